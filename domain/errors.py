@@ -1,0 +1,80 @@
+"""The errors that users meet, and their form in the log and in Temporal."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+class SlicewrightError(Exception):
+    """The base of every error whose message is written for the user."""
+
+
+class InvalidRequest(SlicewrightError):
+    """The input is wrong, whatever state the fleet is in."""
+
+
+class NotFound(SlicewrightError):
+    """Nothing has that name."""
+
+
+class Conflict(SlicewrightError):
+    """The request is at odds with what exists or is under way."""
+
+
+class DoesNotFit(SlicewrightError):
+    """There is no room. `cause` is `capacity`, `fragmentation`, `health` or `queue`."""
+
+    def __init__(self, message: str, cause: str = "capacity") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class OperationFailed(SlicewrightError):
+    """The request was accepted but did not reach its goal."""
+
+
+class WaitTimedOut(SlicewrightError, TimeoutError):
+    """The caller's patience ran out. The operation itself goes on."""
+
+
+class StackUnreachable(SlicewrightError):
+    """No stack is running, or it does not answer."""
+
+
+class StorageError(SlicewrightError):
+    """A store cannot be used as it stands: it is damaged, too new, or out of step with the other."""
+
+
+class StorageBusy(StorageError):
+    """A store is locked or full for now, so the same call may succeed later."""
+
+
+_ERROR_TYPES = {kind.__name__: kind for kind in SlicewrightError.__subclasses__()}
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An error as data."""
+
+    type: str
+    message: str
+    cause: str | None = None
+
+    @staticmethod
+    def of(error: SlicewrightError) -> "Failure":
+        public = next(
+            (kind.__name__ for kind in type(error).__mro__ if kind.__name__ in _ERROR_TYPES),
+            "OperationFailed",
+        )
+        return Failure(public, str(error), error.cause if isinstance(error, DoesNotFit) else None)
+
+    def as_error(self) -> SlicewrightError:
+        if self.cause is not None:
+            return DoesNotFit(self.message, self.cause)
+        return _ERROR_TYPES.get(self.type, OperationFailed)(self.message)
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error when one of `known` is close to what was typed."""
+    matches = get_close_matches(typed.lower()[:100], list(known), n=1, cutoff=0.7)
+    return f" Did you mean {matches[0]}?" if matches else ""

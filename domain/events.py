@@ -1,0 +1,48 @@
+"""What every event has in common, and the record that carries one in the log."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A fact, in the past tense. Its class name and fields are a stored format."""
+
+    version: ClassVar[int] = 1
+
+    @property
+    def subject(self) -> str:
+        raise NotImplementedError
+
+    def summary(self) -> str:
+        """What happened, for a person who can see the subject beside it."""
+        raise NotImplementedError
+
+
+DECLARED_TYPES: dict[str, type[Event]] = {}
+_E = TypeVar("_E", bound=Event)
+
+
+@dataclass_transform(frozen_default=True)
+def event(declared: type[_E]) -> type[_E]:
+    """Declare an event type, so that stores can read it back by name."""
+    built = dataclass(frozen=True, slots=True)(declared)
+    DECLARED_TYPES[built.__name__] = built
+    return built
+
+
+class Author(NamedTuple):
+    """The workflow run that writes. Both ids are empty for what `up` writes to a new log."""
+
+    workflow_id: str = ""
+    run_id: str = ""
+
+
+class Record(NamedTuple):
+    position: int
+    time: datetime
+    event: Event
+    author: Author
+    cause: int | None = None
+    request_id: str | None = None

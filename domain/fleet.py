@@ -1,0 +1,79 @@
+"""The state of a whole fleet, and the draft that deciders write on."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from .events import DECLARED_TYPES, Author, Event, Record
+from .hardware.state import Hardware
+from .slices.events import SliceEvent
+from .slices.fold import evolve
+from .slices.state import Slice, SliceState
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EVENT_TYPES = DECLARED_TYPES
+"""By name. Take them from here, where every subject has been imported and has declared its own."""
+
+
+@dataclass(slots=True)
+class Fleet:
+    """The fold of a log up to `position`. It has no rules of its own: each subject folds its own events."""
+
+    position: int = 0
+    time: datetime = EPOCH
+    generation: int = 0
+    hardware: Hardware = field(default_factory=Hardware)
+    slices: dict[str, Slice] = field(default_factory=dict[str, Slice])
+    """Deleted slices drop out, so the state does not grow with history."""
+
+    def copy(self) -> "Fleet":
+        """Cheap, because what the maps hold is immutable."""
+        return Fleet(self.position, self.time, self.generation, self.hardware.copy(), self.slices.copy())
+
+    def apply(self, record: Record) -> None:
+        if isinstance(record.event, SliceEvent):
+            self._apply_to_slice(record.event.name, record)
+        else:
+            self.hardware.apply(record)
+        self.position, self.time = record.position, record.time
+
+    def _apply_to_slice(self, name: str, record: Record) -> None:
+        before = self.slices.get(name)
+        after = evolve(before, record)
+        if after is None:
+            return
+        if before is not None and after.held is not before.held:
+            self.hardware.ledger.move(name, before.held, after.held)
+        self.generation = max(self.generation, after.generation)
+        if after.state is SliceState.DELETED:
+            del self.slices[name]
+        else:
+            self.slices[name] = after
+
+
+class Draft:
+    """Events that are not yet committed, and the fleet as it would be with them."""
+
+    def __init__(self, fleet: Fleet, now: datetime, author: Author) -> None:
+        self.fleet = fleet
+        # Times never run backwards along the log, even if a clock does, so a time names one position.
+        self.now = max(now, fleet.time)
+        self.author = author
+        self.records: list[Record] = []
+
+    @property
+    def next_generation(self) -> int:
+        return self.fleet.generation + 1
+
+    def slice(self, name: str) -> Slice:
+        return self.fleet.slices[name]
+
+    def emit(self, event: Event, *, cause: int | None = None, request_id: str | None = None) -> int:
+        """Add an event and return its position. Unless it is a request, a slice's event follows from its last."""
+        if not self.records:
+            self.fleet = self.fleet.copy()
+        if cause is None and request_id is None and isinstance(event, SliceEvent):
+            cause = self.slice(event.name).position
+        record = Record(self.fleet.position + 1, self.now, event, self.author, cause, request_id)
+        self.fleet.apply(record)
+        self.records.append(record)
+        return record.position

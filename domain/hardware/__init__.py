@@ -1,0 +1,1 @@
+"""TPU hardware: the catalog, shapes, wiring, health and who holds which chips."""

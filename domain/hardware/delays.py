@@ -1,0 +1,21 @@
+"""How long the hardware takes. No absolute times are published, so every default is an assumption."""
+
+from pydantic import Field
+
+from ..inputs import Input
+
+
+class Delays(Input):
+    connect_seconds: float = Field(default=0.5, ge=0)
+    """Mirrors move in milliseconds (TPU v4 paper), and GKE says that rewiring takes seconds."""
+    preflight_seconds: float = Field(default=1.0, ge=0)
+    start_seconds: float = Field(default=1.5, ge=0)
+    stop_seconds: float = Field(default=0.5, ge=0)
+    disconnect_seconds: float = Field(default=0.25, ge=0)
+
+    def scaled(self, factor: float) -> "Delays":
+        return Delays(**{name: seconds * factor for name, seconds in self})
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(seconds for _, seconds in self)

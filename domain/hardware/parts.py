@@ -1,0 +1,140 @@
+"""The ids of pods, cubes, hosts, links and switches, and the chips that each stands for."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..errors import InvalidRequest
+from ..text import listed, quoted
+from .grid import Grid, points
+from .pods import SWITCHES_PER_POD, Pod, host_id, pod_of
+
+AXES = "xyz"
+
+
+class PartKind(StrEnum):
+    POD = "pod"
+    CUBE = "cube"
+    HOST = "host"
+    LINK = "link"
+    SWITCH = "switch"
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    id: str
+    kind: PartKind
+    unit: str = ""
+    chips: int = 0
+    """A copper link has its two ends. An optical link has its whole cube: only super-slices use it."""
+
+    @property
+    def pod(self) -> str:
+        return pod_of(self.id)
+
+    def is_used_by(self, chips: Mapping[str, int]) -> bool:
+        shared = chips.get(self.unit, 0) & self.chips
+        return shared == self.chips if self.kind is PartKind.LINK else shared != 0
+
+
+_PART_ID = re.compile(
+    r"(?P<pod>[a-z0-9]+-p[0-9]+)(?:-c(?P<cube>[0-9]{1,6}))?"
+    r"(?:-h(?P<host>[0-9]{1,6})|-l(?P<chip>[0-9]{1,6})(?P<axis>[xyz])|-s(?P<switch>[0-9]{1,6})(?P<port>[pm])?)?"
+)
+
+
+def find_part(pods: Mapping[str, Pod], text: str, *kinds: PartKind) -> Part:
+    """The part with this id, which must be of one of `kinds` if any are given."""
+    wanted = " or ".join(kinds) or "part"
+    match = _PART_ID.fullmatch(text.strip().lower())
+    pod = pods.get(match["pod"]) if match else None
+    part = _within(pod, match) if pod and match else None
+    if part is None:
+        candidates = [pod] if pod else list(pods.values())
+        raise InvalidRequest(f"This fleet has no {wanted} {quoted(text)}. {_valid_ids(candidates, kinds)}")
+    if kinds and part.kind not in kinds:
+        raise InvalidRequest(f"{part.id} is a {part.kind}, not a {wanted}.")
+    return part
+
+
+def parts_inside(pod: Pod, container: Part) -> list[Part]:
+    """A pod's cubes and switches; the hosts and links of a cube or a 2D pod; the links that touch a host."""
+    grid = pod.model.grid
+    if container.kind is PartKind.POD and pod.cubes:
+        cubes = [Part(cube, PartKind.CUBE, cube, grid.whole) for cube in pod.units]
+        return cubes + [Part(switch, PartKind.SWITCH) for switch in pod.switches]
+    if container.kind is PartKind.HOST:
+        return [link for link in _copper_links(pod, container.unit) if link.chips & container.chips]
+    if container.kind not in (PartKind.POD, PartKind.CUBE):
+        return []
+    unit = container.id
+    hosts = [_host(grid, unit, index) for index in range(len(grid.hosts))]
+    optical = [_optical_link(grid, unit, index, port) for index in range(len(pod.switches)) for port in "pm"]
+    return [*hosts, *_copper_links(pod, unit), *optical]
+
+
+def _within(pod: Pod, match: re.Match[str]) -> Part | None:
+    grid = pod.model.grid
+    switch = int(match["switch"]) if match["switch"] else None
+    if switch is not None and (not pod.cubes or switch >= SWITCHES_PER_POD):
+        return None
+    if match["cube"] is None:
+        if match[0] == pod.id:
+            return Part(pod.id, PartKind.POD)
+        if switch is not None:
+            return None if match["port"] else Part(pod.switches[switch], PartKind.SWITCH)
+        if pod.cubes:
+            return None
+    elif int(match["cube"]) >= pod.cubes:
+        return None
+    unit = pod.units[int(match["cube"] or 0)]
+    if match["host"]:
+        return _host(grid, unit, int(match["host"])) if int(match["host"]) < len(grid.hosts) else None
+    if match["chip"]:
+        return _copper_link(pod, unit, int(match["chip"]), AXES.index(match["axis"]))
+    if switch is not None:
+        return _optical_link(grid, unit, switch, match["port"]) if match["port"] else None
+    return Part(unit, PartKind.CUBE, unit, grid.whole)
+
+
+def _host(grid: Grid, unit: str, index: int) -> Part:
+    return Part(host_id(unit, index), PartKind.HOST, unit, grid.hosts[index].mask)
+
+
+def _optical_link(grid: Grid, cube: str, switch: int, port: str) -> Part:
+    return Part(f"{cube}-s{switch:02}{port}", PartKind.LINK, cube, grid.whole)
+
+
+def _copper_link(pod: Pod, unit: str, chip: int, axis: int) -> Part | None:
+    """The link from `chip` to its next neighbour along `axis`. Only a 2D pod wraps round in copper."""
+    grid = pod.model.grid
+    if chip >= grid.chip_count or axis >= len(grid.size):
+        return None
+    far_end = list(grid.point_of(chip))
+    far_end[axis] = (far_end[axis] + 1) % grid.size[axis]
+    if pod.cubes and far_end[axis] == 0:
+        return None
+    ends = 1 << chip | 1 << grid.chip_at(tuple(far_end))
+    return Part(f"{unit}-l{chip:02}{AXES[axis]}", PartKind.LINK, unit, ends)
+
+
+def _copper_links(pod: Pod, unit: str) -> Iterator[Part]:
+    grid = pod.model.grid
+    for chip, axis in points((grid.chip_count, len(grid.size))):
+        if link := _copper_link(pod, unit, chip, axis):
+            yield link
+
+
+def _valid_ids(pods: list[Pod], kinds: tuple[PartKind, ...]) -> str:
+    """One range of ids for each wanted kind, from the first of these pods that has that kind."""
+    ranges: dict[PartKind, str] = {}
+    for pod in pods:
+        last_host = host_id(pod.units[-1], len(pod.model.grid.hosts) - 1)
+        ranges.setdefault(PartKind.HOST, f"hosts run from {host_id(pod.units[0], 0)} to {last_host}")
+        ranges.setdefault(PartKind.LINK, f"`slicewright fabric parts {pod.units[0]}` lists links")
+        if pod.cubes:
+            ranges.setdefault(PartKind.CUBE, f"cubes run from {pod.units[0]} to {pod.units[-1]}")
+            ranges.setdefault(PartKind.SWITCH, f"switches run from {pod.switches[0]} to {pod.switches[-1]}")
+    hints = [ranges.get(kind, f"a 2D pod has no {kind}") for kind in kinds]
+    return f"In {listed([pod.id for pod in pods], limit=8)}: {'; '.join(hints or ranges.values())}."

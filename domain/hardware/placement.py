@@ -1,0 +1,51 @@
+"""Where a slice is: its chips, and its VMs in rank order."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..text import counted, listed
+from .grid import Dims
+from .pods import host_id, pod_of
+from .shapes import Shape
+
+
+class VmSite(NamedTuple):
+    host: str
+    unit: str
+    chips: int
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    shape: Shape
+    units: tuple[str, ...]
+    """A super-slice's cubes in grid order, z fastest. Any other slice has one unit."""
+    origin: Dims
+    """Where its box starts in each unit."""
+
+    def __str__(self) -> str:
+        if self.shape.is_super_slice:
+            return f"{counted(len(self.units), 'cube')} ({listed(self.units)})"
+        return f"{self.units[0]} at ({', '.join(map(str, self.origin))})"
+
+    @property
+    def pod(self) -> str:
+        return pod_of(self.units[0])
+
+    @property
+    def cubes(self) -> tuple[str, ...]:
+        return self.units if self.shape.model.has_cubes else ()
+
+    @property
+    def mask(self) -> int:
+        return self.shape.model.grid.mask(self.origin, self.shape.box)
+
+    @property
+    def chips(self) -> dict[str, int]:
+        return dict.fromkeys(self.units, self.mask)
+
+    def vm_sites(self) -> list[VmSite]:
+        """Ranks run cube by cube, so swapping one cube leaves every other rank where it was."""
+        grid, mask = self.shape.model.grid, self.mask
+        boxes = [(grid.host_of(box.mask), box.mask) for box in grid.boxes(self.shape.vm_box) if box.mask & mask]
+        return [VmSite(host_id(unit, host), unit, chips) for unit in self.units for host, chips in boxes]

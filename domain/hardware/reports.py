@@ -1,0 +1,58 @@
+"""What the fabric says of itself."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .parts import PartKind
+
+
+@dataclass(frozen=True, slots=True)
+class FaultReport:
+    cursor: int
+    part: str
+    kind: PartKind
+    broken: bool
+
+
+@dataclass(frozen=True, slots=True)
+class PreemptionReport:
+    cursor: int
+    slice: str
+    generation: int
+
+
+HealthReport = FaultReport | PreemptionReport
+
+
+class Pulse(NamedTuple):
+    health_cursor: int
+    highest_generation: int
+
+
+class HeldCircuit(NamedTuple):
+    switch: int
+    plus: str
+    minus: str
+    slice: str
+    generation: int
+    """The one that made it. A later command that wants the same circuit leaves it alone."""
+
+
+class HeldVm(NamedTuple):
+    name: str
+    host: str
+    unit: str
+    chips: int
+    slice: str
+    generation: int
+    spot: bool
+    running: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Inventory:
+    """All that the fabric held at one moment."""
+
+    pulse: Pulse
+    circuits: list[HeldCircuit]
+    vms: list[HeldVm]

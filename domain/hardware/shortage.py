@@ -1,0 +1,88 @@
+"""Why a shape does not fit, and what would."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from ..errors import DoesNotFit
+from ..text import counted, listed
+from .room import Room, Seeker
+from .shapes import usual_shapes
+from .state import Hardware
+
+
+class Cause(StrEnum):
+    CAPACITY = "capacity"
+    FRAGMENTATION = "fragmentation"
+    HEALTH = "health"
+    QUEUE = "queue"
+
+
+@dataclass(frozen=True, slots=True)
+class Shortage:
+    cause: Cause
+    detail: str
+
+    def __str__(self) -> str:
+        return f"({self.cause}): {self.detail}"
+
+    def as_error(self, name: str) -> DoesNotFit:
+        return DoesNotFit(f"{name} does not fit {self}", self.cause.value)
+
+
+def could_ever_fit(hardware: Hardware, seeker: Seeker) -> bool:
+    return Room(hardware, seeker, taken=False, outages=False).has_space()
+
+
+def explain_shortage(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> Shortage:
+    """`ahead` names the waiters whose claims bind the seeker."""
+    cause, detail = _diagnose(hardware, seeker, ahead)
+    return Shortage(cause, f"{detail}. {_what_would_fit(hardware, seeker)}")
+
+
+def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cause, str]:
+    shape = seeker.shape
+    unclaimed = replace(seeker, claimed={})
+    room = Room(hardware, unclaimed)
+    if not room.pods:
+        present = sorted({pod.accelerator for pod in hardware.pods.values()})
+        return Cause.CAPACITY, f"this fleet has no {shape.accelerator} pod, only {', '.join(present)}"
+    if not could_ever_fit(hardware, seeker):
+        largest = max(pod.cubes for pod in room.pods)
+        return (
+            Cause.CAPACITY,
+            f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest}",
+        )
+    if room.has_space():
+        return Cause.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
+    need = _need(room)
+    if Room(hardware, unclaimed, outages=False).has_space():
+        pods = {pod.id for pod in room.pods}
+        outages = [*hardware.faults.values(), *hardware.withdrawals()]
+        parts = sorted({each.part.id for each in outages if each.part.chips and each.part.pod in pods})
+        return Cause.HEALTH, f"{need}; it would fit but for broken or drained hardware ({listed(parts)})"
+    free = sum(room.open_chip_count(pod) for pod in room.pods)
+    if free >= shape.chips:
+        return Cause.FRAGMENTATION, f"{need}; {free:,} chips are free, but not together"
+    return Cause.CAPACITY, need
+
+
+def _need(room: Room) -> str:
+    shape = room.shape
+    if not shape.is_super_slice:
+        return f"{shape} needs an aligned {shape.topology} block of healthy chips, and none is free"
+    best = max(room.pods, key=lambda pod: len(room.whole_units(pod)))
+    cubes = room.whole_units(best)
+    own = sum(cube in room.seeker.held for cube in cubes)
+    has = f"{counted(own, 'cube')} of its own and {len(cubes) - own} spare" if own else f"{len(cubes)} free"
+    return f"{shape} needs {counted(shape.unit_count, 'whole healthy cube')} in one pod, and {best.id} has {has}"
+
+
+def _what_would_fit(hardware: Hardware, seeker: Seeker) -> str:
+    shapes = usual_shapes(seeker.shape.model)
+    # Whatever has room for a shape has room for the smaller ones, so the limit can be bisected.
+    limit = bisect_left(shapes, True, key=lambda shape: not Room(hardware, replace(seeker, shape=shape)).has_space())
+    if limit == 0:
+        return f"No {seeker.shape.accelerator} shape would fit now."
+    largest = [shape.topology for shape in reversed(shapes[max(limit - 3, 0) : limit])]
+    return f"The largest that would fit now: {', '.join(largest)}."

@@ -1,0 +1,74 @@
+"""The base of everything that arrives from outside, with errors that name the field and the fix."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self, TypeVar, cast
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from .errors import InvalidRequest, suggestion
+from .text import quoted
+
+_Choice = TypeVar("_Choice", bound=str)
+
+
+class InvalidField(InvalidRequest):
+    """`path` leads to the field, so that a reader of files can name its line."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise PydanticCustomError("int_type", "Input should be a whole number")
+    return value
+
+
+WholeNumber = Annotated[int, BeforeValidator(_not_a_flag)]
+
+
+def read_choice(choices: Iterable[_Choice], text: str, what: str) -> _Choice:
+    """The one of `choices` that `text` names, in any letter case."""
+    by_spelling = {choice.lower().replace("-", "_"): choice for choice in choices}
+    if (choice := by_spelling.get(str(text).strip().lower().replace("-", "_"))) is None:
+        raise InvalidRequest(f"{quoted(text)} is not a {what}. Use one of {', '.join(by_spelling.values())}.")
+    return choice
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, value: Any) -> Self:
+        if not isinstance(value, Mapping):
+            required = [name for name, field in cls.model_fields.items() if field.is_required()]
+            raise InvalidRequest(f"Expected an object with {', '.join(required)}, but got {quoted(value)}.")
+        # Clients in other languages send null for a field that they leave unset.
+        fields = {key: item for key, item in cast(Mapping[Any, Any], value).items() if item is not None}
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            details = sorted(error.errors(), key=lambda detail: detail["type"] == "missing")[:5]
+            raise InvalidField(" ".join(map(cls._explain, details)), *details[0]["loc"]) from None
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        return cls.parse(fields)
+
+    @classmethod
+    def _explain(cls, detail: ErrorDetails) -> str:
+        field = ".".join(map(str, detail["loc"]))
+        if detail["type"] == "missing":
+            return f"{field} is required."
+        if detail["type"] in ("extra_forbidden", "invalid_key"):
+            hint = suggestion(field, cls.model_fields) or f" The fields are {', '.join(cls.model_fields)}."
+            return f"{quoted(field)} is not a field.{hint}"
+        return f"{field} cannot be {quoted(detail['input'])}: {detail['msg'][0].lower()}{detail['msg'][1:]}."
+
+
+class Request(Input):
+    """A workflow's argument. Requests that share a `request_id` take effect once."""
+
+    request_id: str | None = Field(default=None, pattern=r"^[!-~]{1,200}$")

@@ -1,0 +1,1 @@
+"""Who gets hardware next, and why the others wait."""

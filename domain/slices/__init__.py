@@ -1,0 +1,1 @@
+"""The life of a slice: its requests, events, fold and deciders."""

@@ -1,0 +1,89 @@
+"""How a request ended, read from its slice's events. The answer is the same however late it is asked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..errors import Failure, NotFound, OperationFailed
+from ..events import Event, Record
+from ..hardware.shapes import Shape, parse_topology
+from . import events
+from .fold import replay
+from .spec import CreateRequest, Operation, ReconfigureRequest, SliceRequest
+from .state import Slice, SliceState
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """Where a request stands. `slice` is as it was at the end, or as it is now."""
+
+    slice: Slice | None
+    ended: bool = False
+    failure: Failure | None = None
+
+
+def operation_of(request: Event) -> Operation | None:
+    match request:
+        case events.SliceRequested():
+            return Operation.CREATE
+        case events.ReconfigurationRequested():
+            return Operation.RECONFIGURE
+        case events.RepairRequested():
+            return Operation.REPAIR
+        case events.DeletionRequested():
+            return Operation.DELETE
+        case events.RequestJoined() | events.RequestRefused() | events.DriverAssigned():
+            return request.operation
+        case _:
+            return None
+
+
+def answers(logged: Event, request: SliceRequest, operation: Operation | None) -> bool:
+    """Whether `logged` could be the event of this request, and not of another that had the same id."""
+    if logged.subject != request.name or operation not in (None, operation_of(logged)):
+        return False
+    if isinstance(logged, events.SliceRequested) and isinstance(request, CreateRequest):
+        return logged.spec == request.spec()
+    if isinstance(logged, events.ReconfigurationRequested) and isinstance(request, ReconfigureRequest):
+        same_topology = request.topology is None or parse_topology(request.topology) == logged.shape.dims
+        return same_topology and request.twisted in (None, logged.shape.twisted)
+    return True
+
+
+def standing(request: Record, life: Iterable[Record]) -> Standing:
+    """`life` is the subject's records, from the creation of the slice that the request met."""
+    asked = request.event
+    if isinstance(asked, events.RequestRefused):
+        return Standing(None, ended=True, failure=asked.failure)
+    operation = operation_of(asked)
+    shape = asked.shape if isinstance(asked, events.ReconfigurationRequested | events.RequestJoined) else None
+    slice_ = None
+    for record, slice_ in replay(life):
+        if record.position < request.position:
+            continue
+        if slice_ is None:
+            missing = NotFound(f"There is no slice named {asked.subject}.")
+            return Standing(None, ended=True, failure=Failure.of(missing))
+        if _has_ended(operation, record.event, slice_):
+            return Standing(slice_, ended=True, failure=_failure(operation, shape, slice_))
+    return Standing(slice_)
+
+
+def _has_ended(operation: Operation | None, latest: Event, slice_: Slice) -> bool:
+    if slice_.change is None:
+        return True
+    if isinstance(latest, events.DeletionRequested):
+        return operation is not Operation.DELETE
+    # The way back to the old shape may wait long for a spare, and the answer is already known.
+    return operation is Operation.RECONFIGURE and slice_.abandoned is not None and slice_.blocked is not None
+
+
+def _failure(operation: Operation | None, shape: Shape | None, slice_: Slice) -> Failure | None:
+    if operation is Operation.DELETE or (slice_.is_active and shape in (None, slice_.spec.shape)):
+        return None
+    if slice_.abandoned and slice_.state is not SliceState.FAILED:
+        return slice_.abandoned
+    if slice_.state in (SliceState.DEACTIVATING, SliceState.DELETED):
+        return Failure.of(OperationFailed(f"{slice_.name} was deleted before its {operation} operation finished."))
+    if slice_.is_active:
+        return Failure.of(OperationFailed(f"{slice_.name} became {slice_.spec.shape}, at a later request."))
+    return Failure.of(OperationFailed(f"{slice_.name} is {slice_.state}: {slice_.reason}."))

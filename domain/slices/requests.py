@@ -1,0 +1,136 @@
+"""Deciding on requests. Each logs one event under its request id, even if it changes nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..errors import Conflict, Failure, NotFound, OperationFailed, SlicewrightError, suggestion
+from ..fleet import Draft, Fleet
+from ..hardware.room import Seeker
+from ..hardware.shapes import reshaped
+from ..hardware.shortage import Shortage, could_ever_fit
+from ..scheduling.line import find_place_for_request
+from . import events, moves
+from .spec import CreateRequest, Operation, ReconfigureRequest, RepairRequest, SliceRequest, SliceSpec
+from .state import Phase, Slice, SliceState
+
+
+def request_create(draft: Draft, request: CreateRequest, request_id: str) -> None:
+    name, spec = request.name, request.spec()
+
+    def decide() -> None:
+        if existing := draft.fleet.slices.get(name):
+            _check_same(existing, spec)
+            draft.emit(events.RequestJoined(name, Operation.CREATE), request_id=request_id)
+            return
+        found = find_place_for_request(draft.fleet, spec.shape, spec.priority)
+        if isinstance(found, Shortage) and not (
+            spec.queue and could_ever_fit(draft.fleet.hardware, Seeker(spec.shape))
+        ):
+            raise found.as_error(name)
+        draft.emit(events.SliceRequested(name, spec), request_id=request_id)
+        if not isinstance(found, Shortage):
+            moves.assign(draft, name, found)
+
+    _decide_or_refuse(draft, name, Operation.CREATE, request_id, decide)
+
+
+def request_reconfigure(draft: Draft, request: ReconfigureRequest, request_id: str) -> None:
+    name = request.name
+
+    def decide() -> None:
+        slice_ = find_slice(draft.fleet, name)
+        shape = reshaped(slice_.wanted_shape, request.topology, request.twisted)
+        if shape == slice_.wanted_shape and slice_.operation is not Operation.DELETE:
+            draft.emit(events.RequestJoined(name, Operation.RECONFIGURE, shape), request_id=request_id)
+            return
+        # Shrinking is a way out for a repair that has no spare, so that one may be overtaken.
+        if not slice_.is_active and not (slice_.operation is Operation.REPAIR and slice_.blocked):
+            advice = "Repair or delete it." if slice_.state is SliceState.FAILED else "Try again when it is ACTIVE."
+            raise Conflict(f"{name} cannot be reconfigured while it is {slice_.state}. {advice}")
+        found = find_place_for_request(draft.fleet, shape, slice_.spec.priority, slice_)
+        if isinstance(found, Shortage):
+            raise found.as_error(name)
+        draft.emit(events.ReconfigurationRequested(name, shape), request_id=request_id)
+        moves.assign(draft, name, found)
+
+    _decide_or_refuse(draft, name, Operation.RECONFIGURE, request_id, decide)
+
+
+def request_repair(draft: Draft, request: RepairRequest, request_id: str) -> None:
+    name = request.name
+    if request.automatic:
+        request_resume(draft, request, request_id)
+        return
+
+    def decide() -> None:
+        slice_ = find_slice(draft.fleet, name)
+        if slice_.preempted:
+            raise Conflict(f"{name} was preempted, and a Spot slice stays FAILED. Delete it and create it again.")
+        if slice_.operation in (Operation.CREATE, Operation.DELETE, Operation.GIVE_UP):
+            raise Conflict(f"{name} cannot be repaired now: it is {slice_.state}, and {slice_.phase}.")
+        if slice_.state is SliceState.FAILED:
+            draft.emit(events.RepairRequested(name), request_id=request_id, cause=slice_.position)
+            moves.reform_if_wanted(draft, name)
+        else:
+            draft.emit(events.RequestJoined(name, Operation.REPAIR), request_id=request_id)
+
+    _decide_or_refuse(draft, name, Operation.REPAIR, request_id, decide)
+
+
+def request_delete(draft: Draft, request: SliceRequest, request_id: str) -> None:
+    name = request.name
+    slice_ = draft.fleet.slices.get(name)
+    if slice_ is None:
+        draft.emit(events.RequestJoined(name, Operation.DELETE), request_id=request_id)
+        return
+    draft.emit(events.DeletionRequested(name), request_id=request_id)
+    if slice_.phase is not Phase.CLEARING:
+        moves.tear_down(draft, name)
+
+
+def request_resume(draft: Draft, request: SliceRequest, request_id: str) -> None:
+    """Make the asker the driver of whatever is under way."""
+    slice_ = draft.fleet.slices.get(request.name)
+    if slice_ and slice_.operation:
+        draft.emit(events.DriverAssigned(slice_.name, slice_.operation), request_id=request_id, cause=slice_.position)
+    else:
+        # Whatever it was started for is over, so it reports the slice as it finds it.
+        operation = Operation.REPAIR if slice_ else Operation.DELETE
+        draft.emit(events.RequestJoined(request.name, operation), request_id=request_id)
+
+
+def withdraw(draft: Draft, name: str, request_position: int) -> None:
+    """Cancel a request. A repair or a deletion has nothing to go back to, so it carries on."""
+    slice_ = draft.fleet.slices.get(name)
+    if slice_ is None or slice_.change is None or slice_.change.position != request_position:
+        return
+    if slice_.operation in (Operation.CREATE, Operation.RECONFIGURE):
+        moves.abandon(draft, name, OperationFailed(f"The request to {slice_.operation} {name} was cancelled."))
+
+
+def find_slice(fleet: Fleet, name: str) -> Slice:
+    if name not in fleet.slices:
+        raise NotFound(f"There is no slice named {name}.{suggestion(name, fleet.slices)}")
+    return fleet.slices[name]
+
+
+def _check_same(existing: Slice, spec: SliceSpec) -> None:
+    if existing.operation is Operation.DELETE:
+        raise Conflict(f"{existing.name} is being deleted. Create it again when that is done.")
+    # How a request waits its turn is no part of what the slice is.
+    have = replace(existing.spec, shape=existing.wanted_shape, queue=spec.queue, priority=spec.priority)
+    if have != spec:
+        machines = f" on {have.shape.machine_type}" if str(have) == str(spec) else ""
+        raise Conflict(
+            f"{existing.name} already exists as {have}{machines}, not {spec}. "
+            "Reconfigure it, delete it, or choose another name."
+        )
+
+
+def _decide_or_refuse(
+    draft: Draft, name: str, operation: Operation, request_id: str, decide: Callable[[], None]
+) -> None:
+    try:
+        decide()
+    except SlicewrightError as error:
+        draft.emit(events.RequestRefused(name, operation, Failure.of(error)), request_id=request_id)

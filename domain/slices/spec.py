@@ -1,0 +1,102 @@
+"""What a user can ask of a slice."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ..errors import InvalidRequest
+from ..hardware.grid import spelled
+from ..hardware.shapes import Shape, parse_topology, resolve_shape
+from ..inputs import Request, WholeNumber
+from ..text import quoted
+
+MAX_NAME_LENGTH = 49
+
+
+class RepairPolicy(StrEnum):
+    SWAP = "swap"
+    REFORM = "reform"
+    NONE = "none"
+
+
+class Operation(StrEnum):
+    CREATE = "create"
+    RECONFIGURE = "reconfigure"
+    REPAIR = "repair"
+    DELETE = "delete"
+    GIVE_UP = "give-up"
+    """Clearing what a broken-off change left behind, for a slice that stays FAILED."""
+
+
+@dataclass(frozen=True, slots=True)
+class SliceSpec:
+    shape: Shape
+    spot: bool = False
+    repair: RepairPolicy = RepairPolicy.SWAP
+    queue: bool = False
+    priority: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.shape}{', Spot' if self.spot else ''}, repair {self.repair}"
+
+
+def check_name(name: str) -> str:
+    """GKE's rule for the name of a Slice."""
+    if len(name) > MAX_NAME_LENGTH or not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name):
+        raise InvalidRequest(
+            f"{quoted(name)} is not a slice name: use at most {MAX_NAME_LENGTH} lower-case letters, digits and "
+            "hyphens, starting with a letter and not ending with a hyphen."
+        )
+    return name
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class SliceRequest(Request):
+    name: Annotated[str, AfterValidator(check_name)]
+
+
+class CreateRequest(SliceRequest):
+    accelerator: str
+    topology: str | None = None
+    twisted: bool = False
+    spot: bool = False
+    repair: Annotated[RepairPolicy, BeforeValidator(_lowered)] = RepairPolicy.SWAP
+    queue: bool = False
+    priority: WholeNumber = Field(default=0, ge=-(2**31), lt=2**31)
+
+    @model_validator(mode="after")
+    def _has_a_valid_shape(self) -> Self:
+        self.spec()
+        return self
+
+    def spec(self) -> SliceSpec:
+        shape = resolve_shape(self.accelerator, self.topology, self.twisted)
+        return SliceSpec(shape, self.spot, self.repair, self.queue, self.priority)
+
+
+class ReconfigureRequest(SliceRequest):
+    topology: str | None = None
+    twisted: bool | None = None
+
+    @model_validator(mode="after")
+    def _asks_for_something(self) -> Self:
+        if self.topology is not None:
+            parse_topology(self.topology)
+        elif self.twisted is None:
+            raise InvalidRequest("Nothing to change: give a topology, a twist, or both.")
+        return self
+
+    def wish(self) -> str:
+        topology = spelled(parse_topology(self.topology)) if self.topology else ""
+        return f"{topology} {({True: 'twisted', False: 'untwisted', None: ''})[self.twisted]}".strip()
+
+
+class RepairRequest(SliceRequest):
+    automatic: bool = False
+    """Set by the reconciler: carry out the repair that the log has begun, and never begin one."""

@@ -1,0 +1,109 @@
+"""A slice, as the log has it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from ..errors import Failure
+from ..events import Author
+from ..hardware.placement import Placement
+from ..hardware.shapes import Shape
+from ..hardware.shortage import Cause
+from .spec import Operation, SliceSpec
+
+
+class SliceState(StrEnum):
+    PENDING = "PENDING"
+    ACTIVATING = "ACTIVATING"
+    ACTIVE = "ACTIVE"
+    ACTIVE_DEGRADED = "ACTIVE_DEGRADED"
+    REACTIVATING = "REACTIVATING"
+    FAILED = "FAILED"
+    DEACTIVATING = "DEACTIVATING"
+    INCOMPLETE = "INCOMPLETE"
+    DELETED = "DELETED"
+
+
+class Phase(StrEnum):
+    """What a slice needs next."""
+
+    WAITING = "waiting"
+    """A place."""
+    FORMING = "forming"
+    """The fabric must be brought to its placement."""
+    CLEARING = "clearing"
+    """The fabric must be emptied of all that it holds."""
+    RESTING = "resting"
+
+
+@dataclass(frozen=True, slots=True)
+class Driver:
+    request_id: str
+    run: Author
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """The operation under way."""
+
+    operation: Operation
+    shape: Shape
+    position: int
+    """Of the event that began it."""
+    started_at: datetime
+    driver: Driver | None = None
+    handovers: int = 0
+    driver_unaware: bool = False
+    """Another workflow set the present target, so the driver may be asleep or busy with an older one."""
+    setbacks: int = 0
+    suspects: dict[str, int] = field(default_factory=dict[str, int])
+    """Chips that failed a preflight, to be avoided while there are others."""
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    name: str
+    spec: SliceSpec
+    created_position: int
+    created_at: datetime
+    position: int
+    """Of the last event that changed it, which is where `why` starts."""
+    changed_at: datetime
+    change: Change | None
+    state: SliceState = SliceState.PENDING
+    phase: Phase = Phase.WAITING
+    reason: str = ""
+    generation: int = 0
+    first_generation: int = 0
+    """Anything older in the fabric's reports belongs to an earlier slice of this name."""
+    placement: Placement | None = None
+    """The latest target. While the slice waits for a new one, this says what is worth keeping."""
+    formed: Placement | None = None
+    """Where it was last active, and where an abandoned change goes back to."""
+    held: dict[str, int] = field(default_factory=dict[str, int])
+    """Old and new chips alike, until the fabric confirms that the old ones are empty."""
+    blocked: Cause | None = None
+    damage: tuple[str, ...] = ()
+    """Parts that failed under it since it was placed."""
+    preempted: bool = False
+    abandoned: Failure | None = None
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in (SliceState.ACTIVE, SliceState.ACTIVE_DEGRADED)
+
+    @property
+    def operation(self) -> Operation | None:
+        return self.change.operation if self.change else None
+
+    @property
+    def has_fabric_work(self) -> bool:
+        return self.phase in (Phase.FORMING, Phase.CLEARING)
+
+    @property
+    def wanted_shape(self) -> Shape:
+        return self.change.shape if self.change else self.spec.shape
+
+
+def driver_of(slice_: Slice | None) -> Driver | None:
+    return slice_.change.driver if slice_ and slice_.change else None

@@ -1,0 +1,107 @@
+"""Slices and their VMs, as users see them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from .spec import Operation, RepairPolicy
+from .state import Phase, Slice, SliceState
+from .target import vm_name
+
+
+class VmStatus(StrEnum):
+    PROVISIONING = "PROVISIONING"
+    RUNNING = "RUNNING"
+    REPAIRING = "REPAIRING"
+    STOPPING = "STOPPING"
+    TERMINATED = "TERMINATED"
+
+
+@dataclass(frozen=True, slots=True)
+class SliceView:
+    name: str
+    state: SliceState
+    reason: str
+    accelerator: str
+    topology: str
+    twisted: bool
+    generation: int
+    cubes: list[str]
+    hosts: list[str]
+    """One for each VM, in rank order."""
+    pod: str | None
+    chips: int
+    type: str
+    machine_type: str
+    wraparound: list[bool]
+    spot: bool
+    repair: RepairPolicy
+    priority: int
+    waiting_for: str | None
+    """`capacity`, `fragmentation`, `health` or `queue`, while it waits for hardware."""
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class VmView:
+    name: str
+    host: str
+    status: VmStatus
+    slice: str | None
+    group: str | None
+    rank: int
+
+
+def view_slice(slice_: Slice) -> SliceView:
+    placement = slice_.placement
+    shape = placement.shape if placement else slice_.wanted_shape
+    return SliceView(
+        name=slice_.name,
+        state=slice_.state,
+        reason=slice_.reason,
+        accelerator=shape.accelerator,
+        topology=shape.topology,
+        twisted=shape.twisted,
+        generation=slice_.generation,
+        cubes=list(placement.cubes) if placement else [],
+        hosts=[site.host for site in placement.vm_sites()] if placement else [],
+        pod=placement.pod if placement else None,
+        chips=shape.chips,
+        type=shape.type_name,
+        machine_type=shape.machine_type,
+        wraparound=list(shape.wraparound),
+        spot=slice_.spec.spot,
+        repair=slice_.spec.repair,
+        priority=slice_.spec.priority,
+        waiting_for=slice_.blocked.value if slice_.blocked else None,
+        created_at=slice_.created_at,
+    )
+
+
+def view_vms(slice_: Slice) -> list[VmView]:
+    if slice_.placement is None:
+        return []
+    status = _status_of_all(slice_)
+    return [
+        VmView(
+            name=vm_name(slice_.name, rank),
+            host=site.host,
+            status=status
+            or (VmStatus.TERMINATED if site.host in slice_.damage or site.unit in slice_.damage else VmStatus.RUNNING),
+            slice=slice_.name,
+            group=None,
+            rank=rank,
+        )
+        for rank, site in enumerate(slice_.placement.vm_sites())
+    ]
+
+
+def _status_of_all(slice_: Slice) -> VmStatus | None:
+    """At rest there is none: each VM runs unless its own host has failed."""
+    if slice_.preempted:
+        return VmStatus.TERMINATED
+    if slice_.phase is Phase.CLEARING or slice_.operation in (Operation.DELETE, Operation.GIVE_UP):
+        return VmStatus.STOPPING
+    if slice_.operation is Operation.REPAIR:
+        return VmStatus.REPAIRING
+    return VmStatus.PROVISIONING if slice_.change else None

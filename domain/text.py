@@ -1,0 +1,67 @@
+"""Small pieces of messages, and the durations and times that users type."""
+
+import re
+import reprlib
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from .errors import InvalidRequest
+
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+_DURATION_TERM = r"([0-9]+\.?[0-9]*|\.[0-9]+) *(ms|s|m|h|d)"
+LONGEST_DURATION = timedelta(days=3_650)
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring, _BRIEF.maxlevel = 70, 2
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(items: Sequence[str], limit: int = 4) -> str:
+    shown = ", ".join(items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
+
+
+def quoted(text: object) -> str:
+    """What the user typed, escaped and cut short, so that it cannot garble a message."""
+    return _BRIEF.repr(text)
+
+
+def clock_time(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def parse_duration(text: str) -> timedelta:
+    """Read `90`, `90s`, `1.5h` or `1h30m`. A bare number is seconds."""
+    terms = text.strip().lower()
+    if re.fullmatch(r"[0-9.]+", terms):
+        terms += "s"
+    if not re.fullmatch(f"(?:{_DURATION_TERM} *)+", terms):
+        raise InvalidRequest(f"{quoted(text)} is not a duration. Write it as 90, 90s, 15m, 1h30m or 2d.")
+    seconds = sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(_DURATION_TERM, terms))
+    return as_duration(seconds)
+
+
+def as_duration(value: float | timedelta) -> timedelta:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if not 0 <= seconds <= LONGEST_DURATION.total_seconds():
+        raise InvalidRequest(f"A duration lies between 0 seconds and 10 years, which {seconds:g} s does not.")
+    return timedelta(seconds=seconds)
+
+
+def parse_time(text: str, now: datetime) -> datetime:
+    """Read an ISO 8601 time or `10m ago`. A time with no zone is UTC, as every time that we print is."""
+    cleaned = text.strip().upper()
+    if cleaned.endswith(" AGO"):
+        return now - parse_duration(cleaned.removesuffix(" AGO"))
+    try:
+        return as_utc(datetime.fromisoformat(cleaned.removesuffix(" UTC")))
+    except (ValueError, OverflowError):
+        raise InvalidRequest(
+            f"{quoted(text)} is not a time. Write it as 2026-03-01T09:30:00Z, 2026-03-01 09:30 or '10m ago'."
+        ) from None
+
+
+def as_utc(time: datetime) -> datetime:
+    return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
