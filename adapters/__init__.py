@@ -1,0 +1,1 @@
+"""The world outside the rules: stores, the simulated fabric, files and settings."""

@@ -1,0 +1,55 @@
+"""Events to and from JSON, at any version that was ever written."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ...domain.errors import StorageError
+from ...domain.events import Event
+from ...domain.fleet import EVENT_TYPES
+
+Upcaster = Callable[[dict[str, Any]], dict[str, Any]]
+
+UPCASTERS: dict[tuple[str, int], Upcaster] = {}
+"""For a type's name and an old version, the function that gives the next version's fields."""
+
+
+class Codec:
+    def __init__(
+        self,
+        types: Mapping[str, type[Event]] = EVENT_TYPES,
+        upcasters: Mapping[tuple[str, int], Upcaster] = UPCASTERS,
+    ) -> None:
+        self._types = types
+        self._upcasters = upcasters
+
+    def encode(self, event: Event) -> str:
+        return _adapter(type(event)).dump_json(event).decode()
+
+    def decode(self, position: int, type_name: str, version: int, data: str) -> Event:
+        kind = self._types.get(type_name)
+        if kind is None or version > kind.version:
+            raise StorageError(
+                f"Event {position} is a {type_name} of version {version}, which this release does not know. "
+                "Upgrade slicewright."
+            )
+        try:
+            for old in range(version, kind.version):
+                data = json.dumps(self._upcasters[type_name, old](json.loads(data)))
+            return _adapter(kind).validate_json(data)
+        except (ValueError, KeyError) as error:
+            raise StorageError(
+                f"Event {position} is not a readable {type_name} of version {version}: the log is damaged."
+            ) from error
+
+
+_adapters: dict[type[Event], TypeAdapter[Event]] = {}
+
+
+def _adapter(kind: type[Event]) -> TypeAdapter[Event]:
+    """Built on first use, so that a short command pays only for the types that it meets."""
+    if kind not in _adapters:
+        _adapters[kind] = TypeAdapter(kind)
+    return _adapters[kind]

@@ -1,0 +1,153 @@
+"""The event store on SQL."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+)
+from sqlalchemy.exc import IntegrityError
+
+from ...domain.events import Author, Event, Record
+from ...domain.fleet import EPOCH
+from ..sql import Database
+from .codec import Codec
+from .protocol import PAGE_SIZE, AppendConflict, Snapshot
+
+_MICROSECOND = timedelta(microseconds=1)
+_tables = MetaData()
+_events = Table(
+    "events",
+    _tables,
+    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("time_us", BigInteger, nullable=False, index=True),
+    Column("type", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("workflow_id", Text, nullable=False),
+    Column("run_id", Text, nullable=False),
+    Column("cause", BigInteger),
+    Column("request_id", Text, unique=True),
+    Column("data", Text, nullable=False),
+    Index("events_by_subject", "subject", "position"),
+)
+_snapshots = Table(
+    "snapshots",
+    _tables,
+    Column("position", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Built once: these run on every decision and on every tick of every watcher.
+_HEAD = select(func.coalesce(func.max(_events.c.position), 0))
+_PAGE = (
+    select(_events)
+    .where(_events.c.position > bindparam("after"))
+    .order_by(_events.c.position)
+    .limit(bindparam("limit"))
+)
+_SUBJECT_PAGE = _PAGE.where(_events.c.subject == bindparam("subject"))
+_REQUEST = select(_events).where(_events.c.request_id == bindparam("request_id"))
+
+
+class SqlEventStore:
+    def __init__(self, path: Path, codec: Codec | None = None) -> None:
+        self._database = Database(path, _tables)
+        self._codec = codec or Codec()
+
+    def head(self) -> int:
+        with self._database.reading() as connection:
+            return connection.execute(_HEAD).scalar_one()
+
+    def append(self, records: Sequence[Record]) -> None:
+        if not records:
+            return
+        first = records[0].position
+        if [record.position for record in records] != list(range(first, first + len(records))):
+            raise ValueError("The positions of one append must be consecutive")
+        rows = [self._row(record) for record in records]
+        with self._database.writing() as connection:
+            if connection.execute(_HEAD).scalar_one() != first - 1:
+                raise AppendConflict
+            try:
+                connection.execute(_events.insert(), rows)
+            except IntegrityError as error:
+                raise AppendConflict from error
+
+    def read(self, after: int = 0, *, limit: int = PAGE_SIZE, subject: str | None = None) -> list[Record]:
+        if subject is None:
+            return self._records(_PAGE, after=after, limit=limit)
+        return self._records(_SUBJECT_PAGE, after=after, limit=limit, subject=subject)
+
+    def find_request(self, request_id: str) -> Record | None:
+        return next(iter(self._records(_REQUEST, request_id=request_id)), None)
+
+    def find_last(self, subject: str, *, kind: type[Event] | None = None, up_to: int | None = None) -> Record | None:
+        query = select(_events).where(_events.c.subject == subject).order_by(_events.c.position.desc()).limit(1)
+        if kind is not None:
+            query = query.where(_events.c.type == kind.__name__)
+        if up_to is not None:
+            query = query.where(_events.c.position <= up_to)
+        return next(iter(self._records(query)), None)
+
+    def position_at(self, time: datetime) -> int:
+        earlier = select(_events.c.position).where(_events.c.time_us <= (time - EPOCH) // _MICROSECOND)
+        with self._database.reading() as connection:
+            return (
+                connection.scalar(earlier.order_by(_events.c.time_us.desc(), _events.c.position.desc()).limit(1)) or 0
+            )
+
+    def load_snapshot(self) -> Snapshot | None:
+        with self._database.reading() as connection:
+            row = connection.execute(select(_snapshots)).first()
+        return Snapshot(*row) if row else None
+
+    def save_snapshot(self, snapshot: Snapshot) -> None:
+        with self._database.writing() as connection:
+            connection.execute(_snapshots.delete())
+            connection.execute(_snapshots.insert(), snapshot._asdict())
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _row(self, record: Record) -> dict[str, Any]:
+        return {
+            "position": record.position,
+            "time_us": (record.time - EPOCH) // _MICROSECOND,
+            "type": type(record.event).__name__,
+            "version": record.event.version,
+            "subject": record.event.subject,
+            "workflow_id": record.author.workflow_id,
+            "run_id": record.author.run_id,
+            "cause": record.cause,
+            "request_id": record.request_id,
+            "data": self._codec.encode(record.event),
+        }
+
+    def _records(self, query: Any, **parameters: object) -> list[Record]:
+        with self._database.reading() as connection:
+            rows: Sequence[Any] = connection.execute(query, parameters).all()
+        decode = self._codec.decode
+        return [
+            Record(
+                at,
+                EPOCH + time_us * _MICROSECOND,
+                decode(at, kind, version, data),
+                Author(flow, run),
+                cause,
+                request,
+            )
+            for at, time_us, kind, version, _, flow, run, cause, request, data in rows
+        ]

@@ -1,0 +1,1 @@
+"""The hardware, behind a protocol, and its simulation."""

@@ -1,0 +1,132 @@
+"""The rules of the simulated hardware, with no storage and no time.
+
+Each command checks everything before it changes anything.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ...domain.hardware.grid import Chips
+from ...domain.hardware.parts import Part, PartKind
+from ...domain.hardware.pods import SWITCHES_PER_POD
+from ...domain.hardware.reports import HeldCircuit, HeldVm
+from ...domain.slices.target import Target
+from ...domain.text import listed
+from .protocol import FabricRefusal, PreflightRejection, StaleGeneration
+
+
+@dataclass(slots=True)
+class Unit:
+    """A cube or a 2D pod. Its generations outlive the slices that set them, and that is the fence."""
+
+    port_generation: int = 0
+    port_user: str = ""
+    plus_ports: dict[int, tuple[str, int]] = field(default_factory=dict[int, tuple[str, int]])
+    """For each switch, the cube at the far end and the generation that made the circuit."""
+    minus_ports: dict[int, str] = field(default_factory=dict[int, str])
+    chips_by_generation: dict[int, int] = field(default_factory=dict[int, int])
+    vms: list[HeldVm] = field(default_factory=list[HeldVm])
+
+
+class Machinery:
+    def __init__(self, units: Iterable[tuple[str, Unit]] = (), faults: Iterable[Part] = ()) -> None:
+        self.units = defaultdict[str, Unit](Unit, units)
+        self.faults = {part.id: part for part in faults}
+
+    def set_circuits(self, target: Target, *, half: bool = False) -> None:
+        cubes = {cube: self.units[cube] for cube in target.cubes}
+        for cube, unit in cubes.items():
+            if unit.port_generation > target.generation:
+                raise _stale(f"the ports of {cube}", unit.port_generation, target)
+        for cube, unit in cubes.items():
+            far_ends = {far for far, _ in unit.plus_ports.values()} | set(unit.minus_ports.values())
+            if far_ends and (unit.port_user != target.slice or not far_ends <= cubes.keys()):
+                raise FabricRefusal(f"the ports of {cube} are in use by {unit.port_user}")
+        switch_count = SWITCHES_PER_POD // 2 if half else SWITCHES_PER_POD
+        before = {cube: unit.plus_ports for cube, unit in cubes.items()}
+        for unit in cubes.values():
+            unit.port_generation, unit.port_user = target.generation, target.slice
+            unit.plus_ports = {switch: end for switch, end in unit.plus_ports.items() if switch >= switch_count}
+            unit.minus_ports = {switch: end for switch, end in unit.minus_ports.items() if switch >= switch_count}
+        for switch, plus, minus in target.circuits():
+            if switch < switch_count:
+                held = before[plus].get(switch)
+                cubes[plus].plus_ports[switch] = held if held and held[0] == minus else (minus, target.generation)
+                cubes[minus].minus_ports[switch] = plus
+
+    def preflight(self, target: Target) -> None:
+        chips = target.placement.chips if target.placement else {}
+        if broken := [part for part in self.faults.values() if part.is_used_by(chips)]:
+            names = listed([f"{part.kind} {part.id}" for part in broken])
+            raise PreflightRejection(f"no answer from {names}", sorted({part.unit for part in broken}))
+        wanted = defaultdict[str, dict[int, str]](dict)
+        for switch, plus, minus in target.circuits():
+            wanted[plus][switch] = minus
+        walked = {unit: {switch: far for switch, (far, _) in self.units[unit].plus_ports.items()} for unit in chips}
+        if miswired := [unit for unit in chips if walked[unit] != wanted[unit]]:
+            raise PreflightRejection(f"the circuits of {listed(miswired)} lead to the wrong neighbours", miswired)
+
+    def start_vms(self, target: Target, *, half: bool = False) -> None:
+        chips = target.placement.chips if target.placement else {}
+        self._check_chips(chips, target)
+        for part in self.faults.values():
+            if part.kind is not PartKind.LINK and part.is_used_by(chips):
+                raise FabricRefusal(f"no VM can start on failed {part.kind} {part.id}")
+        self._clear_chips(chips, target)
+        existing = {(unit, vm.chips) for unit in chips for vm in self.units[unit].vms}
+        wanted = list(target.vms().items())
+        for name, (host, unit, mask) in wanted[: len(wanted) // 2] if half else wanted:
+            if (unit, mask) not in existing:
+                vm = HeldVm(name, host, unit, mask, target.slice, target.generation, target.spot, running=True)
+                self.units[unit].vms.append(vm)
+
+    def stop_vms(self, target: Target, *, half: bool = False) -> None:
+        self._check_chips(target.vacated, target)
+        vacated = list(target.vacated.items())
+        self._clear_chips(dict(vacated[: len(vacated) // 2] if half else vacated), target)
+
+    def break_part(self, part: Part) -> None:
+        self.faults[part.id] = part
+        if part.kind in (PartKind.HOST, PartKind.CUBE):
+            unit = self.units[part.unit]
+            unit.vms = [vm._replace(running=False) if vm.chips & part.chips else vm for vm in unit.vms]
+
+    def preempt(self, slice_name: str) -> int | None:
+        """End the slice's Spot VMs, and return their latest generation if it has any."""
+        generations = [vm.generation for vm in self.vms() if vm.slice == slice_name and vm.spot]
+        for unit in self.units.values():
+            unit.vms = [vm._replace(running=False) if vm.slice == slice_name and vm.spot else vm for vm in unit.vms]
+        return max(generations, default=None)
+
+    def circuits(self) -> Iterator[HeldCircuit]:
+        for cube, unit in sorted(self.units.items()):
+            for switch, (far, generation) in sorted(unit.plus_ports.items()):
+                yield HeldCircuit(switch, cube, far, unit.port_user, generation)
+
+    def vms(self) -> Iterator[HeldVm]:
+        for _, unit in sorted(self.units.items()):
+            yield from unit.vms
+
+    def _check_chips(self, chips: Chips, target: Target) -> None:
+        for name, mask in chips.items():
+            for generation, stamped in self.units[name].chips_by_generation.items():
+                if stamped & mask and generation > target.generation:
+                    raise _stale(f"chips of {name}", generation, target)
+        for name, mask in chips.items():
+            for vm in self.units[name].vms:
+                if vm.chips & mask and vm.slice != target.slice:
+                    raise FabricRefusal(f"chips of {vm.host} are in use by {vm.slice}")
+
+    def _clear_chips(self, chips: Chips, target: Target) -> None:
+        """Stamp the chips with the target's generation, and remove older VMs from them."""
+        for name, mask in chips.items():
+            unit = self.units[name]
+            stamps = {generation: rest for generation, old in unit.chips_by_generation.items() if (rest := old & ~mask)}
+            stamps[target.generation] = stamps.get(target.generation, 0) | mask
+            unit.chips_by_generation = stamps
+            unit.vms = [vm for vm in unit.vms if not vm.chips & mask or vm.generation == target.generation]
+
+
+def _stale(what: str, seen: int, target: Target) -> StaleGeneration:
+    return StaleGeneration(f"{what} are at generation {seen}, so generation {target.generation} is too late")

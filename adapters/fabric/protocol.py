@@ -1,0 +1,54 @@
+"""What the control plane needs of hardware."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ...domain.hardware.delays import Delays
+from ...domain.hardware.reports import HealthReport, Inventory, Pulse
+from ...domain.slices.target import Target
+
+
+class FabricError(Exception):
+    """A command failed or timed out. It may have been applied, wholly or in part, and may be repeated."""
+
+
+class FabricRefusal(FabricError):
+    """A command was refused and changed nothing. Repeating it is of no use."""
+
+
+class StaleGeneration(FabricRefusal):
+    """A part has already seen a later generation."""
+
+
+class PreflightRejection(FabricRefusal):
+    def __init__(self, message: str, units: Sequence[str]) -> None:
+        super().__init__(message)
+        self.units = tuple(units)
+
+
+class Fabric(Protocol):
+    """Each command states the whole target for the parts that it names, so each is idempotent."""
+
+    async def set_circuits(self, target: Target) -> None:
+        """Leave the ports of `target.cubes` with exactly the target's circuits."""
+        ...
+
+    async def preflight(self, target: Target) -> None:
+        """Check the hosts and links of the placement, and walk the circuits that are really held."""
+        ...
+
+    async def start_vms(self, target: Target) -> None:
+        """Leave the placement's chips with exactly the target's VMs. Those of older generations restart."""
+        ...
+
+    async def stop_vms(self, target: Target) -> None:
+        """Leave `target.vacated` with no VM."""
+        ...
+
+    def pulse(self) -> Pulse: ...
+
+    def health_since(self, cursor: int) -> list[HealthReport]: ...
+
+    def inventory(self) -> Inventory: ...
+
+    def delays(self) -> Delays: ...

@@ -1,0 +1,195 @@
+"""The simulated fabric: the machinery's rules, with storage, delays and injected faults.
+
+It has no process of its own. A fault that is planned for a time strikes when the fabric is next asked anything.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Generator, Iterable
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from ...domain.hardware.delays import Delays
+from ...domain.hardware.parts import Part, find_part
+from ...domain.hardware.pods import Pod
+from ...domain.hardware.reports import HealthReport, Inventory, Pulse
+from ...domain.slices.target import Target
+from ..sql import Database
+from .faults import Command, Effect, Fault
+from .machinery import Machinery
+from .protocol import FabricError, PreflightRejection
+from .tables import TABLES, Tables
+
+LONGEST_STALL_SECONDS = 3_600
+_STALL_POLL_SECONDS = 0.05
+
+
+class SimulatedFabric:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, TABLES)
+
+    def install(self, pods: list[Pod], delays: Delays) -> None:
+        """Give a new fabric its pods. One that has them takes only the delays."""
+        with self._writing() as tables:
+            tables.install(pods, delays)
+
+    def close(self) -> None:
+        self._database.close()
+
+    async def set_circuits(self, target: Target) -> None:
+        wires = target.placement is not None and target.placement.shape.is_super_slice
+        command = Command.CONNECT if wires else Command.DISCONNECT
+        await self._change(command, target, target.cubes, Machinery.set_circuits)
+
+    async def start_vms(self, target: Target) -> None:
+        await self._change(Command.START, target, target.units, Machinery.start_vms)
+
+    async def stop_vms(self, target: Target) -> None:
+        await self._change(Command.STOP, target, target.vacated, Machinery.stop_vms)
+
+    async def preflight(self, target: Target) -> None:
+        effect = await self._begin(Command.PREFLIGHT)
+        if effect is Effect.REJECT:
+            raise PreflightRejection(f"the test workload failed on {target.units[0]}", target.units[:1])
+        if effect is not None:
+            raise FabricError(f"the preflight command failed (injected {effect})")
+        await asyncio.to_thread(self._walk, target)
+
+    def pulse(self) -> Pulse:
+        with self._reading() as tables:
+            pulse, next_due = tables.pulse()
+        if next_due is None or next_due > time.time():
+            return pulse
+        with self._writing() as tables:
+            plans, now = tables.plans(), datetime.now(UTC)
+            due = [plan for plan in plans if plan.due_at and plan.due_at <= now]
+            for plan in due:
+                _break(tables, find_part(tables.pods(), plan.id))
+            tables.save_plans([plan for plan in plans if plan not in due])
+            return tables.pulse()[0]
+
+    def health_since(self, cursor: int) -> list[HealthReport]:
+        with self._reading() as tables:
+            return tables.reports_since(cursor)
+
+    def inventory(self) -> Inventory:
+        self.pulse()
+        with self._database.snapshot() as connection:
+            tables = Tables(connection)
+            machinery = Machinery(tables.units())
+            return Inventory(tables.pulse()[0], list(machinery.circuits()), list(machinery.vms()))
+
+    def delays(self) -> Delays:
+        with self._reading() as tables:
+            return tables.delays()
+
+    def pods(self) -> dict[str, Pod]:
+        with self._reading() as tables:
+            return tables.pods()
+
+    def faults(self) -> list[Fault]:
+        self.pulse()
+        with self._reading() as tables:
+            return [*tables.broken(), *tables.plans()]
+
+    def break_part(self, part: Part) -> Fault:
+        with self._writing() as tables:
+            _break(tables, part)
+            return next(fault for fault in tables.broken() if fault.id == part.id)
+
+    def plan_fault(self, fault: Fault) -> None:
+        with self._writing() as tables:
+            tables.save_plans([*tables.plans(), fault])
+
+    def clear_fault(self, fault_id: str, part: Part | None = None) -> bool:
+        """Drop the plans with this id and mend the part. Return whether there was anything to clear."""
+        self.pulse()
+        with self._writing() as tables:
+            plans = tables.plans()
+            kept = [plan for plan in plans if plan.id != fault_id]
+            tables.save_plans(kept)
+            return (part is not None and tables.mark_mended(part)) or kept != plans
+
+    def preempt(self, slice_name: str) -> bool:
+        """Return whether the slice had Spot VMs to take."""
+        with self._writing() as tables:
+            units = [(name, unit) for name, unit in tables.units() if any(vm.slice == slice_name for vm in unit.vms)]
+            machinery = Machinery(units)
+            generation = machinery.preempt(slice_name)
+            if generation is not None:
+                tables.save_units(machinery.units)
+                tables.report_preemption(slice_name, generation)
+            return generation is not None
+
+    async def _change(self, command: Command, target: Target, units: Iterable[str], rule: Callable[..., None]) -> None:
+        effect = await self._begin(command)
+        if effect is not Effect.ERROR:
+            apply = partial(rule, target=target, half=effect is Effect.PARTIAL)
+            await asyncio.to_thread(self._apply, target.generation, units, apply)
+        if effect is not None:
+            raise FabricError(f"the {command} command failed (injected {effect})")
+
+    async def _begin(self, command: Command) -> Effect | None:
+        """Take the command's time, and return how it is to fail. Its checks come after, as it lands."""
+        delays, struck = await asyncio.to_thread(self._count_call, command)
+        await asyncio.sleep(getattr(delays, f"{command}_seconds"))
+        if struck is None or struck.effect is not Effect.STALL:
+            return struck.effect if struck else None
+        for _ in range(int(LONGEST_STALL_SECONDS / _STALL_POLL_SECONDS)):
+            if all(fault.injected_at != struck.injected_at for fault in await asyncio.to_thread(self.faults)):
+                return None
+            await asyncio.sleep(_STALL_POLL_SECONDS)
+        return Effect.ERROR
+
+    def _count_call(self, command: Command) -> tuple[Delays, Fault | None]:
+        with self._reading() as tables:
+            delays = tables.delays()
+            if not tables.plans():
+                return delays, None
+        struck = None
+        with self._writing() as tables:
+            kept: list[Fault] = []
+            for before in tables.plans():
+                # One call can misbehave in only one way, so later command faults wait for the next.
+                plan, strikes = (before, False) if struck and before.effect else before.meets(command)
+                if strikes and plan.effect is None:
+                    _break(tables, find_part(tables.pods(), plan.id))
+                    continue
+                struck = plan if strikes else struck
+                if not plan.is_spent:
+                    kept.append(plan)
+            tables.save_plans(kept)
+        return delays, struck
+
+    def _apply(self, generation: int, units: Iterable[str], apply: Callable[[Machinery], None]) -> None:
+        self.pulse()
+        with self._writing() as tables:
+            machinery = Machinery(tables.units(units), tables.broken_parts())
+            apply(machinery)
+            tables.save_units(machinery.units)
+            tables.note_generation(generation)
+
+    def _walk(self, target: Target) -> None:
+        self.pulse()
+        with self._reading() as tables:
+            machinery = Machinery(tables.units(target.units), tables.broken_parts())
+        machinery.preflight(target)
+
+    @contextmanager
+    def _reading(self) -> Generator[Tables]:
+        with self._database.reading() as connection:
+            yield Tables(connection)
+
+    @contextmanager
+    def _writing(self) -> Generator[Tables]:
+        with self._database.writing() as connection:
+            yield Tables(connection)
+
+
+def _break(tables: Tables, part: Part) -> None:
+    if tables.mark_broken(part, datetime.now(UTC)):
+        machinery = Machinery(tables.units([part.unit]))
+        machinery.break_part(part)
+        tables.save_units(machinery.units)

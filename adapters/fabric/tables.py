@@ -1,0 +1,168 @@
+"""The simulated fabric's database, a transaction at a time."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Double,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    select,
+)
+
+from ...domain.hardware.delays import Delays
+from ...domain.hardware.parts import Part, PartKind, find_part
+from ...domain.hardware.pods import Pod
+from ...domain.hardware.reports import FaultReport, HealthReport, PreemptionReport, Pulse
+from .faults import Fault
+from .machinery import Unit
+
+TABLES = MetaData()
+_status = Table(
+    "status",
+    TABLES,
+    Column("health_cursor", BigInteger, nullable=False),
+    Column("highest_generation", BigInteger, nullable=False),
+    Column("next_due_unix", Double),
+    Column("delays", Text, nullable=False),
+)
+_pods = Table(
+    "pods",
+    TABLES,
+    Column("id", Text, primary_key=True),
+    Column("number", Integer, nullable=False),
+    Column("accelerator", Text, nullable=False),
+    Column("cubes", Integer, nullable=False),
+)
+# A row a cube and not a row a circuit, so that wiring a whole pod is 144 writes and not 6,912.
+_units = Table("units", TABLES, Column("id", Text, primary_key=True), Column("data", Text, nullable=False))
+_broken = Table("broken_parts", TABLES, Column("id", Text, primary_key=True), Column("data", Text, nullable=False))
+_plans = Table(
+    "planned_faults",
+    TABLES,
+    Column("number", Integer, primary_key=True),
+    Column("data", Text, nullable=False),
+)
+_reports = Table(
+    "health_reports",
+    TABLES,
+    Column("cursor", BigInteger, primary_key=True, autoincrement=False),
+    Column("subject", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("value", BigInteger, nullable=False),  # 1 or 0 for a part's fault; the generation for a preemption
+)
+_PREEMPTION = "preemption"
+_STATUS = select(_status)
+_NAMED_UNITS = _units.c.id.in_(bindparam("ids", expanding=True))
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _dump(value: object) -> str:
+    return _adapter(type(value)).dump_json(value).decode()
+
+
+class Tables:
+    def __init__(self, connection: Connection) -> None:
+        self._sql = connection
+
+    def install(self, pods: list[Pod], delays: Delays) -> None:
+        if self._sql.execute(_STATUS).first():
+            self._sql.execute(_status.update().values(delays=delays.model_dump_json()))
+            return
+        self._sql.execute(
+            _status.insert().values(health_cursor=0, highest_generation=0, delays=delays.model_dump_json())
+        )
+        rows = [{"id": p.id, "number": n, "accelerator": p.accelerator, "cubes": p.cubes} for n, p in enumerate(pods)]
+        self._sql.execute(_pods.insert(), rows)
+
+    def pods(self) -> dict[str, Pod]:
+        rows = self._sql.execute(select(_pods).order_by(_pods.c.number))
+        return {row.id: Pod(row.id, row.accelerator, row.cubes) for row in rows}
+
+    def pulse(self) -> tuple[Pulse, float | None]:
+        """With the time at which the next planned fault is due."""
+        row = self._sql.execute(_STATUS).one()
+        return Pulse(row.health_cursor, row.highest_generation), row.next_due_unix
+
+    def delays(self) -> Delays:
+        return Delays.model_validate_json(self._sql.execute(_STATUS).one().delays)
+
+    def note_generation(self, generation: int) -> None:
+        lower = _status.c.highest_generation < generation
+        self._sql.execute(_status.update().where(lower).values(highest_generation=generation))
+
+    def units(self, ids: Iterable[str] | None = None) -> list[tuple[str, Unit]]:
+        if ids is None:
+            rows = self._sql.execute(select(_units))
+        else:
+            rows = self._sql.execute(select(_units).where(_NAMED_UNITS), {"ids": list(ids)})
+        return [(row.id, _adapter(Unit).validate_json(row.data)) for row in rows]
+
+    def save_units(self, units: dict[str, Unit]) -> None:
+        if units:
+            self._sql.execute(_units.delete().where(_NAMED_UNITS), {"ids": list(units)})
+            self._sql.execute(_units.insert(), [{"id": name, "data": _dump(unit)} for name, unit in units.items()])
+
+    def broken(self) -> list[Fault]:
+        rows = self._sql.execute(select(_broken).order_by(_broken.c.id))
+        return [_adapter(Fault).validate_json(row.data) for row in rows]
+
+    def broken_parts(self) -> list[Part]:
+        ids: list[str] = list(self._sql.scalars(select(_broken.c.id)))
+        pods = self.pods() if ids else {}
+        return [find_part(pods, part) for part in ids]
+
+    def mark_broken(self, part: Part, now: datetime) -> bool:
+        """Return whether that is news."""
+        if self._sql.scalar(select(_broken.c.id).where(_broken.c.id == part.id)):
+            return False
+        self._sql.execute(_broken.insert().values(id=part.id, data=_dump(Fault(part.kind, part.id, "ACTIVE", now))))
+        self._report(part.id, part.kind, 1)
+        return True
+
+    def mark_mended(self, part: Part) -> bool:
+        mended = self._sql.execute(_broken.delete().where(_broken.c.id == part.id)).rowcount > 0
+        if mended:
+            self._report(part.id, part.kind, 0)
+        return mended
+
+    def report_preemption(self, slice_name: str, generation: int) -> None:
+        self._report(slice_name, _PREEMPTION, generation)
+
+    def reports_since(self, cursor: int) -> list[HealthReport]:
+        rows = self._sql.execute(select(_reports).where(_reports.c.cursor > cursor).order_by(_reports.c.cursor))
+        return [
+            PreemptionReport(row.cursor, row.subject, row.value)
+            if row.kind == _PREEMPTION
+            else FaultReport(row.cursor, row.subject, PartKind(row.kind), bool(row.value))
+            for row in rows
+        ]
+
+    def plans(self) -> list[Fault]:
+        rows = self._sql.execute(select(_plans).order_by(_plans.c.number))
+        return [_adapter(Fault).validate_json(row.data) for row in rows]
+
+    def save_plans(self, plans: list[Fault]) -> None:
+        self._sql.execute(_plans.delete())
+        if plans:
+            self._sql.execute(_plans.insert(), [{"number": n, "data": _dump(plan)} for n, plan in enumerate(plans)])
+        due = min((plan.due_at.timestamp() for plan in plans if plan.due_at), default=None)
+        self._sql.execute(_status.update().values(next_due_unix=due))
+
+    def _report(self, subject: str, kind: str, value: int) -> None:
+        cursor = self.pulse()[0].health_cursor + 1
+        self._sql.execute(_status.update().values(health_cursor=cursor))
+        self._sql.execute(_reports.insert().values(cursor=cursor, subject=subject, kind=str(kind), value=value))

@@ -1,0 +1,95 @@
+"""A fleet's log together with its cached fold."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import takewhile
+
+from ..domain.errors import StorageBusy, StorageError
+from ..domain.events import Author, Record
+from ..domain.fleet import Draft, Fleet
+from ..domain.slices.events import SliceRequested
+from ..domain.slices.outcome import Standing, standing
+from .event_store.protocol import PAGE_SIZE, AppendConflict, EventStore
+from .event_store.snapshots import restore_snapshot, take_snapshot
+
+MAX_APPEND_ATTEMPTS = 100
+
+
+class Journal:
+    """Safe to share between threads. A fleet that it returns is never changed afterwards."""
+
+    def __init__(self, store: EventStore, *, snapshot_every: int = 1_000) -> None:
+        self.store = store
+        self._snapshot_every = snapshot_every
+        self._snapshot_position = 0
+        self._fleet: Fleet | None = None
+        self._turn = threading.RLock()
+
+    def current(self) -> Fleet:
+        with self._turn:
+            if self._fleet is None:
+                self._fleet = self._from_snapshot()
+                self._snapshot_position = self._fleet.position
+            self._fleet = self._fold(self._fleet)
+            return self._fleet
+
+    def at(self, position: int, *, use_snapshot: bool = True) -> Fleet:
+        start = self._from_snapshot() if use_snapshot else Fleet()
+        return self._fold(start if start.position <= position else Fleet(), position)
+
+    def write(self, author: Author, decide: Callable[[Draft], None]) -> Draft:
+        """Catch up, decide and append. `decide` runs again whenever another process got in first."""
+        with self._turn:
+            for attempt in range(MAX_APPEND_ATTEMPTS):
+                draft = Draft(self.current(), datetime.now(UTC), author)
+                decide(draft)
+                try:
+                    self.store.append(draft.records)
+                except AppendConflict:
+                    time.sleep(random.uniform(0, 0.001 * attempt))
+                    continue
+                self._fleet = draft.fleet
+                self._snapshot_if_due(draft.fleet)
+                return draft
+        raise StorageBusy(f"Other writers got to the log first {MAX_APPEND_ATTEMPTS} times in a row.")
+
+    def records(self, after: int = 0, subject: str | None = None) -> Iterator[Record]:
+        while True:
+            page = self.store.read(after, subject=subject)
+            yield from page
+            if len(page) < PAGE_SIZE:
+                return
+            after = page[-1].position
+
+    def life(self, name: str, at: int | None = None) -> Iterator[Record]:
+        """The records under this name, from the last creation of a slice at or before position `at`."""
+        created = self.store.find_last(name, kind=SliceRequested, up_to=at)
+        return self.records(created.position - 1 if created else 0, name)
+
+    def standing(self, request: Record) -> Standing:
+        return standing(request, self.life(request.event.subject, request.position))
+
+    def _from_snapshot(self) -> Fleet:
+        snapshot = self.store.load_snapshot()
+        fleet = restore_snapshot(snapshot) if snapshot else None
+        return fleet if fleet and fleet.position <= self.store.head() else Fleet()
+
+    def _fold(self, start: Fleet, until: int | None = None) -> Fleet:
+        fleet = start
+        for record in takewhile(lambda each: until is None or each.position <= until, self.records(start.position)):
+            if record.position != fleet.position + 1:
+                raise StorageError(f"The log is damaged: event {fleet.position + 1} is missing.")
+            if fleet is start:
+                fleet = start.copy()
+            fleet.apply(record)
+        return fleet
+
+    def _snapshot_if_due(self, fleet: Fleet) -> None:
+        if fleet.position - self._snapshot_position >= self._snapshot_every:
+            self._snapshot_position = fleet.position
+            with suppress(StorageError):  # The events are committed, and a snapshot only saves time.
+                self.store.save_snapshot(take_snapshot(fleet))

@@ -1,0 +1,44 @@
+"""Settings, from `SLICEWRIGHT_*` environment variables."""
+
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from ..domain.errors import InvalidRequest
+from ..domain.hardware.delays import Delays
+from ..domain.text import quoted
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="SLICEWRIGHT_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
+    )
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("slicewright"))
+    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("slicewright"))
+    temporal_binary: Path | None = None
+    conda_channel: str = "conda-forge"
+    delays: Delays = Field(default_factory=Delays)
+    grace_seconds: float = Field(default=2.0, gt=0, le=3_600)
+    """How long a change may show no progress before its workflow is checked on."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "text", "json"] = "auto"
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: str) -> str:
+        return value.lower()
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        detail = error.errors()[0]
+        name = "SLICEWRIGHT_" + "__".join(map(str, detail["loc"])).upper()
+        raise InvalidRequest(f"{name} cannot be {quoted(detail['input'])}: {detail['msg']}.") from None
+    except SettingsError as error:
+        raise InvalidRequest(f"A SLICEWRIGHT_ setting cannot be read: {error}.") from None

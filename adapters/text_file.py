@@ -1,0 +1,30 @@
+"""Reading a text file in whichever encoding an editor or a shell saved it."""
+
+import codecs
+from pathlib import Path
+
+from ..domain.errors import InvalidRequest
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InvalidRequest(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(data) > max_bytes:
+        raise InvalidRequest(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")  # What Windows editors call ANSI.
