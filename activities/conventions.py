@@ -1,0 +1,53 @@
+"""What clients, workflows and activities agree on in Temporal."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from temporalio.api.common.v1 import Payload
+from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
+from temporalio.contrib.pydantic import PydanticPayloadConverter, pydantic_data_converter
+from temporalio.exceptions import ApplicationError
+
+from ..domain.errors import Failure, InvalidRequest
+
+NAMESPACE = "default"
+TASK_QUEUE = "slicewright"
+RECONCILE_ID = "reconcile"
+WAKE_SIGNAL = "wake"
+TASK_TIMEOUT = timedelta(seconds=5)
+"""How long a worker that dies in a local activity delays its workflow. Temporal's default is 10 s."""
+
+SLICE = SearchAttributeKey.for_keyword("Slice")
+POD = SearchAttributeKey.for_keyword("Pod")
+ACCELERATOR = SearchAttributeKey.for_keyword("Accelerator")
+SEARCH_ATTRIBUTES = (SLICE, POD, ACCELERATOR)
+
+
+def searchable_by(slice_name: str) -> TypedSearchAttributes:
+    return TypedSearchAttributes([SearchAttributePair(SLICE, slice_name)])
+
+
+def application_error(failure: Failure) -> ApplicationError:
+    details = [failure.cause] if failure.cause else []
+    return ApplicationError(failure.message, *details, type=failure.type, non_retryable=True)
+
+
+def failure_of(error: ApplicationError) -> Failure:
+    return Failure(error.type or "", error.message, next(iter(error.details), None))
+
+
+class _PayloadConverter(PydanticPayloadConverter):
+    def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
+        try:
+            return super().from_payloads(payloads, type_hints)
+        except Exception as error:
+            if type_hints:
+                raise
+            # Any other error in decoding a workflow's argument would be retried for ever.
+            unreadable = InvalidRequest("The argument is not JSON. Give one JSON object, encoded as json/plain.")
+            raise application_error(Failure.of(unreadable)) from error
+
+
+DATA_CONVERTER = replace(pydantic_data_converter, payload_converter_class=_PayloadConverter)

@@ -1,0 +1,37 @@
+"""Which errors an activity is retried for."""
+
+from typing import Any
+
+import structlog
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from ..adapters.fabric.protocol import FabricError
+from ..domain.errors import Failure, OperationFailed, SlicewrightError, StorageBusy
+from .conventions import application_error
+
+_log = structlog.get_logger()
+
+
+class ErrorPolicy(Interceptor):
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        return _Classifier(next)
+
+
+class _Classifier(ActivityInboundInterceptor):
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
+        slice_name = getattr(input.args[0], "name", None) if input.args else None
+        with structlog.contextvars.bound_contextvars(**({"slice": slice_name} if slice_name else {})):
+            try:
+                return await super().execute_activity(input)
+            except (FabricError, StorageBusy) as error:
+                _log.warning(str(error))
+                benign = ApplicationErrorCategory.BENIGN
+                raise ApplicationError(str(error), type=type(error).__name__, category=benign) from None
+            except SlicewrightError as error:
+                _log.warning(str(error))
+                raise application_error(Failure.of(error)) from None
+            except Exception as error:
+                # Retrying a defect would only hang the caller. The reconciler tries again, with backoff.
+                _log.exception("an activity failed unexpectedly")
+                raise application_error(Failure.of(OperationFailed(f"Internal error: {error!r}"))) from error

@@ -1,0 +1,68 @@
+"""Steps that concern the whole fleet: upkeep, and the reconciler's pass."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from temporalio import activity
+from temporalio.service import RPCError
+
+from ..domain.hardware.upkeep import UpkeepRequest, answers, request_upkeep
+from ..domain.slices.attention import unattended
+from ..domain.slices.state import Slice
+from .drivers import Drivers
+from .plane import ControlPlane
+
+CONCURRENT_CALLS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Upkept:
+    part: str
+    position: int
+
+
+@dataclass(frozen=True, slots=True)
+class Attendance:
+    checked: int = 0
+    started: int = 0
+    unreachable: int = 0
+
+
+class FleetLog:
+    def __init__(self, plane: ControlPlane, drivers: Drivers, grace: timedelta) -> None:
+        self._plane = plane
+        self._drivers = drivers
+        self._grace = grace
+
+    @activity.defn
+    async def request_upkeep(self, request: UpkeepRequest) -> Upkept:
+        request_id = request.request_id
+        assert request_id is not None
+        pods = (await asyncio.to_thread(self._plane.journal.current)).hardware.pods
+        logged = await self._plane.submit(
+            request_id,
+            lambda draft: request_upkeep(draft, request, request_id),
+            lambda logged: answers(logged.event, request, pods),
+        )
+        return Upkept(logged.event.subject, logged.position)
+
+    @activity.defn
+    async def settle_fleet(self) -> int:
+        """Return how many slices need seeing to."""
+        return len(unattended(await self._plane.write(), datetime.now(UTC), self._grace))
+
+    @activity.defn
+    async def attend_slices(self) -> Attendance:
+        fleet = await asyncio.to_thread(self._plane.journal.current)
+        slots = asyncio.Semaphore(CONCURRENT_CALLS)
+
+        async def attend(slice_: Slice) -> bool | None:
+            async with slots:
+                try:
+                    return await self._drivers.attend(slice_)
+                except RPCError:
+                    return None  # It stays unattended, so the watchers ask for another pass.
+
+        results = await asyncio.gather(*map(attend, unattended(fleet, datetime.now(UTC), self._grace)))
+        return Attendance(len(results), results.count(True), results.count(None))

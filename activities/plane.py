@@ -1,0 +1,63 @@
+"""The one way that activities write to the log."""
+
+import asyncio
+from collections.abc import Callable
+
+import structlog
+from temporalio import activity
+
+from ..adapters.fabric.protocol import Fabric
+from ..adapters.journal import Journal
+from ..domain.decisions import Decider, check_in_step, decide
+from ..domain.errors import Conflict
+from ..domain.events import Author, Record
+from ..domain.fleet import Draft, Fleet
+from ..domain.slices.events import SliceEvent
+from .metrics import record_durations
+
+_log = structlog.get_logger()
+
+
+class ControlPlane:
+    def __init__(self, journal: Journal, fabric: Fabric) -> None:
+        self.journal = journal
+        self.fabric = fabric
+
+    async def write(self, decider: Decider | None = None) -> Fleet:
+        return await asyncio.to_thread(self._write, decider)
+
+    async def submit(self, request_id: str, decider: Decider, is_same: Callable[[Record], bool]) -> Record:
+        """Decide on a request once, however often it is retried, reset or sent again."""
+
+        def unless_known(draft: Draft) -> None:
+            if self.journal.store.find_request(request_id) is None:
+                decider(draft)
+
+        await self.write(unless_known)
+        request = await asyncio.to_thread(self.journal.store.find_request, request_id)
+        assert request is not None
+        if not is_same(request):
+            raise Conflict(
+                f"The request id {request_id} belongs to another request "
+                f"({request.event.subject}: {request.event.summary()}). Give each request its own."
+            )
+        return request
+
+    def _write(self, decider: Decider | None) -> Fleet:
+        info = activity.info()
+        pulse = self.fabric.pulse()
+        before: list[Fleet] = []
+
+        def with_health(draft: Draft) -> None:
+            before[:] = [draft.fleet]
+            cursor = draft.fleet.hardware.health_cursor
+            check_in_step(draft.fleet, pulse, self.fabric.pulse)
+            decide(draft, decider, self.fabric.health_since(cursor) if pulse.health_cursor > cursor else ())
+
+        draft = self.journal.write(Author(info.workflow_id or "", info.workflow_run_id or ""), with_health)
+        for record in draft.records:
+            event = record.event
+            about = {"slice": event.name} if isinstance(event, SliceEvent) else {"subject": event.subject}
+            _log.info(event.summary(), type=type(event).__name__, position=record.position, **about)
+        record_durations(before[0], draft.records)
+        return draft.fleet

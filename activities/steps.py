@@ -1,0 +1,83 @@
+"""What passes between a slice's workflow and its activities. Histories store these, so add fields with defaults."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..domain.errors import Failure
+from ..domain.slices.outcome import Standing
+from ..domain.slices.progress import WorkReport
+from ..domain.slices.state import Phase, driver_of
+from ..domain.slices.target import target_of
+from ..domain.slices.views import SliceView, view_slice
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    name: str
+    request_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """Work for the fabric. The target itself stays in the log."""
+
+    name: str
+    generation: int
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    name: str
+    request_id: str
+    report: WorkReport
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What the log says a workflow should do next."""
+
+    action: Literal["form", "clear", "wait", "finish"]
+    state: str = ""
+    reason: str = ""
+    generation: int = 0
+    accelerator: str = ""
+    shape: str = ""
+    pod: str = ""
+    place: str = ""
+    vm_count: int = 0
+    wired_cubes: int = 0
+    vacated_chips: int = 0
+    is_driver: bool = False
+    result: SliceView | None = None
+    failure: Failure | None = None
+
+
+def next_step(standing: Standing, request_id: str) -> Step:
+    slice_ = standing.slice
+    if slice_ is None:
+        return Step("finish", failure=standing.failure)
+    driver = driver_of(slice_)
+    is_driver = driver is not None and driver.request_id == request_id
+    if standing.ended:
+        action = "finish"
+    elif is_driver and slice_.has_fabric_work:
+        action = "form" if slice_.phase is Phase.FORMING else "clear"
+    else:
+        action = "wait"
+    target, shape = target_of(slice_), slice_.wanted_shape
+    return Step(
+        action,
+        state=slice_.state.value,
+        reason=slice_.reason,
+        generation=slice_.generation,
+        accelerator=shape.accelerator,
+        shape=str(shape),
+        pod=slice_.placement.pod if slice_.placement else "",
+        place=str(slice_.placement or ""),
+        vm_count=shape.chips // shape.chips_per_vm,
+        wired_cubes=len(target.cubes),
+        vacated_chips=sum(mask.bit_count() for mask in target.vacated.values()),
+        is_driver=is_driver,
+        result=view_slice(slice_) if standing.ended and not standing.failure else None,
+        failure=standing.failure,
+    )

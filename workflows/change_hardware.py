@@ -1,0 +1,29 @@
+"""The ChangeHardware workflow."""
+
+from typing import Any
+
+from temporalio import workflow
+
+from ..activities.fleet_log import FleetLog, Upkept
+from ..domain.hardware.upkeep import UpkeepRequest
+from .common import on_log, read_request
+
+
+@workflow.defn
+class ChangeHardware:
+    """Log a drain, its end, or a maintenance window. Slices then move off through `RepairSlice`."""
+
+    def __init__(self) -> None:
+        self._step = "Logging the change"
+
+    @workflow.query
+    def progress(self) -> dict[str, str]:
+        return {"step": self._step}
+
+    @workflow.run
+    async def run(self, *arguments: Any) -> Upkept:
+        request = read_request(UpkeepRequest, arguments)
+        logged = await on_log(FleetLog.request_upkeep, request, summary=f"Log the request to {request.action}")
+        self._step = f"Logged the request to {request.action} {logged.part} at position {logged.position}"
+        workflow.set_current_details(self._step)
+        return logged

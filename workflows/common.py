@@ -1,0 +1,47 @@
+"""What every workflow does alike: read its argument, and write to the log."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from ..activities.conventions import application_error
+from ..domain.errors import Failure, InvalidRequest
+from ..domain.inputs import Request
+
+_R = TypeVar("_R", bound=Request)
+_T = TypeVar("_T")
+_UNTIL_THE_STORE_IS_FREE = RetryPolicy(timedelta(milliseconds=100), maximum_interval=timedelta(seconds=5))
+
+
+def read_request(kind: type[_R], arguments: Sequence[Any]) -> _R:
+    """Workflows take untyped arguments and check them here: Temporal retries a typed one that is wrong for ever."""
+    try:
+        if len(arguments) != 1:
+            raise InvalidRequest(
+                f"{workflow.info().workflow_type} takes one JSON object, not {len(arguments)} arguments."
+            )
+        request = kind.parse(arguments[0])
+    except InvalidRequest as error:
+        raise application_error(Failure.of(error)) from None
+    # Unlike the workflow id and the run id, the first run's id is never reused and survives a reset.
+    return request.model_copy(update={"request_id": request.request_id or workflow.info().first_execution_run_id})
+
+
+async def on_log(step: Callable[..., Awaitable[_T]], *arguments: Any, summary: str) -> _T:
+    """Run a step that touches only the log. A local activity costs a fifth of an ordinary one."""
+    try:
+        return await workflow.execute_local_activity_method(
+            step,
+            args=arguments,
+            summary=summary,
+            start_to_close_timeout=timedelta(minutes=2),
+            retry_policy=_UNTIL_THE_STORE_IS_FREE,
+        )
+    except ActivityError as error:
+        if isinstance(error.cause, ApplicationError):
+            raise error.cause from None  # The cause is what the user should read first.
+        raise

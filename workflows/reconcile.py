@@ -1,0 +1,40 @@
+"""The Reconcile workflow."""
+
+from temporalio import workflow
+
+from ..activities.conventions import WAKE_SIGNAL
+from ..activities.fleet_log import FleetLog
+from .common import on_log
+
+MAX_PASSES = 20
+"""Whatever is left after these is still there for the watchers to see, and they start another run."""
+
+
+@workflow.defn
+class Reconcile:
+    """Bring the log up to date with the fabric and the clock, and see that every change has a driver."""
+
+    def __init__(self) -> None:
+        self._asked_again = False
+        self._counts = {"passes": 0, "drivers_started": 0}
+
+    @workflow.signal(name=WAKE_SIGNAL)
+    def wake(self) -> None:
+        self._asked_again = True
+
+    @workflow.query
+    def progress(self) -> dict[str, int]:
+        return self._counts
+
+    @workflow.run
+    async def run(self) -> dict[str, int]:
+        for number in range(1, MAX_PASSES + 1):
+            self._asked_again = False
+            if await on_log(FleetLog.settle_fleet, summary="Record health, and admit waiters"):
+                attendance = await on_log(FleetLog.attend_slices, summary="Wake or start the slices' workflows")
+                self._counts["drivers_started"] += attendance.started
+            self._counts["passes"] = number
+            workflow.set_current_details(f"Passes: {number}. Workflows started: {self._counts['drivers_started']}.")
+            if not self._asked_again:
+                break
+        return self._counts

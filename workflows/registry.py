@@ -1,0 +1,27 @@
+"""Every workflow, and the sandbox that runs them."""
+
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from .change_hardware import ChangeHardware
+from .create_slice import CreateSlice
+from .delete_slice import DeleteSlice
+from .reconcile import Reconcile
+from .reconfigure_slice import ReconfigureSlice
+from .repair_slice import RepairSlice
+from .resume_slice import ResumeSlice
+
+WORKFLOWS: list[type] = [
+    CreateSlice,
+    ReconfigureSlice,
+    RepairSlice,
+    DeleteSlice,
+    ResumeSlice,
+    ChangeHardware,
+    Reconcile,
+]
+
+
+def sandbox() -> SandboxedWorkflowRunner:
+    """Only workflow modules are loaded anew for each run. To reload the rest would cost 200 ms a time."""
+    passed = ("slicewright.domain", "slicewright.activities", "structlog", "opentelemetry")
+    return SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules(*passed))

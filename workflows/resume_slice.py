@@ -1,0 +1,24 @@
+"""The ResumeSlice workflow."""
+
+from typing import Any
+
+from temporalio import workflow
+
+from ..activities.slice_log import SliceLog
+from ..domain.slices.spec import SliceRequest
+from ..domain.slices.views import SliceView
+from .common import read_request
+from .slice_procedure import SliceProcedure
+
+
+@workflow.defn
+class ResumeSlice(SliceProcedure):
+    """Finish a change whose own workflow is gone. Only the reconciler starts this.
+
+    The log holds the target, so it makes no difference how far the lost workflow got.
+    """
+
+    @workflow.run
+    async def run(self, *arguments: Any) -> SliceView:
+        request = read_request(SliceRequest, arguments)
+        return await self.carry_out(request, SliceLog.request_resume, "Take over the unfinished change")

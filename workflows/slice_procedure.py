@@ -1,0 +1,189 @@
+"""The procedure that all slice workflows share.
+
+Each logs its request, and then does what the log says until the request has ended. There is no undo
+stack: a failure or a cancellation puts a new target in the log, and the same loop drives to that.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+import structlog
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from ..activities.conventions import ACCELERATOR, POD, SLICE, WAKE_SIGNAL, application_error
+from ..activities.slice_fabric import SliceFabric
+from ..activities.slice_log import SliceLog
+from ..activities.steps import Order, Receipt, Step, Ticket
+from ..domain.slices.progress import WorkReport
+from ..domain.slices.spec import SliceRequest
+from ..domain.slices.views import SliceView
+from ..domain.text import counted
+from .common import on_log
+
+FABRIC_RETRIES = RetryPolicy(timedelta(milliseconds=200), maximum_attempts=4)
+HEARTBEAT_TIMEOUT = timedelta(seconds=4)
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 15.0
+DRIVER_SLEEP_SECONDS = 600.0
+"""A waiting driver is woken by a signal. This only bounds the harm if one is lost."""
+
+FabricStep = Callable[..., Awaitable[WorkReport]]
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Progress:
+    slice: str = ""
+    state: str = ""
+    generation: int = 0
+    step: str = "Reading the request"
+    reason: str = ""
+
+
+class SliceProcedure:
+    def __init__(self) -> None:
+        self._progress = Progress()
+        self._name = ""
+        self._woken = False
+        self._latest_generation = 0
+        self._withdrawn = False
+        self._pause_seconds = FIRST_PAUSE_SECONDS
+
+    @workflow.query
+    def progress(self) -> Progress:
+        return self._progress
+
+    @workflow.signal(name=WAKE_SIGNAL)
+    def wake(self, generation: int = 0) -> None:
+        self._woken = True
+        self._latest_generation = max(self._latest_generation, generation)
+
+    async def carry_out(self, request: SliceRequest, submit: Callable[..., Awaitable[Step]], summary: str) -> SliceView:
+        self._name = request.name
+        # Shielded, because a cancellation must not cut off a write to the log. The loop sees it and withdraws.
+        work = asyncio.create_task(self._follow(request, submit, summary))
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            return await work
+
+    async def _follow(self, request: SliceRequest, submit: Callable[..., Awaitable[Step]], summary: str) -> SliceView:
+        ticket = Ticket(request.name, request.request_id or "")
+        step = await on_log(submit, request, summary=summary)
+        while step.action != "finish":
+            self._index(step)
+            if self._must_withdraw():
+                self._withdrawn = True
+                step = await on_log(SliceLog.withdraw_request, ticket, summary="Withdraw the cancelled request")
+            elif workflow.info().is_continue_as_new_suggested() and not self._withdrawn:
+                workflow.continue_as_new(request)
+            elif step.action == "wait":
+                await self._wait(step)
+                step = await on_log(SliceLog.check_slice, ticket, summary="Look at the slice again")
+            else:
+                report = await (self._form(step) if step.action == "form" else self._clear(step))
+                step = await self._record(ticket, report)
+        return self._finish(step)
+
+    async def _form(self, step: Step) -> WorkReport:
+        plan = [(SliceFabric.stop_vms, "Stop the VMs on the hardware that it leaves")] if step.vacated_chips else []
+        wiring = f"Program the switches for {counted(step.wired_cubes, 'cube')}, and run" if step.wired_cubes else "Run"
+        plan.append((SliceFabric.program_switches, f"{wiring} the preflight"))
+        plan.append((SliceFabric.start_vms, f"Start {counted(step.vm_count, 'VM')}"))
+        return await self._on_fabric(step, plan)
+
+    async def _clear(self, step: Step) -> WorkReport:
+        plan = [(SliceFabric.stop_vms, "Stop the VMs")]
+        if step.wired_cubes:
+            plan.append((SliceFabric.program_switches, f"Release the circuits of {counted(step.wired_cubes, 'cube')}"))
+        return await self._on_fabric(step, plan)
+
+    async def _on_fabric(self, step: Step, plan: Sequence[tuple[FabricStep, str]]) -> WorkReport:
+        for activity, summary in plan:
+            self._show(step, summary)
+            report = await self._command(step, activity, summary)
+            if report.result != "done":
+                return report
+        return WorkReport(step.generation, "done")
+
+    async def _command(self, step: Step, activity: FabricStep, summary: str) -> WorkReport:
+        running = workflow.start_activity_method(
+            activity,
+            args=[Order(self._name, step.generation)],
+            summary=summary,
+            start_to_close_timeout=timedelta(days=1),  # It times its own commands, by the fabric's delays.
+            heartbeat_timeout=HEARTBEAT_TIMEOUT,
+            retry_policy=FABRIC_RETRIES,
+        )
+        await workflow.wait_condition(
+            lambda: running.done() or self._must_withdraw() or self._latest_generation > step.generation
+        )
+        if not running.done():
+            running.cancel()  # Its command may still land. The next generation fences it out.
+        try:
+            return await running
+        except ActivityError as error:
+            if isinstance(error.cause, ApplicationError) and error.cause.type != "StorageBusy":
+                return WorkReport(step.generation, "fabric-failed", error.cause.message)
+        except asyncio.CancelledError:
+            if not running.done():
+                raise
+        # Cancelled, or its workers died: that says nothing against the hardware.
+        return WorkReport(step.generation, "overtaken")
+
+    async def _record(self, ticket: Ticket, report: WorkReport) -> Step:
+        summary = "Record the result" if report.result == "done" else "Record the setback, and plan again"
+        step = await on_log(SliceLog.record_work, Receipt(ticket.name, ticket.request_id, report), summary=summary)
+        if step.action in ("form", "clear") and step.generation == report.generation:
+            self._show(step, "Pausing before another try")
+            await self._sleep(self._next_pause())
+        return step
+
+    async def _wait(self, step: Step) -> None:
+        if self._withdrawn:
+            raise asyncio.CancelledError  # What is left is not this request's to finish.
+        self._show(step, "Waiting for capacity" if step.is_driver else "Following the workflow that drives the slice")
+        await self._sleep(DRIVER_SLEEP_SECONDS if step.is_driver else self._next_pause())
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await workflow.wait_condition(
+                lambda: self._woken or self._must_withdraw(),
+                timeout=seconds,
+                timeout_summary=self._progress.step,
+            )
+        self._woken = False
+
+    def _next_pause(self) -> float:
+        seconds = self._pause_seconds
+        self._pause_seconds = min(seconds * 2, LONGEST_PAUSE_SECONDS)
+        return seconds
+
+    def _must_withdraw(self) -> bool:
+        return workflow.cancellation_reason() is not None and not self._withdrawn
+
+    def _finish(self, step: Step) -> SliceView:
+        self._index(step)
+        self._show(step, f"Failed: {step.failure.message}" if step.failure else "Done")
+        if step.failure:
+            raise asyncio.CancelledError if self._withdrawn else application_error(step.failure)
+        assert step.result is not None
+        return step.result
+
+    def _show(self, step: Step, doing: str) -> None:
+        self._progress = Progress(self._name, step.state, step.generation, doing, step.reason)
+        lines = [f"**{self._name}** is {step.state}, generation {step.generation}"] if step.state else []
+        lines += [f"{step.shape} on {step.place}"] if step.place else []
+        workflow.set_current_details("\n\n".join(filter(None, [*lines, step.reason, doing])))
+        _log.info(doing, slice=self._name, generation=step.generation)
+
+    def _index(self, step: Step) -> None:
+        known = workflow.info().typed_search_attributes
+        values = ((SLICE, self._name), (POD, step.pod), (ACCELERATOR, step.accelerator))
+        if updates := [key.value_set(value) for key, value in values if value and known.get(key) != value]:
+            workflow.upsert_search_attributes(updates)  # pyright: ignore[reportUnknownMemberType]
