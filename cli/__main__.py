@@ -1,0 +1,5 @@
+"""`python -m slicewright.cli`."""
+
+from .main import main
+
+main()

@@ -1,0 +1,91 @@
+"""`slicewright fault ...`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...domain.text import clock_time, counted, parse_duration
+from ..framework import Session, command, group
+from ..tables import show_slice
+from ..waiting import NoWait, Timeout
+
+if TYPE_CHECKING:
+    from ...client import Fault
+
+app = group("Break and mend the simulated hardware.")
+Kind = Annotated[str, typer.Argument(metavar="KIND", help="host, link, cube, switch or command.")]
+Id = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID",
+        help="See `fabric parts`. For a command: connect, preflight, start, stop, disconnect or any.",
+    ),
+]
+
+
+@command(app, "inject", example="fault inject host tpu7x-p0-c001-h03 --after 30s")
+async def inject(
+    session: Session,
+    kind: Kind,
+    id: Id,
+    after: Annotated[str | None, typer.Option(metavar="DURATION", help="Strike later: 30, 30s, 5m.")] = None,
+    on_call: Annotated[int | None, typer.Option(metavar="N", help="Strike on the Nth fabric call from now.")] = None,
+    effect: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Of a command: error (default), partial, timeout, stall or reject."),
+    ] = None,
+    times: Annotated[int | None, typer.Option(metavar="N", help="Of a command: strike N calls, not all.")] = None,
+) -> None:
+    """Break a part, or make a fabric command misbehave. Returns once the fabric has the fault."""
+    delay = None if after is None else parse_duration(after)
+    fault = await (await session.client()).faults.inject(
+        kind, id, after=delay, on_call=on_call, effect=effect, times=times
+    )
+    session.out.result(fault, lambda: session.out.line(f"{fault.kind} {fault.id}: {_describe(fault)}."))
+
+
+@command(app, "clear", example="fault clear host tpu7x-p0-c001-h03")
+async def clear(session: Session, kind: Kind, id: Id) -> None:
+    """Mend a part, and drop any fault that is planned for it."""
+    cleared = await (await session.client()).faults.clear(kind, id)
+    message = f"Cleared the fault of {kind} {id}." if cleared else f"There was no fault of {kind} {id} to clear."
+    session.out.result({"kind": kind, "id": id, "cleared": cleared}, lambda: session.out.line(message))
+
+
+@command(app, "list", example="fault list")
+async def list_faults(session: Session) -> None:
+    """Show the faults that the fabric has, and those that are planned."""
+    faults = await (await session.client()).faults.list()
+    rows = [(fault.kind, fault.id, _describe(fault)) for fault in faults]
+    session.out.result(faults, lambda: session.out.table(("KIND", "ID", "FAULT"), rows, empty="No faults."))
+
+
+@command(app, "preempt", example="fault preempt batch")
+async def preempt(
+    session: Session,
+    name: Annotated[str, typer.Argument(metavar="SLICE", help="A slice that was created with --spot.")],
+    no_wait: NoWait = False,
+    timeout: Timeout = 60,
+) -> None:
+    """Take back the VMs of a Spot slice. It stays FAILED until it is deleted."""
+    client = await session.client()
+    await client.faults.preempt(name)
+    if no_wait or session.home().live_addresses() is None:
+        session.out.note("The fabric has the preemption. The slice shows it once a worker has recorded it.")
+        slice_ = await client.slices.get(name)
+    else:
+        with session.out.progress("Waiting for a worker to record the preemption") as show:
+            slice_ = await client.slices.wait(name, "FAILED", timeout=timeout, on_event=show)
+    session.out.result(slice_, lambda: show_slice(session.out, slice_))
+
+
+def _describe(fault: "Fault") -> str:
+    if fault.effect:
+        start = f", from call {fault.calls_left} on" if fault.calls_left else ""
+        extent = counted(fault.times, "call") if fault.times else "every call"
+        return f"{fault.effect} on {extent}{start} ({fault.hits} so far)"
+    if fault.due_at:
+        return f"will break at {clock_time(fault.due_at)}"
+    if fault.calls_left:
+        return f"will break in {counted(fault.calls_left, 'fabric call')}"
+    return f"broken since {clock_time(fault.injected_at)}"

@@ -1,0 +1,111 @@
+"""Commands that read the log: `state`, `events`, `why`, `capacity` and `verify`. They need no running stack."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...domain.text import clock_time, listed
+from ..framework import Session, command, group
+from ..output import Output
+from ..tables import event_line, show_slices, show_verification
+
+if TYPE_CHECKING:
+    from ...domain.capacity import PodUsage
+
+app = group()
+
+
+@command(app, "state", example="state --at '10m ago'")
+async def state(
+    session: Session,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="POSITION|TIME", help="A position, an ISO 8601 time (UTC unless it says), or '10m ago'."),
+    ] = None,
+) -> None:
+    """Show the fleet as the log has it, now or earlier."""
+    out, fleet = session.out, await (await session.client()).state(at)
+
+    def for_people() -> None:
+        out.line(f"Position {fleet.position}{f', {clock_time(fleet.time)}' if fleet.time else ''}\n", "bold")
+        show_slices(out, fleet.slices)
+        out.line()
+        _show_pods(out, fleet.pods)
+        statuses = Counter(vm.status for vm in fleet.vms)
+        facts = {
+            "VMs": [f"{count:,} {status}" for status, count in statuses.items()],
+            "Faults": fleet.faults,
+            "Drained": fleet.drained,
+            "Maintenance": [f"{window.id} ({window.state})" for window in fleet.maintenance],
+        }
+        if lines := [f"{label}: {listed(items, limit=10)}" for label, items in facts.items() if items]:
+            out.line("\n" + "\n".join(lines))
+
+    out.result(fleet, for_people)
+
+
+@command(app, "events", example="events --subject train --follow")
+async def events(
+    session: Session,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
+    subject: Annotated[str | None, typer.Option(metavar="NAME", help="Only those of one slice or part.")] = None,
+    after: Annotated[int, typer.Option(metavar="POSITION", help="Only those after this position.")] = 0,
+) -> None:
+    """Print the log, a line an event."""
+    async for event in (await session.client()).events(subject=subject, after=after, follow=follow):
+        if session.out.json:
+            session.out.json_line(event)
+        else:
+            session.out.line(event_line(event))
+
+
+@command(app, "why", example="why train")
+async def why(
+    session: Session, name: Annotated[str, typer.Argument(metavar="NAME", help="A slice or a part.")]
+) -> None:
+    """Show the chain of causes behind a present state."""
+    out, explanation = session.out, await (await session.client()).why(name)
+
+    def for_people() -> None:
+        now = f" is {explanation.state}" if explanation.state else ""
+        out.line(f"{explanation.name}{now}{': ' if explanation.reason else ''}{explanation.reason}", "bold")
+        for event in explanation.events:
+            out.line(event_line(event))
+
+    out.result(explanation, for_people)
+
+
+@command(app, "capacity", example="capacity")
+async def capacity(
+    session: Session,
+    every_size: Annotated[
+        bool, typer.Option("--all", help="List every size, as --json does, not only powers of two.")
+    ] = False,
+) -> None:
+    """Show which shapes can be formed now, and how many of each."""
+    out, found = session.out, await (await session.client()).capacity()
+
+    def for_people() -> None:
+        largest = {shape.accelerator: shape for shape in found.shapes}.values()
+        shown = [shape for shape in found.shapes if every_size or shape.chips.bit_count() == 1 or shape in largest]
+        rows = [(shape.accelerator, shape.topology, shape.type, shape.chips, shape.count) for shape in shown]
+        out.table(("ACCELERATOR", "TOPOLOGY", "TYPE", "CHIPS", "HOW MANY"), rows, empty="Nothing can be formed now.")
+        out.line()
+        _show_pods(out, found.pods)
+
+    out.result(found, for_people)
+
+
+@command(app, "verify", example="verify")
+async def verify(session: Session) -> None:
+    """Check the invariants against the log and the fabric. Exit 1 if any is broken."""
+    verification = await (await session.client()).verify()
+    session.out.result(verification, lambda: show_verification(session.out, verification))
+    if not verification.ok:
+        raise typer.Exit(1)
+
+
+def _show_pods(out: Output, pods: "list[PodUsage]") -> None:
+    rows = [(pod.id, pod.chips, pod.free, pod.in_use, pod.broken, pod.drained) for pod in pods]
+    out.table(("POD", "CHIPS", "FREE", "IN USE", "BROKEN", "DRAINED"), rows, empty="No pods.")

@@ -1,0 +1,118 @@
+"""`slicewright demo`, `up`, `worker` and `replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...domain.errors import InvalidRequest
+from ...domain.text import counted
+from ..framework import Session, command, group
+
+app = group()
+MAX_TIME_SCALE = 10_000
+TimeScale = Annotated[float, typer.Option(metavar="X", help="Multiply hardware delays. 0: none.")]
+
+
+def _port(what: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="PORT", min=0, max=65_535, help=f"Of {what}. 0: any free one.")
+
+
+@command(app, "demo", example="demo --keep")
+async def demo(
+    session: Session,
+    keep: Annotated[bool, typer.Option("--keep", help="Leave the stack up to browse, until Ctrl-C.")] = False,
+    time_scale: TimeScale = 1.0,
+) -> None:
+    """Watch slices form, break, heal and change shape, on a temporary stack."""
+    from ..demo import run_demo
+
+    await run_demo(session, _checked(time_scale), keep)
+
+
+@command(app, "up", example="up --pod tpu7x,cubes=8 --pod v6e,count=2")
+async def up(
+    session: Session,
+    fleet: Annotated[Path | None, typer.Option(metavar="FILE", help="For a new home: the fleet, in YAML.")] = None,
+    pod: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="For a new home: pods, as in tpu7x,cubes=8,count=2. Repeatable."),
+    ] = None,
+    time_scale: TimeScale = 1.0,
+    port: Annotated[int, _port("Temporal")] = 7233,
+    ui_port: Annotated[int, _port("Temporal's web UI")] = 8233,
+    http_port: Annotated[int, _port("slicewright's HTTP server")] = 8234,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `slicewright worker`.")] = False,
+) -> None:
+    """Run a stack in the foreground: Temporal, its UI, a worker and the fabric. An existing home is resumed."""
+    from ...adapters.fleet_file import read_fleet
+    from ...workers.stack import StackOptions, open_stack
+    from ...workers.tasks import first_to_end, told_to_stop
+
+    options = StackOptions(read_fleet(fleet, pod or []), _checked(time_scale), port, ui_port, http_port)
+    out, home, settings = session.out, session.home(), session.settings()
+    _observe(session)
+
+    async def serve() -> None:
+        async with open_stack(home, settings, options, out.download("Temporal's server")) as stack:
+            addresses = stack.addresses
+            if out.json:
+                out.json_line(addresses)
+            else:
+                rows = [("Temporal", addresses.temporal), ("Web UI", addresses.ui), ("HTTP", addresses.http)]
+                out.table(("", ""), [*rows, ("Home", home.path)])
+                out.line("The stack is up. Ctrl-C stops it.", "green")
+            await stack.run(with_worker=not no_worker)
+
+    await first_to_end(told_to_stop(), serve())
+
+
+@command(app, "worker", example="worker")
+async def worker(session: Session) -> None:
+    """Run one more worker for the stack, in the foreground. Any number may run."""
+    from ...workers.tasks import first_to_end, told_to_stop
+    from ...workers.worker import work_for_home
+
+    def on_ready(address: str) -> None:
+        session.out.result({"temporal": address}, lambda: session.out.line(f"Working for the stack at {address}."))
+
+    _observe(session)
+    await first_to_end(told_to_stop(), work_for_home(session.home(), session.settings(), on_ready))
+
+
+@command(app, "replay", example="replay histories/*.json")
+async def replay(
+    session: Session,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Histories as JSON, or folders of them.")],
+) -> None:
+    """Check that this version's workflows replay histories from Temporal's UI or CLI. Needs no stack."""
+    import logging
+
+    from ...workers.logs import configure_logs
+    from ...workers.replay import replay_files
+
+    configure_logs(session.settings())
+    logging.disable(logging.CRITICAL)  # Each failure is in the result.
+    results = await replay_files(files)
+
+    def for_people() -> None:
+        rows = [(each.path, each.workflow, each.result, each.message) for each in results]
+        session.out.table(("FILE", "WORKFLOW", "RESULT", ""), rows)
+        session.out.line(f"{sum(each.result == 'ok' for each in results)} of {counted(len(results), 'file')} replayed.")
+
+    session.out.result(results, for_people)
+    raise typer.Exit(max({"ok": 0, "broken": 1, "unreadable": 2}[each.result] for each in results))
+
+
+def _checked(time_scale: float) -> float:
+    if not 0 <= time_scale <= MAX_TIME_SCALE:
+        raise InvalidRequest(f"--time-scale lies between 0 and {MAX_TIME_SCALE:,}, which {time_scale:g} does not.")
+    return time_scale
+
+
+def _observe(session: Session) -> None:
+    from ...workers.logs import configure_logs
+    from ...workers.telemetry import configure_telemetry
+
+    configure_logs(session.settings())
+    configure_telemetry("slicewright-worker")

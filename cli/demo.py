@@ -1,0 +1,179 @@
+"""The demo's story. Whatever it reports, it has just read from the running stack."""
+
+import asyncio
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from ..adapters.home import Home
+from ..client import Client, OperationFailed, Slice
+from ..client.connection import polls
+from ..domain.hardware.pods import PodGroup, build_pods
+from ..domain.text import counted, listed
+from ..workers.child import Child
+from ..workers.logs import quiet_temporal_core
+from ..workers.stack import Stack, StackOptions, open_stack
+from ..workers.tasks import first_to_end, told_to_stop
+from ..workers.telemetry import configure_telemetry
+from .framework import Session
+from .output import Output
+from .tables import event_line, shape_of, show_slices, show_verification
+
+PATIENCE_SECONDS = 120.0
+
+
+async def run_demo(session: Session, time_scale: float, keep: bool) -> None:
+    quiet_temporal_core()
+    configure_telemetry("slicewright-demo")
+    options = StackOptions(build_pods([PodGroup(accelerator="v5p", cubes=8)]), time_scale)
+    out = session.out.narration()
+    told = False
+
+    async def show(home: Home) -> None:
+        nonlocal told
+        fetching = out.download("Temporal's server")
+        async with (
+            open_stack(home, session.settings(), options, fetching) as stack,
+            await Client.connect(home.path) as client,
+        ):
+            story = Story(out, stack, home, client, PATIENCE_SECONDS * max(time_scale, 1))
+            try:
+                session.out.result(await story.tell(), lambda: None)
+                told = True
+                if keep:
+                    out.line(f"\nBrowse {stack.addresses.ui}, or try: slicewright --home {home.path} slice list")
+                    out.line("Ctrl-C stops the stack and removes it.")
+                    await stack.run(with_worker=False)
+            finally:
+                await story.kill_worker()
+
+    with tempfile.TemporaryDirectory(prefix="slicewright-demo-") as folder:
+        await first_to_end(told_to_stop(), show(Home(Path(folder))))
+    if not told:
+        raise KeyboardInterrupt
+
+
+class Story:
+    def __init__(self, out: Output, stack: Stack, home: Home, client: Client, patience_seconds: float) -> None:
+        self._out = out
+        self._stack = stack
+        self._home = home
+        self._client = client
+        self._patience = patience_seconds
+        self._worker: Child | None = None
+        self._chapters = 0
+
+    async def tell(self) -> dict[str, Any]:
+        started = time.monotonic()
+        await self._start_worker()
+        pods = (await self._client.fabric.show()).pods
+        self._out.line(
+            f"Temporal is at {self._stack.addresses.temporal}, and its web UI at {self._stack.addresses.ui}."
+        )
+        self._out.line(f"The simulated fleet: {listed([f'{pod.id}, with {pod.cubes} cubes' for pod in pods])}.")
+        train = await self._form()
+        position_before_fault = (await self._client.state()).position
+        await self._break_and_repair(train)
+        await self._reshape(train.name)
+        await self._look_back(position_before_fault)
+        self._chapter("Verify the log against the fabric")
+        verification = await self._client.verify()
+        show_verification(self._out, verification)
+        if not verification.ok:
+            raise OperationFailed("The demo ended with broken invariants.")
+        seconds = round(time.monotonic() - started, 1)
+        self._out.line(f"\nThe story took {seconds:g} s.")
+        slices = await self._client.slices.list()
+        return {
+            "slices": slices,
+            "verification": verification,
+            "seconds": seconds,
+            "stack": self._stack.addresses,
+        }
+
+    async def kill_worker(self) -> None:
+        if self._worker:
+            await self._worker.kill()
+
+    async def _form(self) -> Slice:
+        self._chapter("Form a super-slice and two sub-slices")
+        slices = self._client.slices
+        train = await slices.start_create("train", "v5p", "4x4x8")
+        await slices.accepted(train, timeout=self._patience)
+        formed, *_ = await asyncio.gather(
+            slices.follow(train, timeout=self._patience),
+            slices.create("eval", "v5p", "2x2x4", timeout=self._patience),
+            slices.create("notebook", "v5p", "2x2x1", timeout=self._patience),
+        )
+        show_slices(self._out, await slices.list())
+        self._out.line(f"The switches hold {counted(len((await self._client.fabric.show()).circuits), 'circuit')}.")
+        return formed
+
+    async def _break_and_repair(self, before: Slice) -> None:
+        self._chapter("Break a host, and kill the worker in the middle of the repair")
+        faults = self._client.faults
+        # Holding the repair at its last command makes sure that the worker dies with work in hand.
+        await faults.inject("command", "start", effect="stall", times=1)
+        fault = await faults.inject("host", before.hosts[-1])
+        self._out.line(f"The fabric has a fault on {fault.kind} {fault.id}.")
+        await self._until(self._repair_is_held)
+        during = await self._client.slices.get(before.name)
+        await self.kill_worker()
+        await faults.clear("command", "start")
+        repair = self._stack.temporal.get_workflow_handle(f"slice/{during.name}/{during.generation}")
+        pending = (await repair.describe()).raw_description.pending_activities[0]
+        self._out.line(f"{during.name} is {during.state}: {during.reason}.")
+        self._out.line(
+            f"Killed worker {pending.last_worker_identity} during {pending.activity_type.name} of {repair.id}."
+        )
+        await self._start_worker()
+        after = await self._client.slices.wait(before.name, "ACTIVE", timeout=self._patience)
+        await repair.result()
+        starts = [event.activity_task_started_event_attributes async for event in repair.fetch_history_events()]
+        last = [start for start in starts if start.identity][-1]
+        self._out.line(f"Worker {last.identity} finished it, at attempt {last.attempt}. {after.name} is {after.state}.")
+        swaps = [f"{new} for {old}" for old, new in zip(before.cubes, after.cubes, strict=True) if old != new]
+        kept = sum(old == new for old, new in zip(before.hosts, after.hosts, strict=True))
+        self._out.line(f"Swapped in {listed(swaps)}. {kept} of {len(after.hosts)} VMs kept their host and rank.")
+        self._out.line(await self._rewiring(after))
+        for event in (await self._client.why(after.name)).events:
+            self._out.line(event_line(event), "dim")
+
+    async def _reshape(self, name: str) -> None:
+        self._chapter("Reshape the slice")
+        before = await self._client.slices.get(name)
+        after = await self._client.slices.reconfigure(name, "4x8x8", twisted=True, timeout=self._patience)
+        kept = len(set(before.cubes) & set(after.cubes))
+        self._out.line(f"{name} went from {shape_of(before)} to {shape_of(after)}, and kept {counted(kept, 'cube')}.")
+        self._out.line(await self._rewiring(after))
+
+    async def _look_back(self, position: int) -> None:
+        self._chapter("Replay the log to before the fault")
+        for state in (await self._client.state(position), await self._client.state()):
+            self._out.line(f"At position {state.position}: {len(state.vms)} VMs, {counted(len(state.faults), 'fault')}")
+            show_slices(self._out, state.slices)
+
+    async def _rewiring(self, slice_: Slice) -> str:
+        circuits = [each for each in (await self._client.fabric.show()).circuits if each.slice == slice_.name]
+        new = sum(each.generation == slice_.generation for each in circuits)
+        return f"Of its {len(circuits)} circuits, {new} are new and {len(circuits) - new} were not touched."
+
+    async def _repair_is_held(self) -> bool:
+        return any(fault.hits for fault in await self._client.faults.list())
+
+    async def _until(self, condition: Callable[[], Awaitable[bool]]) -> None:
+        async for _ in polls(self._patience):
+            if await condition():
+                return
+        raise OperationFailed(f"The demo made no progress for {self._patience:g} s.")
+
+    async def _start_worker(self) -> None:
+        command = [sys.executable, "-P", "-m", "slicewright.cli", "worker", "--home", str(self._home.path)]
+        self._worker = await Child.start(command, self._home.path / "worker.log")
+
+    def _chapter(self, title: str) -> None:
+        self._chapters += 1
+        self._out.line(f"\n{self._chapters}. {title}", "bold")

@@ -1,0 +1,140 @@
+"""What every command shares: `--home`, `--json`, the event loop, and errors as exit statuses."""
+
+import asyncio
+import inspect
+import os
+import sys
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..domain.errors import Failure, InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
+from .output import Output
+
+if TYPE_CHECKING:
+    from ..adapters.home import Home
+    from ..adapters.settings import Settings
+    from ..client import Client
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", metavar="FOLDER", help="The stack's folder. Default: SLICEWRIGHT_HOME."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+INTERRUPTED = 130
+
+Command = Callable[..., Coroutine[Any, Any, None]]
+
+
+@dataclass
+class GlobalOptions:
+    """As given before the command. They may also come after it."""
+
+    home: Path | None = None
+    json: bool = False
+
+
+GLOBAL = GlobalOptions()
+
+
+class Session:
+    """One run of one command."""
+
+    def __init__(self, home: Path | None, json: bool) -> None:
+        self.given_home = home
+        self.out = Output(json)
+        self._client: Client | None = None
+
+    def settings(self) -> "Settings":
+        from ..adapters.settings import load_settings
+
+        return load_settings()
+
+    def home(self) -> "Home":
+        from ..adapters.home import Home
+
+        return Home(self.given_home or self.settings().home)
+
+    async def client(self) -> "Client":
+        from ..client import Client
+
+        if self._client is None:
+            self._client = await Client.connect(self.given_home)
+        return self._client
+
+    async def changing_client(self) -> "Client":
+        """For commands that start workflows, whose trace begins here."""
+        from ..workers.logs import quiet_temporal_core
+        from ..workers.telemetry import configure_telemetry
+
+        quiet_temporal_core()
+        configure_telemetry("slicewright-cli")
+        return await self.client()
+
+    async def run(self, body: Command, options: dict[str, Any]) -> None:
+        try:
+            await body(self, **options)
+        finally:
+            if self._client:
+                await self._client.close()
+
+
+def group(help_text: str | None = None, *, add_completion: bool = False) -> typer.Typer:
+    return typer.Typer(
+        help=help_text,
+        no_args_is_help=True,
+        add_completion=add_completion,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def command(app: typer.Typer, name: str, example: str) -> Callable[[Command], Command]:
+    """Register an async function whose first argument is the `Session` and whose others are Typer's."""
+
+    def register(body: Command) -> Command:
+        def invoke(*, home: Path | None, json: bool, **options: Any) -> None:
+            session = Session(home or GLOBAL.home, json or GLOBAL.json)
+            raise typer.Exit(_status_of(session, body, options))
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [
+            *list(inspect.signature(body).parameters.values())[1:],
+            inspect.Parameter("home", keyword, default=None, annotation=HomeOption),
+            inspect.Parameter("json", keyword, default=False, annotation=JsonOption),
+        ]
+        invoke.__dict__["__signature__"] = inspect.Signature(parameters)
+        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name, help=inspect.getdoc(body), epilog=f"Example: slicewright {example}")(invoke)
+        return body
+
+    return register
+
+
+def exit_status(error: SlicewrightError) -> int:
+    return 2 if isinstance(error, InvalidRequest) else 3 if isinstance(error, StackUnreachable) else 1
+
+
+def _status_of(session: Session, body: Command, options: dict[str, Any]) -> int:
+    try:
+        asyncio.run(session.run(body, options))
+    except typer.Exit as exit_:
+        return exit_.exit_code
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would complain again as it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except SlicewrightError as error:
+        session.out.error(Failure.of(error))
+        return exit_status(error)
+    except Exception as error:
+        if os.getenv("SLICEWRIGHT_LOG_LEVEL", "").lower() == "debug":
+            raise
+        message = f"{type(error).__name__}: {error}. Set SLICEWRIGHT_LOG_LEVEL=debug to see where."
+        session.out.error(Failure.of(OperationFailed(message)))
+        return 1
+    return 0

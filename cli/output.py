@@ -1,0 +1,120 @@
+"""Results on standard output, and all else on standard error. Users' text is never read as markup."""
+
+import sys
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..domain.errors import Failure
+
+if TYPE_CHECKING:
+    from ..client import Event
+
+_STYLES = {
+    **dict.fromkeys(("ACTIVE", "RUNNING", "ok"), "green"),
+    **dict.fromkeys(("PENDING", "ACTIVATING", "REACTIVATING", "ACTIVE_DEGRADED", "DEACTIVATING"), "yellow"),
+    **dict.fromkeys(("FAILED", "TERMINATED", "broken", "unreadable"), "red"),
+}
+_CONTROL_CHARACTERS = {code: "?" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
+
+
+def plain(value: object, style: str | None = None) -> Text:
+    """Text that cannot restyle or drive the terminal, whoever wrote it."""
+    if isinstance(value, datetime):
+        value = f"{value:%Y-%m-%d %H:%M:%S}"
+    shown = "" if value is None else f"{value:,}" if type(value) is int else str(value)
+    shown = shown.translate(_CONTROL_CHARACTERS).encode(errors="replace").decode()
+    return Text(shown, style=style or _STYLES.get(shown, ""))
+
+
+class Output:
+    def __init__(self, json: bool) -> None:
+        self.json = json
+
+    @cached_property
+    def stdout(self) -> Console:
+        # In a pipe, a row stays on one line for grep.
+        return Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
+
+    @cached_property
+    def stderr(self) -> Console:
+        return Console(stderr=True, highlight=False)
+
+    def narration(self) -> "Output":
+        """For text that is the result, unless JSON was asked for."""
+        narrator = Output(json=False)
+        narrator.stdout = self.stderr if self.json else self.stdout
+        return narrator
+
+    def result(self, value: Any, for_people: Callable[[], None]) -> None:
+        if self.json:
+            self.json_line(value, indent=2 if sys.stdout.isatty() else None)
+        else:
+            for_people()
+
+    def json_line(self, value: Any, indent: int | None = None) -> None:
+        print(to_json(value, indent=indent, ensure_ascii=True).decode(), flush=True)
+
+    def line(self, text: object = "", style: str | None = None) -> None:
+        self.stdout.print(plain(text, style), soft_wrap=True)
+
+    def note(self, text: str, style: str = "dim") -> None:
+        self.stderr.print(plain(text, style), soft_wrap=True)
+
+    def error(self, failure: Failure) -> None:
+        message = plain(failure.message)
+        self.stderr.print(Text("Error: ", "bold red") + message, soft_wrap=True)
+        if self.json:
+            self.json_line({"error": Failure(failure.type, message.plain, failure.cause)})
+
+    def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+        listed = list(rows)
+        if not listed:
+            self.line(empty)
+            return
+        table = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
+        for column, header in enumerate(headers):
+            is_number = all(type(row[column]) is int for row in listed)
+            table.add_column(header, justify="right" if is_number else "left", overflow="fold")
+        for row in listed:
+            table.add_row(*map(plain, row))
+        with self.stdout.capture() as laid_out:
+            self.stdout.print(table)
+        print("\n".join(line.rstrip() for line in laid_out.get().splitlines()), file=self.stdout.file, flush=True)
+
+    @contextmanager
+    def progress(self, waiting_for: str) -> Generator[Callable[["Event"], None]]:
+        """A line for each event as it is logged, under a spinner if there is a terminal."""
+        with self.stderr.status(plain(waiting_for)) as status:
+
+            def show(event: "Event") -> None:
+                if event.type != "RequestRefused":  # The error that follows says the same.
+                    self.note(f"{event.time:%H:%M:%S}  {event.subject}: {event.summary}")
+                    status.update(plain("Working"))
+
+            yield show
+
+    def download(self, what: str) -> Callable[[int, int], None]:
+        """Shows nothing unless the download begins."""
+        shown_tenths = -1
+
+        def show(received: int, expected: int) -> None:
+            nonlocal shown_tenths
+            tenths = 10 * received // max(expected, 1)
+            if tenths > shown_tenths:
+                shown_tenths = tenths
+                end = "\r" if sys.stderr.isatty() and tenths < 10 else "\n"
+                print(
+                    f"Fetching {what}: {received / 1e6:.0f} of {expected / 1e6:.0f} MB",
+                    end=end,
+                    file=sys.stderr,
+                )
+
+        return show

@@ -1,0 +1,81 @@
+"""The SDK's entry point."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from ..adapters.event_store.protocol import PAGE_SIZE
+from ..adapters.home import Home
+from ..adapters.settings import load_settings
+from ..domain.capacity import Capacity, capacity
+from ..domain.errors import InvalidRequest
+from ..domain.views import EventView, FleetView, view_event, view_fleet
+from .connection import POLL_SECONDS, Connection
+from .fabric import FabricReader
+from .faults import Faults
+from .history import Explanation, explain, fleet_at, subject_named
+from .slices import Slices
+from .upkeep import HardwareControl, MaintenanceControl
+from .verification import Verification, verify
+
+
+class Client:
+    """Reads come from the stores, so they work while the stack is down. Changes go through Temporal."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.slices = Slices(connection)
+        self.faults = Faults(connection)
+        self.fabric = FabricReader(connection)
+        self.hardware = HardwareControl(connection)
+        self.maintenance = MaintenanceControl(connection)
+
+    @classmethod
+    async def connect(cls, home: str | Path | None = None, *, temporal: str | None = None) -> Self:
+        """`home` defaults to `SLICEWRIGHT_HOME`, and `temporal` (HOST:PORT) to the stack that runs there."""
+        path = Path(home) if home is not None else load_settings().home
+        return cls(await asyncio.to_thread(Connection, Home(path), temporal))
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._connection.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def state(self, at: int | datetime | str | None = None) -> FleetView:
+        """The fleet now, or just after a position or time of the log."""
+        return await asyncio.to_thread(lambda: view_fleet(fleet_at(self._connection.journal, at)))
+
+    async def events(
+        self, *, subject: str | None = None, after: int = 0, follow: bool = False
+    ) -> AsyncIterator[EventView]:
+        """The log in order, from just after a position. With `follow`, it never ends."""
+        if not 0 <= after < 2**63:
+            raise InvalidRequest(f"{after} is not a position of the log.")
+        store = self._connection.journal.store
+        if subject is not None:
+            subject = subject_named(await self._connection.fleet(), subject)
+        while True:
+            page = await asyncio.to_thread(store.read, after, subject=subject)
+            for record in page:
+                after = record.position
+                yield view_event(record)
+            if len(page) < PAGE_SIZE:
+                if not follow:
+                    return
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def why(self, name: str) -> Explanation:
+        """The chain of causes behind the present state of a slice or a part."""
+        return await asyncio.to_thread(explain, self._connection.journal, name)
+
+    async def capacity(self) -> Capacity:
+        return await asyncio.to_thread(capacity, await self._connection.fleet())
+
+    async def verify(self) -> Verification:
+        return await asyncio.to_thread(verify, self._connection.journal, self._connection.fabric)

@@ -1,0 +1,63 @@
+"""A client's ties to one stack: its stores at once, and Temporal when something is to change."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
+
+from ..adapters.home import Home
+from ..domain.errors import InvalidRequest, StackUnreachable
+from ..domain.fleet import Fleet
+
+if TYPE_CHECKING:
+    from .launcher import Launcher
+
+POLL_SECONDS = 0.05
+
+
+class Connection:
+    def __init__(self, home: Home, temporal_address: str | None) -> None:
+        self.home = home
+        self._stores = home.open_stores()
+        self.journal = self._stores.journal
+        self.fabric = self._stores.fabric
+        self._fixed_address = temporal_address
+        self._launchers: dict[str, Launcher] = {}
+
+    async def fleet(self) -> Fleet:
+        return await asyncio.to_thread(self.journal.current)
+
+    async def launcher(self) -> "Launcher":
+        from .launcher import Launcher  # Reading needs no Temporal, whose import takes most of a second.
+
+        address = self._fixed_address or self.home.require_addresses().temporal
+        if address not in self._launchers:
+            self._launchers[address] = await Launcher.connect(address)
+        return self._launchers[address]
+
+    def check_still_up(self) -> None:
+        if self._fixed_address is None and self.home.live_addresses() is None:
+            raise StackUnreachable(
+                f"The stack in {self.home.path} is not running. Unfinished work goes on at the next `slicewright up`."
+            )
+
+    def close(self) -> None:
+        self._stores.close()
+
+
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not timeout >= 0:
+        raise InvalidRequest(f"A timeout is 0 or more seconds, not {timeout}.")
+
+
+async def polls(timeout: float | None, early: "asyncio.Future[Any] | None" = None) -> AsyncIterator[None]:
+    """Yield at once, and then at intervals until the time is up. When `early` ends, so does that interval."""
+    check_timeout(timeout)
+    started = time.monotonic()
+    yield
+    while timeout is None or time.monotonic() - started < timeout:
+        if early is None or early.done():
+            await asyncio.sleep(POLL_SECONDS)
+        else:
+            await asyncio.wait([early], timeout=POLL_SECONDS)
+        yield

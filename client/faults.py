@@ -1,0 +1,93 @@
+"""`client.faults`. Faults go straight to the fabric, so they can be injected while the stack is down."""
+
+import asyncio
+import builtins
+from datetime import UTC, datetime, timedelta
+
+from ..adapters.fabric.faults import Command, Effect, Fault
+from ..domain.errors import Conflict, InvalidRequest
+from ..domain.hardware.parts import Part, PartKind, find_part
+from ..domain.inputs import read_choice
+from ..domain.slices.requests import find_slice
+from ..domain.slices.spec import check_name
+from ..domain.text import as_duration
+from .connection import Connection
+
+COMMAND = "command"
+KINDS = (PartKind.HOST, PartKind.LINK, PartKind.CUBE, PartKind.SWITCH, COMMAND)
+
+
+class Faults:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._fabric = connection.fabric
+
+    async def inject(
+        self,
+        kind: str,
+        id: str,
+        *,
+        after: float | timedelta | None = None,
+        on_call: int | None = None,
+        effect: str | None = None,
+        times: int | None = None,
+    ) -> Fault:
+        """Break a host, link, cube or switch: at once, `after` some seconds, or on the Nth fabric call from now.
+
+        With the kind `command`, `id` names a fabric command. From its `on_call`th call it has the `effect`,
+        for `times` calls or until the fault is cleared.
+        """
+        for name, count in (("on_call", on_call), ("times", times)):
+            if count is not None and count < 1:
+                raise InvalidRequest(f"{name} counts from 1, so it cannot be {count}.")
+        part = await self._find(kind, id)
+        now = datetime.now(UTC)
+        if part is None:
+            if after is not None:
+                raise InvalidRequest("A command fault is timed in calls, with on_call, and not with after.")
+            fault = _command_fault(id, effect or Effect.ERROR, on_call or 1, times, now)
+        elif effect is not None or times is not None:
+            raise InvalidRequest(f"effect and times are for command faults. A {part.kind} stays broken until cleared.")
+        elif after is not None and on_call is not None:
+            raise InvalidRequest("A fault comes after a time or on a call, not both.")
+        elif after is None and on_call is None:
+            return await asyncio.to_thread(self._fabric.break_part, part)
+        else:
+            due_at = None if after is None else now + as_duration(after)
+            fault = Fault(part.kind, part.id, "PLANNED", now, due_at, on_call)
+        await asyncio.to_thread(self._fabric.plan_fault, fault)
+        return fault
+
+    async def clear(self, kind: str, id: str) -> bool:
+        """Mend the part and drop any fault planned for it. Return whether there was anything to clear."""
+        part = await self._find(kind, id)
+        return await asyncio.to_thread(self._fabric.clear_fault, part.id if part else _command(id), part)
+
+    async def list(self) -> builtins.list[Fault]:
+        return await asyncio.to_thread(self._fabric.faults)
+
+    async def preempt(self, slice_name: str) -> None:
+        """Take back the VMs of a Spot slice."""
+        slice_ = find_slice(await self._connection.fleet(), check_name(slice_name))
+        if not slice_.spec.spot:
+            raise Conflict(f"{slice_name} is not a Spot slice, so it cannot be preempted. Create it with --spot.")
+        if not slice_.preempted and not await asyncio.to_thread(self._fabric.preempt, slice_name):
+            raise Conflict(f"{slice_name} is {slice_.state} and has no VMs to preempt.")
+
+    async def _find(self, kind: str, id: str) -> Part | None:
+        """None for a command."""
+        chosen = read_choice(KINDS, kind, "kind of fault")
+        if chosen == COMMAND:
+            return None
+        return find_part(await asyncio.to_thread(self._fabric.pods), id, PartKind(chosen))
+
+
+def _command(text: str) -> Command:
+    return read_choice(Command, text, "fabric command")
+
+
+def _command_fault(text: str, effect_name: str, on_call: int, times: int | None, now: datetime) -> Fault:
+    command, effect = _command(text), read_choice(Effect, effect_name, "command effect")
+    if effect is Effect.REJECT and command is not Command.PREFLIGHT:
+        raise InvalidRequest(f"Only a preflight can reject. For {command}, use error, partial, timeout or stall.")
+    return Fault(COMMAND, command, "PLANNED", now, calls_left=on_call, command=command, effect=effect, times=times)

@@ -1,0 +1,70 @@
+"""Following a request in the log. The log and not the workflow has the answer, whoever finishes the work."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any
+
+from ..domain.errors import StorageError, WaitTimedOut
+from ..domain.events import Record
+from ..domain.views import EventView, view_event
+from .connection import Connection, polls
+
+if TYPE_CHECKING:
+    from temporalio.client import WorkflowHandle
+
+    Handle = WorkflowHandle[Any, Any]
+
+OnEvent = Callable[[EventView], None]
+
+
+async def watch_request(
+    connection: Connection, handle: "Handle", request_id: str | None, timeout: float | None
+) -> AsyncGenerator[Record]:
+    """Yield the request's record once it is logged, and again whenever the log has grown."""
+    store = connection.journal.store
+    key = request_id or handle.first_execution_run_id or handle.run_id or ""
+    closing = asyncio.ensure_future((await connection.launcher()).closing(handle))
+    request, seen_head = None, -1
+    try:
+        async for _ in polls(timeout, closing):
+            error = closing.result() if closing.done() else None
+            closed = closing.done()
+            head = await asyncio.to_thread(store.head)
+            request = request or await asyncio.to_thread(store.find_request, key)
+            # Under an id that the caller chose, only the workflow can tell whether that record is this request's.
+            is_ours = request is not None and (request.author.workflow_id == handle.id or (closed and not error))
+            if request and is_ours and head != seen_head:
+                seen_head = head
+                yield request
+            if error and (not is_ours or isinstance(error, StorageError)):
+                raise error
+            connection.check_still_up()
+        waiting_for = "its outcome" if request else "a worker to take it"
+        raise WaitTimedOut(f"Workflow {handle.id} goes on, but the wait for {waiting_for} ended after {timeout:g} s.")
+    finally:
+        closing.cancel()
+
+
+async def logged_request(
+    connection: Connection, handle: "Handle", request_id: str | None, timeout: float | None
+) -> Record:
+    async with aclosing(watch_request(connection, handle, request_id, timeout)) as changes:
+        return await anext(changes)
+
+
+class Narrator:
+    """Tells `on_event` of each event of some subjects, once and in order."""
+
+    def __init__(self, connection: Connection, on_event: OnEvent | None) -> None:
+        self._journal = connection.journal
+        self._on_event = on_event
+        self._told: dict[str, int] = {}
+
+    async def catch_up(self, subject: str, start: int) -> None:
+        if self._on_event is None:
+            return
+        after = self._told.get(subject, start - 1)
+        for record in await asyncio.to_thread(lambda: list(self._journal.records(after, subject))):
+            self._told[subject] = record.position
+            self._on_event(view_event(record))

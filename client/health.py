@@ -1,0 +1,27 @@
+"""Whether the parts of a stack answer."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from ..adapters.home import Stores
+from ..domain.errors import StorageError
+
+HealthCheck = Callable[[], Awaitable[dict[str, bool]]]
+
+
+async def check_health(temporal: Client, stores: Stores) -> dict[str, bool]:
+    async def answers(question: Awaitable[object]) -> bool:
+        try:
+            return await question is not False
+        except (RPCError, StorageError):
+            return False
+
+    return {
+        "temporal": await answers(temporal.service_client.check_health(timeout=timedelta(seconds=2))),
+        "log": await answers(asyncio.to_thread(stores.journal.store.head)),
+        "fabric": await answers(asyncio.to_thread(stores.fabric.pulse)),
+    }

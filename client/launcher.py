@@ -1,0 +1,91 @@
+"""Starting workflows, and learning how they closed."""
+
+import asyncio
+import uuid
+from datetime import timedelta
+from typing import Any
+
+from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
+from temporalio.contrib.opentelemetry import OpenTelemetryInterceptor
+from temporalio.exceptions import ApplicationError, CancelledError, TerminatedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from ..activities.conventions import (
+    DATA_CONVERTER,
+    NAMESPACE,
+    TASK_QUEUE,
+    TASK_TIMEOUT,
+    failure_of,
+    searchable_by,
+)
+from ..domain.errors import OperationFailed, SlicewrightError, StackUnreachable
+from ..domain.inputs import Request
+
+RPC_TIMEOUT = timedelta(seconds=15)
+
+
+async def connect_to_temporal(address: str) -> Client:
+    try:
+        return await asyncio.wait_for(
+            Client.connect(
+                address,
+                namespace=NAMESPACE,
+                data_converter=DATA_CONVERTER,
+                interceptors=[OpenTelemetryInterceptor(add_temporal_spans=True)],
+            ),
+            RPC_TIMEOUT.total_seconds(),
+        )
+    except (RuntimeError, ValueError, TimeoutError) as error:
+        raise StackUnreachable(f"Temporal does not answer at {address}.") from error
+
+
+class Launcher:
+    def __init__(self, temporal: Client) -> None:
+        self.temporal = temporal
+
+    @staticmethod
+    async def connect(address: str) -> "Launcher":
+        return Launcher(await connect_to_temporal(address))
+
+    async def start(
+        self,
+        workflow: str,
+        request: Request,
+        *,
+        label: str,
+        summary: str,
+        result_type: type,
+        slice_name: str | None = None,
+    ) -> WorkflowHandle[Any, Any]:
+        try:
+            return await self.temporal.start_workflow(
+                workflow,
+                request.model_dump(mode="json", exclude_defaults=True),
+                id=f"{label}/{uuid.uuid4().hex[:12]}",
+                task_queue=TASK_QUEUE,
+                task_timeout=TASK_TIMEOUT,
+                result_type=result_type,
+                static_summary=summary,
+                search_attributes=searchable_by(slice_name) if slice_name else None,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+        except RPCError as error:
+            raise StackUnreachable(f"Temporal did not confirm the request: {error.message}") from error
+
+    async def closing(self, handle: WorkflowHandle[Any, Any]) -> SlicewrightError | None:
+        """Wait until the run closes, through outages. Return its error, if it has one."""
+        while True:
+            try:
+                await handle.result()
+            except WorkflowFailureError as failed:
+                if isinstance(failed.cause, ApplicationError):
+                    return failure_of(failed.cause).as_error()
+                ended = {CancelledError: "was cancelled", TerminatedError: "was terminated"}
+                how = next((text for kind, text in ended.items() if isinstance(failed.cause, kind)), "timed out")
+                return OperationFailed(f"Workflow {handle.id} {how} before it logged the request.")
+            except RPCError as error:
+                if error.status is RPCStatusCode.NOT_FOUND:
+                    return OperationFailed(f"Temporal no longer has workflow {handle.id}.")
+                await asyncio.sleep(0.5)
+            else:
+                return None

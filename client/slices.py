@@ -1,0 +1,186 @@
+"""`client.slices`."""
+
+import asyncio
+import builtins
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from ..domain.inputs import read_choice
+from ..domain.slices.spec import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest, check_name
+from ..domain.slices.state import SliceState
+from ..domain.slices.views import SliceView, view_slice
+from ..domain.views import slices_by_name, view_slices
+from .connection import Connection, check_timeout
+from .following import Narrator, OnEvent, logged_request, watch_request
+from .slice_states import look_up, wait_for_state
+
+if TYPE_CHECKING:
+    from .following import Handle
+
+
+class Slices:
+    """Calls that change a slice wait for the outcome. Each has a `start_` twin that returns Temporal's handle.
+
+    A `timeout` ends only the wait. Calls that share a `request_id` take effect once.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def create(
+        self,
+        name: str,
+        accelerator: str,
+        topology: str | None = None,
+        *,
+        twisted: bool = False,
+        spot: bool = False,
+        repair: str = "swap",
+        queue: bool = False,
+        priority: int = 0,
+        request_id: str | None = None,
+        timeout: float | None = None,
+    ) -> SliceView:
+        """`accelerator` may be a type name such as `v5p-128`, which needs no topology."""
+        check_timeout(timeout)
+        handle = await self.start_create(
+            name,
+            accelerator,
+            topology,
+            twisted=twisted,
+            spot=spot,
+            repair=repair,
+            queue=queue,
+            priority=priority,
+            request_id=request_id,
+        )
+        return await self.follow(handle, request_id=request_id, timeout=timeout)
+
+    async def start_create(
+        self,
+        name: str,
+        accelerator: str,
+        topology: str | None = None,
+        *,
+        twisted: bool = False,
+        spot: bool = False,
+        repair: str = "swap",
+        queue: bool = False,
+        priority: int = 0,
+        request_id: str | None = None,
+    ) -> "Handle":
+        request = CreateRequest.of(
+            name=name,
+            accelerator=accelerator,
+            topology=topology,
+            twisted=twisted,
+            spot=spot,
+            repair=repair,
+            queue=queue,
+            priority=priority,
+            request_id=request_id,
+        )
+        return await self._start("Create", request, f" as {request.spec().shape}")
+
+    async def reconfigure(
+        self,
+        name: str,
+        topology: str | None = None,
+        *,
+        twisted: bool | None = None,
+        request_id: str | None = None,
+        timeout: float | None = None,
+    ) -> SliceView:
+        check_timeout(timeout)
+        handle = await self.start_reconfigure(name, topology, twisted=twisted, request_id=request_id)
+        return await self.follow(handle, request_id=request_id, timeout=timeout)
+
+    async def start_reconfigure(
+        self,
+        name: str,
+        topology: str | None = None,
+        *,
+        twisted: bool | None = None,
+        request_id: str | None = None,
+    ) -> "Handle":
+        request = ReconfigureRequest.of(name=name, topology=topology, twisted=twisted, request_id=request_id)
+        return await self._start("Reconfigure", request, f" to be {request.wish()}")
+
+    async def repair(self, name: str, *, request_id: str | None = None, timeout: float | None = None) -> SliceView:
+        """Repair a FAILED slice, whatever its policy, or follow the repair that is under way."""
+        check_timeout(timeout)
+        return await self.follow(
+            await self.start_repair(name, request_id=request_id), request_id=request_id, timeout=timeout
+        )
+
+    async def start_repair(self, name: str, *, request_id: str | None = None) -> "Handle":
+        return await self._start("Repair", RepairRequest.of(name=name, request_id=request_id))
+
+    async def delete(self, name: str, *, request_id: str | None = None, timeout: float | None = None) -> SliceView:
+        check_timeout(timeout)
+        return await self.follow(
+            await self.start_delete(name, request_id=request_id), request_id=request_id, timeout=timeout
+        )
+
+    async def start_delete(self, name: str, *, request_id: str | None = None) -> "Handle":
+        return await self._start("Delete", SliceRequest.of(name=name, request_id=request_id))
+
+    async def follow(
+        self,
+        handle: "Handle",
+        *,
+        request_id: str | None = None,
+        timeout: float | None = None,
+        on_event: OnEvent | None = None,
+    ) -> SliceView:
+        """Wait for the outcome of a started request, even if its workflow is terminated and another finishes it."""
+        narrator = Narrator(self._connection, on_event)
+        async with aclosing(watch_request(self._connection, handle, request_id, timeout)) as changes:
+            while True:
+                request = await anext(changes)
+                standing = await asyncio.to_thread(self._connection.journal.standing, request)
+                await narrator.catch_up(request.event.subject, request.position)
+                if standing.failure:
+                    raise standing.failure.as_error()
+                if standing.ended and standing.slice:
+                    return view_slice(standing.slice)
+
+    async def accepted(
+        self, handle: "Handle", *, request_id: str | None = None, timeout: float | None = None
+    ) -> SliceView:
+        """Wait only until a started request is in the log. Raise if it was refused."""
+        request = await logged_request(self._connection, handle, request_id, timeout)
+        standing = await asyncio.to_thread(self._connection.journal.standing, request)
+        if standing.failure:
+            raise standing.failure.as_error()
+        return await self.get(request.event.subject)
+
+    async def get(self, name: str) -> SliceView:
+        """A deleted slice is still found, in state DELETED, until its name is used again."""
+        return await asyncio.to_thread(look_up, self._connection.journal, check_name(name))
+
+    async def list(self) -> builtins.list[SliceView]:
+        fleet = await self._connection.fleet()
+        return view_slices(fleet, slices_by_name(fleet))
+
+    async def wait(
+        self,
+        name: str,
+        state: str = "ACTIVE",
+        *,
+        timeout: float | None = None,
+        on_event: OnEvent | None = None,
+    ) -> SliceView:
+        """Wait until the slice is in `state`, however briefly. Faults injected before the call are counted first."""
+        wanted = read_choice(SliceState, state, "slice state")
+        return await wait_for_state(self._connection, check_name(name), wanted, timeout, on_event)
+
+    async def _start(self, verb: str, request: SliceRequest, detail: str = "") -> "Handle":
+        return await (await self._connection.launcher()).start(
+            f"{verb}Slice",
+            request,
+            label=f"{verb.lower()}/{request.name}",
+            summary=f"{verb} {request.name}{detail}",
+            result_type=SliceView,
+            slice_name=request.name,
+        )

@@ -1,0 +1,52 @@
+"""Checking the invariants on a fleet that may be changing meanwhile."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ..adapters.fabric.protocol import Fabric
+from ..adapters.journal import Journal
+from ..domain.decisions import check_in_step
+from ..domain.errors import StorageError
+from ..domain.invariants import Violation, check_fabric, check_log, check_progress
+
+PATIENCE = timedelta(minutes=5)
+"""How long a change may go with no event, on top of the fabric's delays, before it counts as stuck."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    ok: bool
+    position: int
+    violations: list[Violation]
+    slices: int
+    circuits: int
+    vms: int
+    in_progress: list[str]
+    """Slices in mid-change. The fabric was checked only to stay within what they hold."""
+
+
+def verify(journal: Journal, fabric: Fabric) -> Verification:
+    before = journal.store.head()
+    inventory = fabric.inventory()
+    fleet = journal.current()
+    changing = {record.event.subject for record in journal.records(before)}
+    violations = [
+        *check_log(fleet),
+        *check_fabric(fleet, inventory, changing),
+        *check_progress(fleet, datetime.now(UTC), PATIENCE + timedelta(seconds=fabric.delays().total_seconds)),
+    ]
+    try:
+        check_in_step(fleet, inventory.pulse, fabric.pulse)
+    except StorageError as error:
+        violations.insert(0, Violation(4, str(error)))
+    if not journal.at(fleet.position, use_snapshot=False) == journal.at(fleet.position) == fleet:
+        violations.append(Violation(6, "the snapshot and its tail give another state than a fold from position 0"))
+    return Verification(
+        ok=not violations,
+        position=fleet.position,
+        violations=violations,
+        slices=len(fleet.slices),
+        circuits=len(inventory.circuits),
+        vms=len(inventory.vms),
+        in_progress=sorted(name for name, slice_ in fleet.slices.items() if slice_.change or name in changing),
+    )

@@ -1,0 +1,1 @@
+"""Wiring and processes: the worker, telemetry and the embedded stack."""

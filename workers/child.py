@@ -1,0 +1,39 @@
+"""A child process that cannot outlive this one."""
+
+import asyncio
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+_KEEPER = Path(__file__).with_name("keeper.py")
+
+
+class Child:
+    def __init__(self, keeper: asyncio.subprocess.Process) -> None:
+        self._keeper = keeper
+
+    @staticmethod
+    async def start(command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> "Child":
+        with await asyncio.to_thread(log.open, "ab") as output:
+            keeper = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", _KEEPER, *command),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=env,
+                start_new_session=True,  # Ctrl-C is for the parent, which stops things in order.
+            )
+        return Child(keeper)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._keeper.returncode is not None
+
+    async def ended(self) -> None:
+        await self._keeper.wait()
+
+    async def kill(self) -> None:
+        """With SIGKILL."""
+        assert self._keeper.stdin
+        self._keeper.stdin.close()
+        await self.ended()

@@ -1,0 +1,105 @@
+"""A whole stack in one process and one child: the stores, Temporal, HTTP and a worker."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from temporalio.client import Client
+
+from ..adapters.home import Addresses, Home, Stores
+from ..adapters.settings import Settings
+from ..client.health import check_health
+from ..domain.errors import Conflict, StorageError
+from ..domain.events import Author
+from ..domain.fleet import Draft
+from ..domain.hardware.events import PodAdded
+from ..domain.hardware.pods import Pod, default_pods
+from ..domain.text import listed
+from ..web.app import create_app
+from ..web.server import serve
+from .ports import LOOPBACK, listen, port_of
+from .tasks import first_to_end
+from .temporal_binary import OnProgress, find_temporal
+from .temporal_server import TemporalServer
+from .worker import work
+
+
+@dataclass(frozen=True)
+class StackOptions:
+    pods: list[Pod] | None = None
+    """For a new home. None: the default fleet, or whatever the home has."""
+    time_scale: float = 1.0
+    port: int = 0
+    ui_port: int = 0
+    http_port: int = 0
+
+
+@dataclass(frozen=True)
+class Stack:
+    addresses: Addresses
+    temporal: Client
+    stores: Stores
+    server: TemporalServer
+    settings: Settings
+
+    async def run(self, *, with_worker: bool = True) -> None:
+        """Until cancelled, or until a part fails for good."""
+        worker = [work(self.temporal, self.stores, self.settings)] if with_worker else []
+        await first_to_end(self.server.keep_running(), *worker)
+
+
+@asynccontextmanager
+async def open_stack(
+    home: Home, settings: Settings, options: StackOptions, on_fetch: OnProgress | None = None
+) -> AsyncGenerator[Stack]:
+    async with AsyncExitStack() as opened:
+        opened.enter_context(home.claim())
+        binary = await find_temporal(settings, on_fetch)
+        last = home.last_addresses()
+        http = opened.enter_context(listen(options.http_port, "--http-port", last and last.http))
+        with (
+            listen(options.port, "--port", last and last.temporal) as grpc,
+            listen(options.ui_port, "--ui-port", last and last.ui) as ui,
+        ):
+            server = TemporalServer(binary, home, port_of(grpc), port_of(ui))
+            stores = await asyncio.to_thread(prepare_stores, home, settings, options)
+        opened.callback(stores.close)
+        opened.push_async_callback(server.stop)
+        temporal = await server.start()
+        addresses = Addresses(server.address, server.ui, f"http://{LOOPBACK}:{port_of(http)}")
+        await opened.enter_async_context(serve(create_app(partial(check_health, temporal, stores)), http))
+        opened.enter_context(home.advertise(addresses))
+        yield Stack(addresses, temporal, stores, server, settings)
+
+
+def prepare_stores(home: Home, settings: Settings, options: StackOptions) -> Stores:
+    """The log gets its pods before the fabric does, so a first start that was cut short can be repeated."""
+    stores = home.create_stores()
+
+    def found_fleet(draft: Draft) -> None:
+        if draft.fleet.position == 0:
+            if stores.fabric.pods():
+                raise StorageError(
+                    f"{home.events} is missing or empty, but the fabric is not. Restore it from a backup."
+                )
+            for pod in options.pods or default_pods():
+                draft.emit(PodAdded(pod))
+
+    try:
+        fleet = stores.journal.write(Author(), found_fleet).fleet
+        pods = list(fleet.hardware.pods.values())
+        if options.pods is not None and set(options.pods) != set(pods):
+            names = listed([f"{pod.id} of {pod.cubes} cubes" if pod.cubes else pod.id for pod in pods], limit=8)
+            raise Conflict(
+                f"{home.path} already has another fleet: {names}. "
+                "Leave out --pod and --fleet to resume it, or give another --home."
+            )
+        if fleet.generation and not stores.fabric.pods():
+            raise StorageError(f"{home.fabric} is missing or empty, but the log is not. Restore it from a backup.")
+        stores.fabric.install(pods, settings.delays.scaled(options.time_scale))
+    except BaseException:
+        stores.close()
+        raise
+    return stores

@@ -1,0 +1,78 @@
+"""Each worker's cheap watch on the log and the fabric. It starts the reconciler only when there is work."""
+
+import asyncio
+import time
+from collections.abc import Hashable
+from datetime import UTC, datetime, timedelta
+
+import structlog
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from ..activities.conventions import RECONCILE_ID, TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL
+from ..activities.drivers import RPC_TIMEOUT, Drivers
+from ..activities.plane import ControlPlane
+from ..domain.errors import StorageError
+from ..domain.slices.attention import needs_waking, unattended
+from ..domain.slices.state import Driver, driver_of
+
+TICK_SECONDS = 0.1
+LONGEST_BACKOFF_SECONDS = 10.0
+_log = structlog.get_logger()
+
+
+class Watcher:
+    def __init__(self, client: Client, plane: ControlPlane, grace: timedelta) -> None:
+        self._client = client
+        self._drivers = Drivers(client)
+        self._plane = plane
+        self._grace = grace
+        self._backoff: dict[Hashable, tuple[float, float]] = {}
+        """For each open concern, when to act on it again, and the pause after that."""
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._tick()
+            except (RPCError, StorageError) as error:
+                _log.warning(f"the fleet cannot be watched for now: {error}")
+                await asyncio.sleep(1)
+            await asyncio.sleep(TICK_SECONDS)
+
+    async def _tick(self) -> None:
+        concerns = await asyncio.to_thread(self._concerns)
+        now = time.monotonic()
+        self._backoff = {key: self._backoff.get(key, (now, self._grace.total_seconds())) for key in concerns}
+        due = [key for key, (act_at, _) in self._backoff.items() if act_at <= now]
+        for key in due:
+            pause = self._backoff[key][1]
+            self._backoff[key] = (now + pause, max(pause, min(pause * 2, LONGEST_BACKOFF_SECONDS)))
+        for driver in (concerns[key] for key in due):
+            if driver is None or not await self._drivers.is_running(driver):
+                await self._reconcile()
+                return
+
+    def _concerns(self) -> dict[Hashable, Driver | None]:
+        """What may need the reconciler. One that comes with a driver does only if that has closed."""
+        cursor = self._plane.fabric.pulse().health_cursor
+        fleet, now = self._plane.journal.current(), datetime.now(UTC)
+        concerns: dict[Hashable, Driver | None] = {}
+        if cursor > fleet.hardware.health_cursor:
+            concerns["health", cursor] = None
+        if (due_at := fleet.hardware.next_due_at()) and due_at <= now:
+            concerns["due", due_at] = None
+        for slice_ in unattended(fleet, now, self._grace):
+            key = ("slice", slice_.name, slice_.position)
+            concerns[key] = None if needs_waking(slice_) else driver_of(slice_)
+        return concerns
+
+    async def _reconcile(self) -> None:
+        await self._client.start_workflow(
+            "Reconcile",
+            id=RECONCILE_ID,
+            task_queue=TASK_QUEUE,
+            task_timeout=TASK_TIMEOUT,
+            start_signal=WAKE_SIGNAL,
+            static_summary="Record health, admit waiters and start missing workflows",
+            rpc_timeout=RPC_TIMEOUT,
+        )

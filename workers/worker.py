@@ -1,0 +1,78 @@
+"""The one place where activities, workflows and stores are wired into a worker."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import structlog
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from ..activities.conventions import TASK_QUEUE
+from ..activities.drivers import Drivers
+from ..activities.errors import ErrorPolicy
+from ..activities.fleet_log import FleetLog
+from ..activities.metrics import observe_chips
+from ..activities.plane import ControlPlane
+from ..activities.slice_fabric import SliceFabric
+from ..activities.slice_log import SliceLog
+from ..adapters.home import Home, Stores
+from ..adapters.settings import Settings
+from ..client.launcher import connect_to_temporal
+from ..domain.errors import StackUnreachable
+from ..workflows.registry import WORKFLOWS, sandbox
+from .tasks import first_to_end
+from .watcher import Watcher
+
+_log = structlog.get_logger()
+
+
+async def work(client: Client, stores: Stores, settings: Settings) -> None:
+    """Serve the task queue and watch the fleet, until cancelled."""
+    plane = ControlPlane(stores.journal, stores.fabric)
+    drivers, grace = Drivers(client), timedelta(seconds=settings.grace_seconds)
+    steps = (SliceLog(plane, drivers), SliceFabric(plane), FleetLog(plane, drivers, grace))
+    worker = Worker(
+        client,
+        task_queue=TASK_QUEUE,
+        workflows=WORKFLOWS,
+        activities=[activity for holder in steps for activity in _activities_of(holder)],
+        workflow_runner=sandbox(),
+        interceptors=[ErrorPolicy()],
+        max_concurrent_activities=1_000,  # They only wait for the fabric.
+        # How long a dead worker keeps its cached workflows from the others. The default is 10 s.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
+    )
+    observe_chips(stores.journal.current)
+    await first_to_end(worker.run(), Watcher(client, plane, grace).run())
+
+
+async def work_for_home(home: Home, settings: Settings, on_ready: Callable[[str], None]) -> None:
+    """Work for the stack in `home`, through its restarts. While it is down, its port may be another fleet's."""
+    home.require_addresses()
+    stores = home.open_stores()
+
+    async def stack_leaves(address: str) -> None:
+        while (live := home.live_addresses()) and live.temporal == address:  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
+        _log.warning("the stack has stopped, so this worker waits for it")
+
+    try:
+        while True:
+            if live := home.live_addresses():
+                try:
+                    client = await connect_to_temporal(live.temporal)
+                    on_ready(live.temporal)
+                    await first_to_end(work(client, stores, settings), stack_leaves(live.temporal))
+                except StackUnreachable as error:
+                    _log.warning(str(error))
+            await asyncio.sleep(0.2)
+    finally:
+        stores.close()
+
+
+def _activities_of(holder: object) -> list[Callable[..., Any]]:
+    """Every public method of a holder is an activity."""
+    return [getattr(holder, name) for name in vars(type(holder)) if not name.startswith("_")]
