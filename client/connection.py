@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
 from ..adapters.home import Home
-from ..domain.errors import InvalidRequest, StackUnreachable
+from ..domain.errors import StackUnreachable
 from ..domain.fleet import Fleet
+from ..domain.text import check_timeout
 
 if TYPE_CHECKING:
     from .launcher import Launcher
@@ -43,11 +44,6 @@ class Connection:
 
     def close(self) -> None:
         self._stores.close()
-
-
-def check_timeout(timeout: float | None) -> None:
-    if timeout is not None and not timeout >= 0:
-        raise InvalidRequest(f"A timeout is 0 or more seconds, not {timeout}.")
 
 
 async def polls(timeout: float | None, early: "asyncio.Future[Any] | None" = None) -> AsyncIterator[None]:

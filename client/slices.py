@@ -9,8 +9,9 @@ from ..domain.inputs import read_choice
 from ..domain.slices.spec import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest, check_name
 from ..domain.slices.state import SliceState
 from ..domain.slices.views import SliceView, view_slice
+from ..domain.text import check_timeout
 from ..domain.views import slices_by_name, view_slices
-from .connection import Connection, check_timeout
+from .connection import Connection
 from .following import Narrator, OnEvent, logged_request, watch_request
 from .slice_states import look_up, wait_for_state
 

@@ -11,9 +11,9 @@ from ..domain.errors import Conflict, DoesNotFit
 from ..domain.fleet import Fleet
 from ..domain.hardware.parts import Part, PartKind, find_part
 from ..domain.hardware.upkeep import UpkeepAction, UpkeepRequest
-from ..domain.text import as_duration
+from ..domain.text import as_duration, check_timeout
 from ..domain.views import MaintenanceView, view_maintenance, view_slices
-from .connection import Connection, check_timeout
+from .connection import Connection
 from .following import Narrator, OnEvent, logged_request, watch_request
 
 if TYPE_CHECKING:

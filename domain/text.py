@@ -50,6 +50,11 @@ def as_duration(value: float | timedelta) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not timeout >= 0:
+        raise InvalidRequest(f"A timeout is 0 or more seconds, not {timeout}.")
+
+
 def parse_time(text: str, now: datetime) -> datetime:
     """Read an ISO 8601 time or `10m ago`. A time with no zone is UTC, as every time that we print is."""
     cleaned = text.strip().upper()

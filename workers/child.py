@@ -14,6 +14,7 @@ class Child:
 
     @staticmethod
     async def start(command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> "Child":
+        """It runs in the folder of its log."""
         with await asyncio.to_thread(log.open, "ab") as output:
             keeper = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-S", _KEEPER, *command),
@@ -21,6 +22,7 @@ class Child:
                 stdout=output,
                 stderr=output,
                 env=env,
+                cwd=log.parent,
                 start_new_session=True,  # Ctrl-C is for the parent, which stops things in order.
             )
         return Child(keeper)

@@ -74,6 +74,9 @@ def _read_history(path: Path, known: list[str]) -> WorkflowHistory:
         raise InvalidRequest(f"is not a workflow history ({str(error)[:200]}). {advice}") from None
     if not workflow:
         raise InvalidRequest("does not begin with WorkflowExecutionStarted. Download it oldest event first.")
+    for number, event in enumerate(history.events, start=1):
+        if event.event_id != number:
+            raise InvalidRequest(f"lacks event {number}. Download the whole history, with no filter.")
     if workflow not in known:
         raise InvalidRequest(f"is a history of {workflow}, which is not one of {', '.join(known)}.")
     return history

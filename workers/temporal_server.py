@@ -43,9 +43,10 @@ class TemporalServer:
         self._home = home
         self._child: Child | None = None
         self._command = [
-            *(str(binary), "server", "start-dev", "--log-level", "warn"),
+            *(str(binary.absolute()), "server", "start-dev", "--log-level", "warn"),
             *("--ip", LOOPBACK, "--port", str(port), "--ui-ip", LOOPBACK, "--ui-port", str(ui_port)),
-            *("--db-filename", str(home.temporal), "--sqlite-pragma", "journal_mode=WAL"),
+            # By name alone, since Temporal reads the path as a URL, and would lose a home with a ? or # in it.
+            *("--db-filename", home.temporal.name, "--sqlite-pragma", "journal_mode=WAL"),
             *(f"--search-attribute={key.name}=Keyword" for key in SEARCH_ATTRIBUTES),
             *(f"--dynamic-config-value={key}={value}" for key, value in _DYNAMIC_CONFIG.items()),
         ]

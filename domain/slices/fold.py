@@ -52,8 +52,7 @@ def _changes(slice_: Slice, record: Record) -> Fields:
             }
         case events.DeletionRequested():
             return _begin(slice_, record, Operation.DELETE, "deletion was requested") | {
-                "state": SliceState.DEACTIVATING,
-                "phase": slice_.phase if slice_.has_fabric_work else Phase.WAITING,
+                "state": SliceState.DEACTIVATING
             }
         case events.TeardownStarted(generation=generation):
             return _new_target(slice_, record, generation, Phase.CLEARING)
@@ -109,7 +108,7 @@ def _trouble(slice_: Slice, record: Record) -> Fields:
             if slice_.operation is Operation.CREATE:
                 return abandoned | _amend(slice_, operation=Operation.DELETE) | {"state": SliceState.DEACTIVATING}
             going_back = _amend(slice_, operation=Operation.REPAIR, shape=slice_.spec.shape, setbacks=0, suspects={})
-            return abandoned | going_back | {"placement": slice_.formed}
+            return abandoned | going_back | {"placement": slice_.formed or slice_.placement}
         case events.SliceFailed(reason=reason, preempted=preempted):
             failed = {"state": SliceState.FAILED, "reason": reason, "preempted": preempted, "blocked": None}
             return failed | (_amend(slice_, operation=Operation.GIVE_UP) if slice_.change else {})

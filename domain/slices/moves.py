@@ -35,7 +35,7 @@ def reform_if_wanted(draft: Draft, name: str) -> None:
 
 def abandon(draft: Draft, name: str, error: SlicewrightError) -> None:
     draft.emit(events.ChangeAbandoned(name, Failure.of(error)))
-    if draft.slice(name).operation is Operation.DELETE:
+    if draft.slice(name).formed is None:  # There is nothing to go back to.
         tear_down(draft, name)
 
 

@@ -11,7 +11,7 @@ from ..hardware.shortage import Shortage, could_ever_fit
 from ..scheduling.line import find_place_for_request
 from . import events, moves
 from .spec import CreateRequest, Operation, ReconfigureRequest, RepairRequest, SliceRequest, SliceSpec
-from .state import Phase, Slice, SliceState
+from .state import Slice, SliceState
 
 
 def request_create(draft: Draft, request: CreateRequest, request_id: str) -> None:
@@ -84,8 +84,7 @@ def request_delete(draft: Draft, request: SliceRequest, request_id: str) -> None
         draft.emit(events.RequestJoined(name, Operation.DELETE), request_id=request_id)
         return
     draft.emit(events.DeletionRequested(name), request_id=request_id)
-    if slice_.phase is not Phase.CLEARING:
-        moves.tear_down(draft, name)
+    moves.tear_down(draft, name)
 
 
 def request_resume(draft: Draft, request: SliceRequest, request_id: str) -> None:
