@@ -1,0 +1,95 @@
+"""The contract of `EventStore`. A new store joins it by adding itself to `open_store`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from slicewright.adapters.event_store.protocol import AppendConflict, Snapshot
+from slicewright.adapters.event_store.sql import SqlEventStore
+from slicewright.domain.events import Author, Record
+from slicewright.domain.slices.events import RepairStarted, SliceDeleted
+
+START = datetime(2026, 1, 1, 0, 0, 0, 123_457, tzinfo=UTC)
+
+
+@pytest.fixture(params=["sqlite"])
+def open_store(tmp_path):
+    """Each call opens the same log again, as another process would."""
+    with ExitStack() as opened:
+        yield lambda: opened.enter_context(closing(SqlEventStore(tmp_path / "events.db")))
+
+
+def record(position, name="s", *, event=None, request_id=None, second=None):
+    time = START + timedelta(seconds=position if second is None else second)
+    event = event or RepairStarted(name, "'; DROP TABLE events; -- \N{SNOWMAN}")
+    return Record(position, time, event, Author("flow", "run"), position - 1 or None, request_id)
+
+
+def test_a_new_store_is_empty(open_store):
+    store = open_store()
+    assert (store.head(), store.read(), store.load_snapshot(), store.position_at(START)) == (0, [], None, 0)
+
+
+def test_records_come_back_whole_and_in_order_after_reopening(open_store):
+    records = [record(1, request_id="r"), record(2, "t"), record(3)]
+    open_store().append(records)
+    store = open_store()
+    assert (store.head(), store.read()) == (3, records)
+    assert store.read(1, limit=1) == records[1:2]
+    assert store.read(subject="s") == [records[0], records[2]]
+
+
+@pytest.mark.parametrize("position", [1, 3])
+def test_an_append_that_does_not_follow_the_head_is_refused(open_store, position):
+    store = open_store()
+    store.append([record(1)])
+    with pytest.raises(AppendConflict):
+        store.append([record(position)])
+    assert store.head() == 1
+
+
+def test_a_request_id_is_unique_and_an_append_that_repeats_one_writes_nothing(open_store):
+    store = open_store()
+    store.append([record(1, request_id="r")])
+    with pytest.raises(AppendConflict):
+        store.append([record(2), record(3, request_id="r")])
+    assert (store.head(), store.find_request("r").position, store.find_request("other")) == (1, 1, None)
+
+
+def test_exactly_one_of_many_racing_writers_gets_a_position(open_store):
+    def wins(store):
+        try:
+            store.append([record(1), record(2)])
+        except AppendConflict:
+            return False
+        return True
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(wins, [open_store() for _ in range(8)])) == 1
+    assert open_store().head() == 2
+
+
+def test_the_last_record_of_a_subject_is_found_by_kind_and_position(open_store):
+    store = open_store()
+    store.append([record(1), record(2, event=SliceDeleted("s")), record(3), record(4, "t")])
+    found = [
+        store.find_last("s"),
+        store.find_last("s", kind=SliceDeleted),
+        store.find_last("s", kind=RepairStarted, up_to=2),
+    ]
+    assert [each.position for each in found] == [3, 2, 1]
+    assert store.find_last("nobody") is None
+
+
+def test_a_time_names_the_last_position_written_by_then(open_store):
+    store = open_store()
+    store.append([record(1, second=10), record(2, second=10), record(3, second=20)])
+    assert [store.position_at(START + timedelta(seconds=second)) for second in (9, 10, 19, 20, 99)] == [0, 2, 2, 3, 3]
+
+
+def test_a_snapshot_replaces_the_one_before(open_store):
+    for snapshot in (Snapshot(5, b"old"), Snapshot(9, b"\0new")):
+        open_store().save_snapshot(snapshot)
+    assert open_store().load_snapshot() == Snapshot(9, b"\0new")

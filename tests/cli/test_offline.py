@@ -1,0 +1,136 @@
+"""Commands with no stack running, in this process for speed."""
+
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
+
+from slicewright.cli.main import app
+from slicewright.workers import telemetry
+from tests.support.homes import STORED_HOMES, restore
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLICEWRIGHT_HOME", str(restore(STORED_HOMES[-1], tmp_path / "home")))
+    monkeypatch.setattr(telemetry, "configure_telemetry", lambda service: None)  # It can be set once a process.
+
+    def run(line, status=0):
+        result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def commands(group=None, path=()):
+    for name, command in (group or get_command(app)).commands.items():
+        yield from commands(command, (*path, name)) if hasattr(command, "commands") else [((*path, name), command)]
+
+
+@pytest.mark.parametrize(
+    ("path", "command"), list(commands()), ids=lambda value: "-".join(value) if isinstance(value, tuple) else ""
+)
+def test_every_command_takes_json_and_home_and_has_an_example_that_parses(path, command):
+    assert {"--json", "--home"} <= {option for parameter in command.params for option in parameter.opts}
+    example = shlex.split(command.epilog.removeprefix("Example: slicewright "))
+    assert tuple(example[: len(path)]) == path
+    command.make_context(path[-1], example[len(path) :])
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "keys"),
+    [
+        ("slice list", "ACTIVE_DEGRADED", {"name", "state", "hosts"}),
+        ("slice get waiting", "queued (capacity)", {"reason", "waiting_for"}),
+        ("slice wait holder --state deleted", "DELETED", {"state"}),
+        ("state", "Faults: ", {"position", "slices", "vms"}),
+        ("state --at 3", "No slices.", {"position", "slices", "vms"}),
+        ("state --at 2001-01-01", "Position 0", {"position"}),
+        ("why spot", "the fabric took its Spot VMs back", {"state", "events"}),
+        ("why V5P-p0-s2", "the switch failed", {"events"}),
+        ("capacity", "v6e-64", {"shapes", "pods"}),
+        ("verify", "All invariants hold", {"ok", "violations"}),
+        ("fabric show", "v5p-p0-s02", {"switches", "circuits"}),
+        ("fabric parts v4-p0-c000", "v4-p0-c000-l00x", {"id", "kind", "healthy"}),
+        ("fault list", "will break in", {"kind", "id", "state"}),
+        ("fault inject switch v5p-p0-s02", "broken since", {"kind", "id"}),
+        ("fault inject HOST v6e-p0-h09 --after 1h", "will break at", {"due_at"}),
+        ("fault inject command start --effect partial --times 2", "partial on 2 calls", {"effect"}),
+        ("fault clear cube v4-p0-c000", "There was no fault", {"cleared"}),
+        ("maintenance list", "v6e-p0-h31", {"id", "starts_at"}),
+    ],
+)
+def test_reading_works_for_people_and_as_json(run, line, text, keys):
+    assert text in run(line).stdout
+    value = json.loads(run(f"{line} --json").stdout)
+    assert keys <= set(value[0] if isinstance(value, list) else value)
+
+
+def test_the_json_of_events_vms_switches_and_circuits_has_the_promised_fields(run):
+    events = [json.loads(line) for line in run("--json events --subject a").stdout.splitlines()]
+    assert {event["subject"] for event in events} == {"a"}
+    assert set(events[0]) >= {"position", "time", "type", "subject", "workflow_id", "cause", "data"}
+    assert json.loads(run(f"state --at {events[0]['time']} --json").stdout)["slices"][0]["name"] == "a"
+    assert set(json.loads(run("state --json").stdout)["vms"][0]) >= {"name", "host", "status", "slice", "group"}
+    fabric = json.loads(run("fabric show --json").stdout)
+    assert set(fabric["switches"][0]) >= {"id", "pod", "index"}
+    assert set(fabric["circuits"][0]) >= {"pod", "switch", "plus", "minus"}
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("slice create s --accelerator tpu7x --topology 4x4x6", 2, "Nearest: 4x4x4, 4x4x8."),
+        ("slice create s --topology 4x4x4", 2, "Give --accelerator"),
+        ("slice create s --accelerator v4 --type v5p-8", 2, "--type names v5p"),
+        ("slice create '[bold]s[/x]' --type v5p-8", 2, "'[bold]s[/x]' is not a slice name"),
+        ("slice create s --type v5p-8 --repair maybe", 2, "repair cannot be 'maybe'"),
+        ("slice reconfigure a", 2, "Nothing to change"),
+        ("slice wait a --state READY", 2, "is not a slice state"),
+        ("state --at tomorrow", 2, "is not a time"),
+        ("state --at -1", 2, "no position -1"),
+        ("events --after 99999999999999999999999", 2, "not a position"),
+        ("fault inject disk x", 2, "is not a kind of fault"),
+        ("fault inject host v4-p0-c000", 2, "is a cube, not a host"),
+        ("fault inject cube v4-p0-c000 --after 1 --on-call 1", 2, "not both"),
+        ("fault inject cube v4-p0-c000 --on-call 0", 2, "counts from 1"),
+        ("fault inject command start --effect reject", 2, "Only a preflight"),
+        ("drain v4-p0-s01", 2, "is a switch, not a cube or host"),
+        ("maintenance schedule v4-p0-c000", 2, "Say when"),
+        ("up --time-scale -1", 2, "--time-scale"),
+        ("up --time-scale nan", 2, "--time-scale"),
+        ("up --fleet missing.yaml", 2, "missing.yaml: cannot be read"),
+        ("slice get nobody", 1, "no slice named nobody"),
+        ("why whale", 1, "no event about 'whale'. Did you mean whole?"),
+        ("slice create s --type v5p-8", 3, "No stack is running"),
+        ("slice wait waiting --timeout 0", 3, "is not running"),
+        ("slice list --home nowhere", 3, "No stack has run"),
+    ],
+)
+def test_an_error_names_its_cause_and_sets_the_exit_status(run, line, status, message):
+    result = run(f"{line} --json", status)
+    assert message in result.stderr
+    assert message in json.loads(result.stdout)["error"]["message"]
+
+
+def test_a_bad_setting_is_named(run, monkeypatch):
+    monkeypatch.setenv("SLICEWRIGHT_DELAYS__START_SECONDS", "-1")
+    assert "SLICEWRIGHT_DELAYS__START_SECONDS cannot be" in run("slice list", 2).stderr
+
+
+def test_a_damaged_store_is_an_error_and_no_traceback(run, tmp_path):
+    (tmp_path / "home" / "events.db").write_bytes(b"not a database" * 100)
+    assert "events.db cannot be used" in run("state", 1).stderr
+
+
+def test_reading_does_not_import_temporal(run):
+    script = "from slicewright.cli.main import app; app(['slice', 'list'], standalone_mode=False)"
+    script += "; import sys; print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "sqlalchemy" in printed
+    assert {"temporalio", "fastapi", "opentelemetry"}.isdisjoint(printed)

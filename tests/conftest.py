@@ -1,0 +1,50 @@
+import asyncio
+import os
+
+import pytest
+
+from slicewright.adapters.settings import load_settings
+from slicewright.workers.temporal_binary import find_temporal
+from tests.support.live import instrument, live_stack
+from tests.support.processes import Shell
+
+KEPT_SETTINGS = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No test may reach a developer's own stack or collector."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("SLICEWRIGHT_", "OTEL_")) and name not in KEPT_SETTINGS:
+                patch.delenv(name)
+        patch.setenv("SLICEWRIGHT_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        patch.setenv("SLICEWRIGHT_GRACE_SECONDS", "0.3")
+        yield
+
+
+@pytest.fixture(scope="session")
+def temporal_binary():
+    """Fetched before any test's clock runs against it."""
+    return asyncio.run(find_temporal(load_settings()))
+
+
+@pytest.fixture(scope="module")
+async def _shared_stack(temporal_binary, tmp_path_factory):
+    instrument()
+    async with live_stack(tmp_path_factory.mktemp("home")) as live:
+        yield live
+
+
+@pytest.fixture
+async def live(_shared_stack):
+    """A real stack with a bystander on it. Afterwards nothing may have leaked, or touched the bystander."""
+    async with _shared_stack.checked():
+        yield _shared_stack
+
+
+@pytest.fixture
+def shell(temporal_binary, tmp_path):
+    """Runs the command in processes of its own, on a new home."""
+    with Shell(tmp_path) as opened:
+        yield opened

@@ -1,0 +1,35 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from slicewright.domain.errors import InvalidRequest
+from slicewright.domain.text import parse_duration, parse_time
+
+NOW = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("90", 90), ("0.5", 0.5), ("250ms", 0.25), (" 1H 30m ", 5400), ("2d", 172800)]
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == timedelta(seconds=seconds)
+
+
+@pytest.mark.parametrize("text", ["", "-1", "soon", "1.2.3", "nan", "5 weeks", "9" * 400, "1" * 60 + "x"])
+def test_what_is_no_duration_is_refused(text):
+    with pytest.raises(InvalidRequest, match="duration"):
+        parse_duration(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2026-03-01T09:30:00Z", "2026-03-01 09:30", "2026-03-01t10:30:00+01:00", "2026-03-01 09:30:00 UTC", "0s ago"],
+)
+def test_times_are_utc_unless_they_say_otherwise(text):
+    assert parse_time(text, NOW) == NOW
+
+
+@pytest.mark.parametrize("text", ["yesterday", "01/02/2026", "0001-01-01T00:00+10:00"])
+def test_what_is_no_time_is_refused(text):
+    with pytest.raises(InvalidRequest, match="is not a time"):
+        parse_time(text, NOW)

@@ -1,0 +1,59 @@
+"""`make histories`: record what this version lacks. No file is ever overwritten."""
+
+import asyncio
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from tests.replay.scenarios import all_runs
+from tests.support.live import instrument, live_stack
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+ABOUT_THIS_MACHINE = {"identity", "stackTrace", "binaryChecksum", "workerVersion", "stickyTaskQueue"}
+
+
+def scrubbed(value):
+    if isinstance(value, list):
+        return [scrubbed(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("kind") == "TASK_QUEUE_KIND_STICKY":
+        return value | {"name": "sticky"}
+    return {key: scrubbed(item) for key, item in value.items() if key not in ABOUT_THIS_MACHINE}
+
+
+def write_new(path, text):
+    if path.exists():
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text + "\n")
+    print(f"recorded {path}")
+
+
+def as_text(history):
+    events = (json.dumps(event, separators=(",", ":")) for event in scrubbed(history.to_json_dict())["events"])
+    return '{"events": [\n' + ",\n".join(events) + "\n]}"
+
+
+async def record(into, release):
+    instrument()
+    with tempfile.TemporaryDirectory() as folder:
+        async with live_stack(Path(folder)) as live:
+            async for name, history in all_runs(live):
+                write_new(into / "histories" / release / f"{name}.json", as_text(history))
+            stored = into / "homes" / release
+            if stored.exists():
+                return
+            write_new(stored / "state.json", to_json(await live.client.state(), indent=1).decode())
+            for store in ("events", "fabric"):
+                with closing(sqlite3.connect(Path(folder) / f"{store}.db")) as connection:
+                    write_new(stored / f"{store}.sql", "\n".join(connection.iterdump()))
+
+
+if __name__ == "__main__":
+    asyncio.run(record(FIXTURES, version("slicewright")))

@@ -1,0 +1,130 @@
+"""What the recorded histories and the stored home come from. Each yields named runs as they close."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+from tests.support.live import until
+
+
+async def closed(handle):
+    await asyncio.gather(handle.result(), return_exceptions=True)
+    return handle
+
+
+async def interrupted(live, command, start, interrupt):
+    await live.hold(command)
+    handle = await start
+    await live.held(command)
+    await interrupt(handle)
+    await closed(handle)
+    await live.release(command)
+    return handle
+
+
+async def creations(live):
+    slices, faults = live.slices, live.faults
+    yield "create", await slices.start_create("a", "v5p", "4x4x8")
+    yield "create-repeated", await slices.start_create("a", "v5p", "4x4x8")
+    yield "create-2d", await live.start("CreateSlice", {"name": "flat", "accelerator": "v6e", "topology": "4x4"})
+    yield "create-bad-input", await live.start("CreateSlice", {"name": "a"})
+    yield "create-no-room", await slices.start_create("b", "v5p", "4x8x12")
+    await faults.inject("command", "preflight", effect="reject", times=1)
+    yield "create-after-a-failed-preflight", await slices.start_create("b", "v5p", "2x2x4")
+    await faults.inject("command", "preflight", effect="reject", times=3)
+    yield "create-preflights-exhausted", await slices.start_create("c", "v5p", "4x4x4")
+    await faults.inject("command", "start", effect="partial", times=4)
+    yield "create-fabric-failed", await slices.start_create("c", "v5p", "4x4x4")
+    yield (
+        "create-cancelled",
+        await interrupted(live, "start", slices.start_create("c", "v5p", "4x4x4"), lambda run: run.cancel()),
+    )
+    yield (
+        "create-overtaken",
+        await interrupted(live, "start", slices.start_create("c", "v5p", "4x4x4"), lambda _: slices.delete("c")),
+    )
+    await interrupted(live, "connect", slices.start_create("c", "v5p", "4x4x4"), lambda run: run.terminate())
+    yield "resume", await live.driver("c")
+
+
+async def queues(live):
+    slices = live.slices
+    await slices.create("holder", "v4", "4x4x8")
+    waiting = [await slices.start_create(name, "v4", "4x4x4", queue=True) for name in ("first", "second")]
+    for handle in waiting:
+        await slices.accepted(handle)
+    follower = await slices.start_create("first", "v4", "4x4x4", queue=True)
+    await slices.accepted(follower)
+    await waiting[1].cancel()
+    yield "create-queued-and-cancelled", waiting[1]
+    yield "delete", await slices.start_delete("holder")
+    yield "create-queued", waiting[0]
+    yield "create-following-another", follower
+    yield "delete-unknown", await slices.start_delete("nobody")
+    await live.faults.inject("command", "disconnect", effect="error", times=4)
+    yield "delete-fabric-failed", await slices.start_delete("first")
+
+
+async def reconfigurations(live):
+    slices = live.slices
+    yield "reconfigure-twist", await slices.start_reconfigure("a", twisted=True)
+    yield "reconfigure-no-room", await slices.start_reconfigure("a", "8x8x16")
+    await live.faults.inject("command", "connect", effect="partial", times=4)
+    yield "reconfigure-rolled-back", await slices.start_reconfigure("a", "4x4x12", twisted=False)
+    yield (
+        "reconfigure-cancelled",
+        await interrupted(live, "start", slices.start_reconfigure("a", twisted=False), lambda run: run.cancel()),
+    )
+    yield "reconfigure-shrink", await slices.start_reconfigure("a", "4x4x4", twisted=False)
+
+
+async def repairs(live):
+    slices, faults = live.slices, live.faults
+
+    async def broken(name):
+        await faults.inject("host", (await slices.get(name)).hosts[0])
+        await live.slice_when(name, lambda slice_: slice_.state != "ACTIVE")
+
+    await live.hold("start")
+    await broken("a")
+    await live.held("start")
+    await faults.inject("cube", (await slices.get("a")).cubes[0])
+    yield "repair-with-a-fault-on-the-spare", await live.driver("a")
+    await live.release("start")
+    yield "reconcile", live.plain.get_workflow_handle("reconcile")
+    await slices.create("whole", "v4", "4x4x8", repair="reform")
+    await broken("whole")
+    repair = await live.driver("whole")
+    await live.slice_when("whole", lambda slice_: slice_.waiting_for)
+    await faults.clear("host", "v4-p0-c000-h00")
+    yield "repair-reform-waiting-for-a-spare", repair
+    await slices.create("manual", "v6e", "2x2", repair="none")
+    await broken("manual")
+    yield "repair-on-request", await slices.start_repair("manual")
+    await slices.create("spot", "v6e", "1x1", spot=True)
+    await faults.preempt("spot")
+    yield "repair-refused", await slices.start_repair("spot")
+
+
+async def upkeep(live):
+    hardware, maintenance = live.client.hardware, live.client.maintenance
+    yield "drain", await hardware.start_drain("v4-p0-c000")
+    await hardware.undrain("v4-p0-c000")
+    yield "drain-bad-input", await live.start("ChangeHardware", {"action": "drain", "part": "nowhere"})
+    await maintenance.run((await live.slices.get("flat")).hosts[0], duration=0)
+    await maintenance.schedule("v6e-p0-h31", datetime.now(UTC) + timedelta(days=3_000))
+    await live.faults.inject("switch", "v4-p0-s01")
+    await live.faults.clear("switch", "v4-p0-s01")
+    await live.faults.inject("switch", "v5p-p0-s02")
+    await live.faults.inject("cube", "v4-p0-c001", on_call=1_000)
+    await live.slices.accepted(await live.slices.start_create("waiting", "v4", "4x4x4", queue=True))
+
+    async def at_rest():
+        return (await live.client.verify()).in_progress == ["waiting"]
+
+    await until(at_rest)
+
+
+async def all_runs(live):
+    for scenario in (creations, queues, reconfigurations, repairs, upkeep):
+        async for name, handle in scenario(live):
+            yield name, await (await closed(handle)).fetch_history()

@@ -1,0 +1,75 @@
+import json
+import re
+import socket
+
+import pytest
+
+from slicewright.workers.replay import replay_files
+from slicewright.workflows.registry import WORKFLOWS
+from tests.replay import changed_workflow
+from tests.replay.record import FIXTURES, record
+
+HISTORIES = FIXTURES / "histories"
+CREATE = next(HISTORIES.glob("*/create.json"))
+
+
+async def test_every_recorded_history_replays_and_every_workflow_has_one():
+    results = await replay_files([HISTORIES])
+    assert [result for result in results if result.result != "ok"] == []
+    assert {result.workflow for result in results} == {workflow.__name__ for workflow in WORKFLOWS}
+
+
+async def test_a_nondeterministic_change_is_caught():
+    (result,) = await replay_files([CREATE], [changed_workflow.CreateSlice])
+    assert result.result == "broken"
+    assert "Nondeterminism" in result.message
+
+
+async def test_recording_adds_histories_that_replay_and_never_overwrites_one(temporal_binary, tmp_path):
+    released = tmp_path / "histories" / "next" / "create.json"
+    released.parent.mkdir(parents=True)
+    released.write_text(CREATE.read_text())
+
+    await record(tmp_path, "next")
+
+    assert released.read_text() == CREATE.read_text()
+    results = await replay_files([released.parent])
+    assert {result.result for result in results} == {"ok"}
+    recorded = {path.name for path in released.parent.iterdir()}
+    assert recorded <= {path.name for path in HISTORIES.glob("*/*.json")}, "run `make histories`"
+    for path in (path for path in tmp_path.rglob("*") if path.is_file()):
+        assert not re.search(rf"@{re.escape(socket.gethostname())}|site-packages|\.py\b", path.read_text())
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda events: json.dumps({"events": events}, indent=2).replace("\n", "\r\n").encode("utf-16"),
+        lambda events: json.dumps({"history": {"events": events}}).encode("utf-8-sig"),
+        lambda events: json.dumps(events).encode(),
+        lambda events: json.dumps({"events": events[:4]}).encode(),
+    ],
+    ids=["powershell", "http-api", "bare-list", "still-running"],
+)
+async def test_a_history_replays_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "h.json").write_bytes(saved(json.loads(CREATE.read_text())["events"]))
+    assert [result.result for result in await replay_files([tmp_path / "h.json"])] == ["ok"]
+
+
+def test_the_command_reports_every_file_and_exits_by_the_worst(shell):
+    events = json.loads(CREATE.read_text())["events"]
+    files = {
+        "other-activity.json": CREATE.read_text().replace("start_vms", "boot_vms"),
+        "cut-short.json": CREATE.read_text()[:500],
+        "not-a-history.json": '{"kind": "Job"}',
+        "empty-history.json": '{"events": []}',
+        "backwards.json": json.dumps(events[::-1]),
+        "gap.json": json.dumps(events[:1] + events[5:]),
+        "foreign.json": CREATE.read_text().replace("CreateSlice", "OrderPizza"),
+    }
+    for name, text in files.items():
+        (shell.folder / name).write_text(text)
+    assert "1 of 1 file replayed" in shell.run("replay", CREATE).stdout
+    assert shell.json("replay", "other-activity.json", status=1)[0]["result"] == "broken"
+    results = shell.json("replay", *files, "missing.json", CREATE, status=2)
+    assert [result["result"] for result in results] == ["broken", *["unreadable"] * 7, "ok"]

@@ -1,0 +1,158 @@
+"""The domain and the fabric's rules in memory, with no Temporal, storage or clock."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from slicewright.adapters.fabric.machinery import Machinery
+from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejection
+from slicewright.domain.decisions import decide
+from slicewright.domain.events import Author
+from slicewright.domain.fleet import Draft, Fleet
+from slicewright.domain.hardware.events import PodAdded
+from slicewright.domain.hardware.parts import find_part
+from slicewright.domain.hardware.pods import PodGroup, build_pods
+from slicewright.domain.hardware.reports import FaultReport, Inventory, PreemptionReport, Pulse
+from slicewright.domain.hardware.upkeep import UpkeepRequest, request_upkeep
+from slicewright.domain.invariants import check_fabric, check_log
+from slicewright.domain.slices import requests
+from slicewright.domain.slices.outcome import standing
+from slicewright.domain.slices.progress import WorkReport, record_work
+from slicewright.domain.slices.spec import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from slicewright.domain.slices.target import target_of
+from slicewright.domain.views import view_slices
+
+
+def pods(*groups):
+    """Each group is an accelerator, or a tuple of an accelerator, its cubes and a count."""
+    as_tuples = (group if isinstance(group, tuple) else (group,) for group in groups)
+    fields = ("accelerator", "cubes", "count")
+    return build_pods(PodGroup.parse(dict(zip(fields, group, strict=False))) for group in as_tuples)
+
+
+def commands_for(target):
+    names = ["stop_vms", "set_circuits"]
+    return [*names, "preflight", "start_vms"] if target.placement else names
+
+
+class World:
+    def __init__(self, *groups):
+        self.fleet = Fleet()
+        self.records = []
+        self.machinery = Machinery()
+        self.reports = []
+        self.now = datetime(2026, 1, 1, tzinfo=UTC)
+        self._request_numbers = count()
+        self.write(lambda draft: [draft.emit(PodAdded(pod)) for pod in pods(*groups)])
+
+    def write(self, decider=None):
+        draft = Draft(self.fleet, self.now, Author("test", "run"))
+        decide(draft, decider, self.reports[self.fleet.hardware.health_cursor :])
+        self.fleet = draft.fleet
+        self.records += draft.records
+
+    def ask(self, decider, request):
+        request_id = f"request-{next(self._request_numbers)}"
+        self.write(lambda draft: decider(draft, request, request_id))
+        return next(record for record in reversed(self.records) if record.request_id == request_id)
+
+    def start_create(self, name, accelerator, topology=None, **options):
+        request = CreateRequest.of(name=name, accelerator=accelerator, topology=topology, **options)
+        return self.ask(requests.request_create, request)
+
+    def start_reconfigure(self, name, topology=None, twisted=None):
+        request = ReconfigureRequest.of(name=name, topology=topology, twisted=twisted)
+        return self.ask(requests.request_reconfigure, request)
+
+    def start_repair(self, name):
+        return self.ask(requests.request_repair, RepairRequest(name=name))
+
+    def start_delete(self, name):
+        return self.ask(requests.request_delete, SliceRequest(name=name))
+
+    def cancel(self, request):
+        self.write(lambda draft: requests.withdraw(draft, request.event.subject, request.position))
+
+    def create(self, name, *shape, **options):
+        return self.finish(self.start_create(name, *shape, **options))
+
+    def reconfigure(self, name, topology=None, twisted=None):
+        return self.finish(self.start_reconfigure(name, topology, twisted))
+
+    def delete(self, name):
+        return self.finish(self.start_delete(name))
+
+    def upkeep(self, action, part, **fields):
+        self.ask(request_upkeep, UpkeepRequest.of(action=action, part=part, **fields))
+
+    def standing(self, request):
+        return standing(request, [record for record in self.records if record.event.subject == request.event.subject])
+
+    def finish(self, request):
+        """Settle, and return the slice or raise the request's error."""
+        self.settle()
+        outcome = self.standing(request)
+        if outcome.failure:
+            raise outcome.failure.as_error()
+        return view_slices(self.fleet, [outcome.slice])[0]
+
+    def get(self, name):
+        return view_slices(self.fleet, [self.fleet.slices[name]])[0]
+
+    def break_(self, *ids):
+        for part in (find_part(self.fleet.hardware.pods, each) for each in ids):
+            if part.id not in self.machinery.faults:
+                self.machinery.break_part(part)
+                self.reports.append(FaultReport(len(self.reports) + 1, part.id, part.kind, broken=True))
+
+    def mend(self, *ids):
+        for part in filter(None, (self.machinery.faults.pop(each, None) for each in ids)):
+            self.reports.append(FaultReport(len(self.reports) + 1, part.id, part.kind, broken=False))
+
+    def preempt(self, name):
+        if (generation := self.machinery.preempt(name)) is not None:
+            self.reports.append(PreemptionReport(len(self.reports) + 1, name, generation))
+
+    def wait(self, seconds):
+        self.now += timedelta(seconds=seconds)
+        self.settle()
+
+    def send(self, command, target, **options):
+        """Return the report of a refusal, if there is one."""
+        try:
+            getattr(self.machinery, command)(target, **options)
+        except PreflightRejection as rejection:
+            return WorkReport(target.generation, "preflight-failed", str(rejection), rejection.units)
+        except FabricRefusal as refusal:
+            return WorkReport(target.generation, "fabric-failed", str(refusal))
+        return None
+
+    def report(self, name, report):
+        self.write(lambda draft: record_work(draft, name, report))
+
+    def reject_preflight(self, name):
+        target = target_of(self.fleet.slices[name])
+        self.report(name, WorkReport(target.generation, "preflight-failed", "a test failed", target.units[:1]))
+
+    def drive(self, name):
+        target = target_of(self.fleet.slices[name])
+        refusals = filter(None, (self.send(command, target) for command in commands_for(target)))
+        self.report(name, next(refusals, WorkReport(target.generation, "done")))
+
+    def settle(self):
+        self.write()
+        for _ in range(200):
+            busy = next((slice_ for slice_ in self.fleet.slices.values() if slice_.has_fabric_work), None)
+            if busy is None:
+                assert self.violations() == []
+                return
+            self.drive(busy.name)
+        raise AssertionError("the fleet does not settle")
+
+    def inventory(self):
+        return Inventory(Pulse(len(self.reports), 0), list(self.machinery.circuits()), list(self.machinery.vms()))
+
+    def circuits(self, name):
+        return {circuit for circuit in self.machinery.circuits() if circuit.slice == name}
+
+    def violations(self):
+        return [*check_log(self.fleet), *check_fabric(self.fleet, self.inventory())]
