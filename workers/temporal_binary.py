@@ -79,7 +79,7 @@ async def _fetch(staging: Path, channel: str, on_progress: OnProgress | None) ->
     if download.digest.hexdigest() != expected:
         raise ValueError(f"its SHA-256 is {download.digest.hexdigest()}, not {expected}")
     extract: Any = package_streaming.extract if archive.suffix == ".conda" else package_streaming.extract_tar_bz2
-    await asyncio.to_thread(extract, archive, str(staging / "package"))
+    await asyncio.to_thread(extract, str(archive), str(staging / "package"))
     return staging / "package" / "bin" / "temporal"
 
 
