@@ -22,7 +22,8 @@ TASK_TIMEOUT = timedelta(seconds=5)
 SLICE = SearchAttributeKey.for_keyword("Slice")
 POD = SearchAttributeKey.for_keyword("Pod")
 ACCELERATOR = SearchAttributeKey.for_keyword("Accelerator")
-SEARCH_ATTRIBUTES = (SLICE, POD, ACCELERATOR)
+GROUP = SearchAttributeKey.for_keyword("InstanceGroup")
+SEARCH_ATTRIBUTES = (SLICE, POD, ACCELERATOR, GROUP)
 
 
 def searchable_by(slice_name: str) -> TypedSearchAttributes:

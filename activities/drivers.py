@@ -1,14 +1,14 @@
-"""Reaching the workflows that drive slices, and starting those that are missing."""
+"""Reaching the workflows that drive slices and groups, and starting those that are missing."""
 
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowHandle
 from temporalio.service import RPCError, RPCStatusCode
 
-from ..domain.slices.attention import detached_id, needs_waking
-from ..domain.slices.spec import Operation, RepairRequest, SliceRequest
-from ..domain.slices.state import Driver, Slice, driver_of
+from ..domain.events import Driver
+from ..domain.slices.attention import Errand
 from .conventions import TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL, searchable_by
 
 RPC_TIMEOUT = timedelta(seconds=5)
@@ -18,45 +18,48 @@ class Drivers:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def is_running(self, driver: Driver) -> bool:
-        # By run, since a closed workflow's id may since have been used for something else.
-        handle = self._client.get_workflow_handle(driver.run.workflow_id, run_id=driver.run.run_id)
-        try:
-            return (await handle.describe(rpc_timeout=RPC_TIMEOUT)).status is WorkflowExecutionStatus.RUNNING
-        except RPCError as error:
-            if error.status is RPCStatusCode.NOT_FOUND:
-                return False
-            raise
+    async def live_run(self, driver: Driver) -> WorkflowHandle[Any, Any] | None:
+        """The driver's run, or its successor after a reset or a continue-as-new. Its id alone may have been reused."""
+        logged = await self._describe(driver.run.workflow_id, driver.run.run_id)
+        found = logged
+        if logged and logged.status is not WorkflowExecutionStatus.RUNNING:
+            found = await self._describe(driver.run.workflow_id, None)
+        if not logged or not found or found.status is not WorkflowExecutionStatus.RUNNING:
+            return None
+        is_same_chain = found.raw_info.first_run_id == logged.raw_info.first_run_id
+        return self._client.get_workflow_handle(found.id, run_id=found.run_id) if is_same_chain else None
 
-    async def attend(self, slice_: Slice) -> bool:
-        """See that a workflow is driving the slice. Return whether that took a new one."""
-        if (driver := driver_of(slice_)) and await self.is_running(driver):
-            if needs_waking(slice_):
-                await self.wake(driver, slice_.generation)
+    async def attend(self, errand: Errand) -> bool:
+        """See that a workflow is on the errand. Return whether that took a new one."""
+        if errand.driver and (run := await self.live_run(errand.driver)):
+            if errand.needs_waking:
+                await run.signal(WAKE_SIGNAL, errand.generation, rpc_timeout=RPC_TIMEOUT)
             return False
-        if slice_.operation is Operation.REPAIR:
-            workflow, request = "RepairSlice", RepairRequest(name=slice_.name, automatic=True)
-            summary = f"Repair {slice_.name}"
-        else:
-            workflow, request = "ResumeSlice", SliceRequest(name=slice_.name)
-            summary = f"Finish the {slice_.operation} operation on {slice_.name}"
         await self._client.start_workflow(
-            workflow,
-            request.model_dump(exclude_defaults=True),
-            id=detached_id(slice_),
+            errand.workflow,
+            errand.argument,
+            id=errand.workflow_id,
             task_queue=TASK_QUEUE,
             task_timeout=TASK_TIMEOUT,
             start_signal=WAKE_SIGNAL,  # In case it runs already, and sleeps.
-            start_signal_args=[slice_.generation],
-            static_summary=summary,
-            static_details=f"Started by the reconciler{': ' if slice_.reason else ''}{slice_.reason}",
-            search_attributes=searchable_by(slice_.name),
+            start_signal_args=[errand.generation],
+            static_summary=errand.summary,
+            static_details="Started by the reconciler.",
+            search_attributes=searchable_by(errand.slice) if errand.slice else None,
             rpc_timeout=RPC_TIMEOUT,
         )
         return True
 
     async def wake(self, driver: Driver, generation: int) -> None:
-        """Have the driver look at the log again. If this is lost, its own timer or the reconciler makes up for it."""
-        handle = self._client.get_workflow_handle(driver.run.workflow_id, run_id=driver.run.run_id)
+        """Have it look at the log again. If this is lost, its own timer or the reconciler makes up for it."""
         with suppress(RPCError):
-            await handle.signal(WAKE_SIGNAL, generation, rpc_timeout=RPC_TIMEOUT)
+            if run := await self.live_run(driver):
+                await run.signal(WAKE_SIGNAL, generation, rpc_timeout=RPC_TIMEOUT)
+
+    async def _describe(self, workflow_id: str, run_id: str | None) -> WorkflowExecutionDescription | None:
+        try:
+            return await self._client.get_workflow_handle(workflow_id, run_id=run_id).describe(rpc_timeout=RPC_TIMEOUT)
+        except RPCError as error:
+            if error.status is RPCStatusCode.NOT_FOUND:
+                return None
+            raise

@@ -7,10 +7,9 @@ from datetime import UTC, datetime, timedelta
 from temporalio import activity
 from temporalio.service import RPCError
 
+from ..domain.attention import unattended
 from ..domain.hardware.upkeep import UpkeepRequest, answers, request_upkeep
-from ..domain.slices.attention import unattended
-from ..domain.slices.state import Slice
-from .drivers import Drivers
+from ..domain.slices.attention import Errand
 from .plane import ControlPlane
 
 CONCURRENT_CALLS = 16
@@ -30,9 +29,8 @@ class Attendance:
 
 
 class FleetLog:
-    def __init__(self, plane: ControlPlane, drivers: Drivers, grace: timedelta) -> None:
+    def __init__(self, plane: ControlPlane, grace: timedelta) -> None:
         self._plane = plane
-        self._drivers = drivers
         self._grace = grace
 
     @activity.defn
@@ -49,7 +47,7 @@ class FleetLog:
 
     @activity.defn
     async def settle_fleet(self) -> int:
-        """Return how many slices need seeing to."""
+        """Return how many slices and groups need seeing to."""
         return len(unattended(await self._plane.write(), datetime.now(UTC), self._grace))
 
     @activity.defn
@@ -57,10 +55,10 @@ class FleetLog:
         fleet = await asyncio.to_thread(self._plane.journal.current)
         slots = asyncio.Semaphore(CONCURRENT_CALLS)
 
-        async def attend(slice_: Slice) -> bool | None:
+        async def attend(errand: Errand) -> bool | None:
             async with slots:
                 try:
-                    return await self._drivers.attend(slice_)
+                    return await self._plane.drivers.attend(errand)
                 except RPCError:
                     return None  # It stays unattended, so the watchers ask for another pass.
 

@@ -8,23 +8,29 @@ from temporalio import activity
 
 from ..adapters.fabric.protocol import Fabric
 from ..adapters.journal import Journal
+from ..domain.attention import to_tell
 from ..domain.decisions import Decider, check_in_step, decide
 from ..domain.errors import Conflict
 from ..domain.events import Author, Record
 from ..domain.fleet import Draft, Fleet
 from ..domain.slices.events import SliceEvent
+from .drivers import Drivers
 from .metrics import record_durations
 
 _log = structlog.get_logger()
 
 
 class ControlPlane:
-    def __init__(self, journal: Journal, fabric: Fabric) -> None:
+    def __init__(self, journal: Journal, fabric: Fabric, drivers: Drivers) -> None:
         self.journal = journal
         self.fabric = fabric
+        self.drivers = drivers
 
     async def write(self, decider: Decider | None = None) -> Fleet:
-        return await asyncio.to_thread(self._write, decider)
+        before, draft = await asyncio.to_thread(self._write, decider)
+        waiting = to_tell(before, draft.fleet, draft.records)
+        await asyncio.gather(*(self.drivers.wake(driver, generation) for driver, generation in waiting.items()))
+        return draft.fleet
 
     async def submit(self, request_id: str, decider: Decider, is_same: Callable[[Record], bool]) -> Record:
         """Decide on a request once, however often it is retried, reset or sent again."""
@@ -34,8 +40,7 @@ class ControlPlane:
                 decider(draft)
 
         await self.write(unless_known)
-        request = await asyncio.to_thread(self.journal.store.find_request, request_id)
-        assert request is not None
+        request = await asyncio.to_thread(self.journal.request, request_id)
         if not is_same(request):
             raise Conflict(
                 f"The request id {request_id} belongs to another request "
@@ -43,7 +48,7 @@ class ControlPlane:
             )
         return request
 
-    def _write(self, decider: Decider | None) -> Fleet:
+    def _write(self, decider: Decider | None) -> tuple[Fleet, Draft]:
         info = activity.info()
         pulse = self.fabric.pulse()
         before: list[Fleet] = []
@@ -58,6 +63,9 @@ class ControlPlane:
         for record in draft.records:
             event = record.event
             about = {"slice": event.name} if isinstance(event, SliceEvent) else {"subject": event.subject}
-            _log.info(event.summary(), type=type(event).__name__, position=record.position, **about)
+            is_of_a_vm = isinstance(event, SliceEvent) and "." in event.name  # Its group's events tell the story.
+            (_log.debug if is_of_a_vm else _log.info)(
+                event.summary(), type=type(event).__name__, position=record.position, **about
+            )
         record_durations(before[0], draft.records)
-        return draft.fleet
+        return before[0], draft

@@ -6,15 +6,11 @@ from typing import TypeVar
 
 from temporalio import activity
 
-from ..domain.errors import StorageError
-from ..domain.events import Record
 from ..domain.fleet import Draft
 from ..domain.slices import requests
 from ..domain.slices.outcome import answers
 from ..domain.slices.progress import record_work
 from ..domain.slices.spec import CreateRequest, Operation, ReconfigureRequest, RepairRequest, SliceRequest
-from ..domain.slices.state import Driver, driver_of
-from .drivers import Drivers
 from .plane import ControlPlane
 from .steps import Receipt, Step, Ticket, next_step
 
@@ -22,9 +18,8 @@ _R = TypeVar("_R", bound=SliceRequest)
 
 
 class SliceLog:
-    def __init__(self, plane: ControlPlane, drivers: Drivers) -> None:
+    def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
-        self._drivers = drivers
 
     @activity.defn
     async def request_create(self, request: CreateRequest) -> Step:
@@ -53,7 +48,7 @@ class SliceLog:
 
     @activity.defn
     async def withdraw_request(self, ticket: Ticket) -> Step:
-        request = await asyncio.to_thread(self._request, ticket.request_id)
+        request = await asyncio.to_thread(self._plane.journal.request, ticket.request_id)
         await self._plane.write(lambda draft: requests.withdraw(draft, ticket.name, request.position))
         return await self._next_step(ticket.request_id)
 
@@ -67,26 +62,13 @@ class SliceLog:
     ) -> Step:
         request_id = request.request_id
         assert request_id is not None
-        displaced: list[Driver] = []
-
-        def decide(draft: Draft) -> None:
-            before = driver_of(draft.fleet.slices.get(request.name))
-            decider(draft, request, request_id)
-            displaced[:] = [before] if before and before != driver_of(draft.fleet.slices.get(request.name)) else []
-
-        await self._plane.submit(request_id, decide, lambda logged: answers(logged.event, request, operation))
-        step = await self._next_step(request_id)
-        for driver in displaced:
-            await self._drivers.wake(driver, step.generation)
-        return step
+        await self._plane.submit(
+            request_id,
+            lambda draft: decider(draft, request, request_id),
+            lambda logged: answers(logged.event, request, operation),
+        )
+        return await self._next_step(request_id)
 
     async def _next_step(self, request_id: str) -> Step:
-        return await asyncio.to_thread(
-            lambda: next_step(self._plane.journal.standing(self._request(request_id)), request_id)
-        )
-
-    def _request(self, request_id: str) -> Record:
-        request = self._plane.journal.store.find_request(request_id)
-        if request is None:
-            raise StorageError(f"The log no longer has request {request_id}. Was it restored from a backup?")
-        return request
+        journal = self._plane.journal
+        return await asyncio.to_thread(lambda: next_step(journal.standing(journal.request(request_id)), request_id))

@@ -74,7 +74,7 @@ def next_step(standing: Standing, request_id: str) -> Step:
         shape=str(shape),
         pod=slice_.placement.pod if slice_.placement else "",
         place=str(slice_.placement or ""),
-        vm_count=shape.chips // shape.chips_per_vm,
+        vm_count=shape.vm_count,
         wired_cubes=len(target.cubes),
         vacated_chips=sum(mask.bit_count() for mask in target.vacated.values()),
         is_driver=is_driver,

@@ -3,14 +3,15 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import takewhile
 
 from ..domain.errors import StorageBusy, StorageError
-from ..domain.events import Author, Record
+from ..domain.events import Author, Event, Record
 from ..domain.fleet import Draft, Fleet
+from ..domain.groups.outcome import MILESTONES, GroupStanding, group_standing
 from ..domain.slices.events import SliceRequested
 from ..domain.slices.outcome import Standing, standing
 from .event_store.protocol import PAGE_SIZE, AppendConflict, EventStore
@@ -57,9 +58,11 @@ class Journal:
                 return draft
         raise StorageBusy(f"Other writers got to the log first {MAX_APPEND_ATTEMPTS} times in a row.")
 
-    def records(self, after: int = 0, subject: str | None = None) -> Iterator[Record]:
+    def records(
+        self, after: int = 0, subject: str | None = None, kinds: Sequence[type[Event]] = ()
+    ) -> Iterator[Record]:
         while True:
-            page = self.store.read(after, subject=subject)
+            page = self.store.read(after, subject=subject, kinds=kinds)
             yield from page
             if len(page) < PAGE_SIZE:
                 return
@@ -72,6 +75,15 @@ class Journal:
 
     def standing(self, request: Record) -> Standing:
         return standing(request, self.life(request.event.subject, request.position))
+
+    def group_standing(self, request: Record) -> GroupStanding:
+        return group_standing(request, self.records(request.position, request.event.subject, MILESTONES))
+
+    def request(self, request_id: str) -> Record:
+        request = self.store.find_request(request_id)
+        if request is None:
+            raise StorageError(f"The log no longer has request {request_id}. Was it restored from a backup?")
+        return request
 
     def _from_snapshot(self) -> Fleet:
         snapshot = self.store.load_snapshot()

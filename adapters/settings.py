@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from ..domain.errors import InvalidRequest
@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     delays: Delays = Field(default_factory=Delays)
     grace_seconds: float = Field(default=2.0, gt=0, le=3_600)
     """How long a change may show no progress before its workflow is checked on."""
+    http_token: SecretStr | None = Field(default=None, min_length=16)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "text", "json"] = "auto"
 
@@ -39,6 +40,7 @@ def load_settings() -> Settings:
     except ValidationError as error:
         detail = error.errors()[0]
         name = "SLICEWRIGHT_" + "__".join(map(str, detail["loc"])).upper()
-        raise InvalidRequest(f"{name} cannot be {quoted(detail['input'])}: {detail['msg']}.") from None
+        value = "that" if name.endswith("_TOKEN") else quoted(detail["input"])
+        raise InvalidRequest(f"{name} cannot be {value}: {detail['msg']}.") from None
     except SettingsError as error:
         raise InvalidRequest(f"A SLICEWRIGHT_ setting cannot be read: {error}.") from None

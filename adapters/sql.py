@@ -1,5 +1,6 @@
 """What the SQL stores share: connections, transactions, schema versions and readable errors."""
 
+import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,7 @@ class Database:
 
     def __init__(self, path: Path, tables: MetaData, migrations: Sequence[Migration] = ()) -> None:
         self._path = path
+        self._writer = threading.Lock()
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": LOCK_WAIT_SECONDS},
@@ -68,7 +70,8 @@ class Database:
 
     @contextmanager
     def writing(self) -> Generator[Connection]:
-        with self.reading() as connection:
+        # Threads queue here, since SQLite's own wait for its lock is a series of ever longer sleeps.
+        with self._writer, self.reading() as connection:
             # A plain BEGIN takes the write lock late, and then fails at once if another writer has it.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection

@@ -1,13 +1,15 @@
 """The frame around every decision."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 from .errors import StorageError
 from .fleet import Draft, Fleet
+from .groups.engine import advance_groups, next_group_deadline
 from .hardware.reports import HealthReport, Pulse
 from .hardware.upkeep import advance_maintenance
 from .scheduling.admission import admit_waiters
-from .slices.damage import record_health
+from .slices.damage import follow_pinned_slices, record_health
 
 Decider = Callable[[Draft], None]
 
@@ -27,8 +29,18 @@ def decide(draft: Draft, decider: Decider | None = None, reports: Sequence[Healt
 
 
 def _settle(draft: Draft) -> None:
-    advance_maintenance(draft)
+    position = None
+    while position != draft.fleet.position:
+        position = draft.fleet.position
+        advance_maintenance(draft)
+        follow_pinned_slices(draft)
     admit_waiters(draft)
+    advance_groups(draft)
+
+
+def next_due_at(fleet: Fleet) -> datetime | None:
+    """When the clock alone next gives the fleet something to decide."""
+    return min(filter(None, (fleet.hardware.next_due_at(), next_group_deadline(fleet))), default=None)
 
 
 def check_in_step(fleet: Fleet, earlier: Pulse, pulse_now: Callable[[], Pulse]) -> None:
@@ -42,9 +54,13 @@ def check_in_step(fleet: Fleet, earlier: Pulse, pulse_now: Callable[[], Pulse]) 
             f"The fabric is at generation {earlier.highest_generation}, ahead of the log at {fleet.generation}: "
             f"the log may be an old backup that does not know what is running. {advice}"
         )
-    recorded = fleet.hardware.health_cursor
-    if recorded > earlier.health_cursor and recorded > pulse_now().health_cursor:
+
+    def is_behind(pulse: Pulse) -> bool:
+        return (
+            pulse.highest_generation < fleet.confirmed_generation or pulse.health_cursor < fleet.hardware.health_cursor
+        )
+
+    if is_behind(earlier) and is_behind(pulse_now()):
         raise StorageError(
-            f"The log has {recorded} health reports, more than the fabric has made: "
-            f"the fabric's store may be an old backup. {advice}"
+            f"The fabric lacks changes that the log has confirmed: its store may be an old backup. {advice}"
         )

@@ -6,7 +6,11 @@ from difflib import get_close_matches
 
 
 class SlicewrightError(Exception):
-    """The base of every error whose message is written for the user."""
+    """The base of every error whose message is written for the user. `cause` is a word for programs to act on."""
+
+    def __init__(self, message: str, cause: str | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class InvalidRequest(SlicewrightError):
@@ -23,10 +27,6 @@ class Conflict(SlicewrightError):
 
 class DoesNotFit(SlicewrightError):
     """There is no room. `cause` is `capacity`, `fragmentation`, `health` or `queue`."""
-
-    def __init__(self, message: str, cause: str = "capacity") -> None:
-        super().__init__(message)
-        self.cause = cause
 
 
 class OperationFailed(SlicewrightError):
@@ -66,12 +66,10 @@ class Failure:
             (kind.__name__ for kind in type(error).__mro__ if kind.__name__ in _ERROR_TYPES),
             "OperationFailed",
         )
-        return Failure(public, str(error), error.cause if isinstance(error, DoesNotFit) else None)
+        return Failure(public, str(error), error.cause)
 
     def as_error(self) -> SlicewrightError:
-        if self.cause is not None:
-            return DoesNotFit(self.message, self.cause)
-        return _ERROR_TYPES.get(self.type, OperationFailed)(self.message)
+        return _ERROR_TYPES.get(self.type, OperationFailed)(self.message, self.cause)
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

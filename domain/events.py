@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
 class Event:
     """A fact, in the past tense. Its class name and fields are a stored format."""
 
-    version: ClassVar[int] = 1
+    schema_version: ClassVar[int] = 1
 
     @property
     def subject(self) -> str:
@@ -37,6 +37,18 @@ class Author(NamedTuple):
 
     workflow_id: str = ""
     run_id: str = ""
+
+
+MAX_FOLLOWERS = 20
+"""How many waiting workflows of one slice or group are signalled. Any others notice by their timers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Driver:
+    """A workflow that works on a request, or waits for its outcome."""
+
+    request_id: str
+    run: Author
 
 
 class Record(NamedTuple):

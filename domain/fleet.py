@@ -1,11 +1,14 @@
 """The state of a whole fleet, and the draft that deciders write on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from .events import DECLARED_TYPES, Author, Event, Record
+from .groups import fold as groups
+from .groups.events import ComputeEvent, ReservationAdded
+from .groups.state import Compute
 from .hardware.state import Hardware
-from .slices.events import SliceEvent
+from .slices.events import HardwareReleased, SliceActivated, SliceEvent
 from .slices.fold import evolve
 from .slices.state import Slice, SliceState
 
@@ -24,14 +27,19 @@ class Fleet:
     hardware: Hardware = field(default_factory=Hardware)
     slices: dict[str, Slice] = field(default_factory=dict[str, Slice])
     """Deleted slices drop out, so the state does not grow with history."""
+    compute: Compute = field(default_factory=Compute)
+    confirmed_generation: int = 0
+    """The highest that the fabric has carried out."""
 
     def copy(self) -> "Fleet":
         """Cheap, because what the maps hold is immutable."""
-        return Fleet(self.position, self.time, self.generation, self.hardware.copy(), self.slices.copy())
+        return replace(self, hardware=self.hardware.copy(), slices=self.slices.copy(), compute=self.compute.copy())
 
     def apply(self, record: Record) -> None:
         if isinstance(record.event, SliceEvent):
             self._apply_to_slice(record.event.name, record)
+        elif isinstance(record.event, ComputeEvent | ReservationAdded):
+            groups.apply(self.compute, record)
         else:
             self.hardware.apply(record)
         self.position, self.time = record.position, record.time
@@ -43,6 +51,8 @@ class Fleet:
             return
         if before is not None and after.held is not before.held:
             self.hardware.ledger.move(name, before.held, after.held)
+        if before is not None and before.held and isinstance(record.event, SliceActivated | HardwareReleased):
+            self.confirmed_generation = max(self.confirmed_generation, before.generation)
         self.generation = max(self.generation, after.generation)
         if after.state is SliceState.DELETED:
             del self.slices[name]

@@ -43,7 +43,7 @@ class Input(BaseModel):
     @classmethod
     def parse(cls, value: Any) -> Self:
         if not isinstance(value, Mapping):
-            required = [name for name, field in cls.model_fields.items() if field.is_required()]
+            required = [name for name, field in cls.model_fields.items() if field.is_required()] or cls.model_fields
             raise InvalidRequest(f"Expected an object with {', '.join(required)}, but got {quoted(value)}.")
         # Clients in other languages send null for a field that they leave unset.
         fields = {key: item for key, item in cast(Mapping[Any, Any], value).items() if item is not None}

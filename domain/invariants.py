@@ -31,6 +31,11 @@ def check_log(fleet: Fleet) -> Iterator[Violation]:
                 yield Violation(1, f"{slice_.name} holds chips of {unit} that another slice holds too")
         seen = union(seen, slice_.held)
         yield from _check_slice(fleet, slice_)
+        owner = slice_.spec.owner
+        group = fleet.compute.groups.get(owner.path) if owner else None
+        member = group.instances.get(owner.vm_names[0]) if owner and group else None
+        if owner and (member is None or member.slice != slice_.name):
+            yield Violation(4, f"{slice_.name} belongs to the group {owner.name}, which has no such VM")
     if seen != fleet.hardware.ledger.used:
         yield Violation(1, "the ledger and the slices disagree on which chips are in use")
 
@@ -117,11 +122,18 @@ def _check_circuits(slice_: Slice, circuits: list[HeldCircuit]) -> Iterator[Viol
 
 
 def _check_vms(slice_: Slice, vms: list[HeldVm], *, with_status: bool) -> Iterator[Violation]:
-    wanted = {(name, site.host, site.chips) for name, site in target_of(slice_).vms().items()}
     held = {(vm.name, vm.host, vm.chips) for vm in vms}
-    if held != wanted:
+    wanted = {
+        (name, site.host, site.chips)
+        for name, site in target_of(slice_).vms().items()
+        if not slice_.ended_vms.get(name)
+    }
+    if held - wanted or (with_status and wanted - held):
         yield Violation(4, f"the VMs of {slice_.name}: {len(wanted - held)} missing, {len(held - wanted)} extra")
     elif with_status:
-        running = {vm.name for vm in view_vms(slice_) if vm.status is VmStatus.RUNNING}
-        if differing := sorted(running ^ {vm.name for vm in vms if vm.running}):
+        # The fabric knows nothing of maintenance, so it cannot say whether a VM is being repaired.
+        statuses = {vm.name: vm.status for vm in view_vms(slice_) if vm.status is not VmStatus.REPAIRING}
+        if differing := [
+            vm.name for vm in vms if vm.name in statuses and vm.running != (statuses[vm.name] is VmStatus.RUNNING)
+        ]:
             yield Violation(4, f"the log and the fabric disagree on whether these VMs run: {listed(differing)}")

@@ -1,4 +1,4 @@
-"""What every workflow does alike: read its argument, and write to the log."""
+"""What every workflow does alike: read its argument, and run its steps."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import timedelta
@@ -45,3 +45,14 @@ async def on_log(step: Callable[..., Awaitable[_T]], *arguments: Any, summary: s
         if isinstance(error.cause, ApplicationError):
             raise error.cause from None  # The cause is what the user should read first.
         raise
+
+
+def on_fabric(step: Callable[..., Awaitable[_T]], argument: Any, *, summary: str) -> workflow.ActivityHandle[_T]:
+    return workflow.start_activity_method(
+        step,
+        args=[argument],
+        summary=summary,
+        start_to_close_timeout=timedelta(days=1),  # It times its own commands, by the fabric's delays.
+        heartbeat_timeout=timedelta(seconds=4),
+        retry_policy=RetryPolicy(timedelta(milliseconds=200), maximum_attempts=4),
+    )

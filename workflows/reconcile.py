@@ -31,7 +31,7 @@ class Reconcile:
         for number in range(1, MAX_PASSES + 1):
             self._asked_again = False
             if await on_log(FleetLog.settle_fleet, summary="Record health, and admit waiters"):
-                attendance = await on_log(FleetLog.attend_slices, summary="Wake or start the slices' workflows")
+                attendance = await on_log(FleetLog.attend_slices, summary="Wake or start the workflows that have work")
                 self._counts["drivers_started"] += attendance.started
             self._counts["passes"] = number
             workflow.set_current_details(f"Passes: {number}. Workflows started: {self._counts['drivers_started']}.")

@@ -2,13 +2,17 @@
 
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from .change_compute import ChangeCompute
 from .change_hardware import ChangeHardware
 from .create_slice import CreateSlice
 from .delete_slice import DeleteSlice
 from .reconcile import Reconcile
 from .reconfigure_slice import ReconfigureSlice
 from .repair_slice import RepairSlice
+from .resize_group import ResizeGroup
+from .resume_group import ResumeGroup
 from .resume_slice import ResumeSlice
+from .rolling_update import RollingUpdate
 
 WORKFLOWS: list[type] = [
     CreateSlice,
@@ -16,6 +20,10 @@ WORKFLOWS: list[type] = [
     RepairSlice,
     DeleteSlice,
     ResumeSlice,
+    RollingUpdate,
+    ResizeGroup,
+    ChangeCompute,
+    ResumeGroup,
     ChangeHardware,
     Reconcile,
 ]

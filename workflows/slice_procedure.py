@@ -6,16 +6,13 @@ stack: a failure or a cancellation puts a new target in the log, and the same lo
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 
 import structlog
 from temporalio import workflow
-from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from ..activities.conventions import ACCELERATOR, POD, SLICE, WAKE_SIGNAL, application_error
+from ..activities.conventions import ACCELERATOR, POD, SLICE, application_error
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
 from ..activities.steps import Order, Receipt, Step, Ticket
@@ -23,14 +20,8 @@ from ..domain.slices.progress import WorkReport
 from ..domain.slices.spec import SliceRequest
 from ..domain.slices.views import SliceView
 from ..domain.text import counted
-from .common import on_log
-
-FABRIC_RETRIES = RetryPolicy(timedelta(milliseconds=200), maximum_attempts=4)
-HEARTBEAT_TIMEOUT = timedelta(seconds=4)
-FIRST_PAUSE_SECONDS = 0.25
-LONGEST_PAUSE_SECONDS = 15.0
-DRIVER_SLEEP_SECONDS = 600.0
-"""A waiting driver is woken by a signal. This only bounds the harm if one is lost."""
+from .common import on_fabric, on_log
+from .procedure import Procedure
 
 FabricStep = Callable[..., Awaitable[WorkReport]]
 _log = structlog.get_logger()
@@ -45,32 +36,19 @@ class Progress:
     reason: str = ""
 
 
-class SliceProcedure:
+class SliceProcedure(Procedure):
     def __init__(self) -> None:
+        super().__init__()
         self._progress = Progress()
         self._name = ""
-        self._woken = False
-        self._latest_generation = 0
-        self._withdrawn = False
-        self._pause_seconds = FIRST_PAUSE_SECONDS
 
     @workflow.query
     def progress(self) -> Progress:
         return self._progress
 
-    @workflow.signal(name=WAKE_SIGNAL)
-    def wake(self, generation: int = 0) -> None:
-        self._woken = True
-        self._latest_generation = max(self._latest_generation, generation)
-
     async def carry_out(self, request: SliceRequest, submit: Callable[..., Awaitable[Step]], summary: str) -> SliceView:
         self._name = request.name
-        # Shielded, because a cancellation must not cut off a write to the log. The loop sees it and withdraws.
-        work = asyncio.create_task(self._follow(request, submit, summary))
-        try:
-            return await asyncio.shield(work)
-        except asyncio.CancelledError:
-            return await work
+        return await self._shielded(self._follow(request, submit, summary))
 
     async def _follow(self, request: SliceRequest, submit: Callable[..., Awaitable[Step]], summary: str) -> SliceView:
         ticket = Ticket(request.name, request.request_id or "")
@@ -80,7 +58,7 @@ class SliceProcedure:
             if self._must_withdraw():
                 self._withdrawn = True
                 step = await on_log(SliceLog.withdraw_request, ticket, summary="Withdraw the cancelled request")
-            elif workflow.info().is_continue_as_new_suggested() and not self._withdrawn:
+            elif self._history_is_long():
                 workflow.continue_as_new(request)
             elif step.action == "wait":
                 await self._wait(step)
@@ -112,14 +90,7 @@ class SliceProcedure:
         return WorkReport(step.generation, "done")
 
     async def _command(self, step: Step, activity: FabricStep, summary: str) -> WorkReport:
-        running = workflow.start_activity_method(
-            activity,
-            args=[Order(self._name, step.generation)],
-            summary=summary,
-            start_to_close_timeout=timedelta(days=1),  # It times its own commands, by the fabric's delays.
-            heartbeat_timeout=HEARTBEAT_TIMEOUT,
-            retry_policy=FABRIC_RETRIES,
-        )
+        running = on_fabric(activity, Order(self._name, step.generation), summary=summary)
         await workflow.wait_condition(
             lambda: running.done() or self._must_withdraw() or self._latest_generation > step.generation
         )
@@ -141,31 +112,14 @@ class SliceProcedure:
         step = await on_log(SliceLog.record_work, Receipt(ticket.name, ticket.request_id, report), summary=summary)
         if step.action in ("form", "clear") and step.generation == report.generation:
             self._show(step, "Pausing before another try")
-            await self._sleep(self._next_pause())
+            await self._pause(self._progress.step)
         return step
 
     async def _wait(self, step: Step) -> None:
         if self._withdrawn:
             raise asyncio.CancelledError  # What is left is not this request's to finish.
         self._show(step, "Waiting for capacity" if step.is_driver else "Following the workflow that drives the slice")
-        await self._sleep(DRIVER_SLEEP_SECONDS if step.is_driver else self._next_pause())
-
-    async def _sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await workflow.wait_condition(
-                lambda: self._woken or self._must_withdraw(),
-                timeout=seconds,
-                timeout_summary=self._progress.step,
-            )
-        self._woken = False
-
-    def _next_pause(self) -> float:
-        seconds = self._pause_seconds
-        self._pause_seconds = min(seconds * 2, LONGEST_PAUSE_SECONDS)
-        return seconds
-
-    def _must_withdraw(self) -> bool:
-        return workflow.cancellation_reason() is not None and not self._withdrawn
+        await self._await_news(self._progress.step)
 
     def _finish(self, step: Step) -> SliceView:
         self._index(step)
@@ -183,7 +137,4 @@ class SliceProcedure:
         _log.info(doing, slice=self._name, generation=step.generation)
 
     def _index(self, step: Step) -> None:
-        known = workflow.info().typed_search_attributes
-        values = ((SLICE, self._name), (POD, step.pod), (ACCELERATOR, step.accelerator))
-        if updates := [key.value_set(value) for key, value in values if value and known.get(key) != value]:
-            workflow.upsert_search_attributes(updates)  # pyright: ignore[reportUnknownMemberType]
+        self._make_searchable((SLICE, self._name), (POD, step.pod), (ACCELERATOR, step.accelerator))

@@ -30,13 +30,13 @@ class Codec:
 
     def decode(self, position: int, type_name: str, version: int, data: str) -> Event:
         kind = self._types.get(type_name)
-        if kind is None or version > kind.version:
+        if kind is None or version > kind.schema_version:
             raise StorageError(
                 f"Event {position} is a {type_name} of version {version}, which this release does not know. "
                 "Upgrade slicewright."
             )
         try:
-            for old in range(version, kind.version):
+            for old in range(version, kind.schema_version):
                 data = json.dumps(self._upcasters[type_name, old](json.loads(data)))
             return _adapter(kind).validate_json(data)
         except (ValueError, KeyError) as error:

@@ -86,10 +86,13 @@ class SqlEventStore:
             except IntegrityError as error:
                 raise AppendConflict from error
 
-    def read(self, after: int = 0, *, limit: int = PAGE_SIZE, subject: str | None = None) -> list[Record]:
-        if subject is None:
-            return self._records(_PAGE, after=after, limit=limit)
-        return self._records(_SUBJECT_PAGE, after=after, limit=limit, subject=subject)
+    def read(
+        self, after: int = 0, *, limit: int = PAGE_SIZE, subject: str | None = None, kinds: Sequence[type[Event]] = ()
+    ) -> list[Record]:
+        query = _PAGE if subject is None else _SUBJECT_PAGE
+        if kinds:
+            query = query.where(_events.c.type.in_([kind.__name__ for kind in kinds]))
+        return self._records(query, after=after, limit=limit, subject=subject)
 
     def find_request(self, request_id: str) -> Record | None:
         return next(iter(self._records(_REQUEST, request_id=request_id)), None)
@@ -127,7 +130,7 @@ class SqlEventStore:
             "position": record.position,
             "time_us": (record.time - EPOCH) // _MICROSECOND,
             "type": type(record.event).__name__,
-            "version": record.event.version,
+            "version": record.event.schema_version,
             "subject": record.event.subject,
             "workflow_id": record.author.workflow_id,
             "run_id": record.author.run_id,

@@ -78,7 +78,9 @@ class Machinery:
         wanted = list(target.vms().items())
         for name, (host, unit, mask) in wanted[: len(wanted) // 2] if half else wanted:
             if (unit, mask) not in existing:
-                vm = HeldVm(name, host, unit, mask, target.slice, target.generation, target.spot, running=True)
+                vm = HeldVm(
+                    name, host, unit, mask, target.slice, target.generation, target.spot, True, target.restarts_in_place
+                )
                 self.units[unit].vms.append(vm)
 
     def stop_vms(self, target: Target, *, half: bool = False) -> None:
@@ -92,11 +94,34 @@ class Machinery:
             unit = self.units[part.unit]
             unit.vms = [vm._replace(running=False) if vm.chips & part.chips else vm for vm in unit.vms]
 
+    def mend_part(self, part: Part) -> None:
+        self.faults.pop(part.id, None)
+        dead = [fault for fault in self.faults.values() if fault.kind in (PartKind.HOST, PartKind.CUBE)]
+
+        def comes_back(vm: HeldVm) -> bool:
+            return vm.restarts_in_place and not any(fault.is_used_by({vm.unit: vm.chips}) for fault in dead)
+
+        if part.chips:
+            unit = self.units[part.unit]
+            unit.vms = [vm._replace(running=True) if comes_back(vm) else vm for vm in unit.vms]
+
+    def end_vm(self, slice_name: str, generation: int, name: str, *, delete: bool) -> bool:
+        """Return whether that changed anything."""
+        for unit in self.units.values():
+            for index, vm in enumerate(unit.vms):
+                if (vm.slice, vm.generation, vm.name, vm.deleted) == (slice_name, generation, name, False):
+                    unit.vms[index] = vm._replace(running=False, restarts_in_place=False, deleted=delete)
+                    return unit.vms[index] != vm
+        return False
+
     def preempt(self, slice_name: str) -> int | None:
         """End the slice's Spot VMs, and return their latest generation if it has any."""
         generations = [vm.generation for vm in self.vms() if vm.slice == slice_name and vm.spot]
         for unit in self.units.values():
-            unit.vms = [vm._replace(running=False) if vm.slice == slice_name and vm.spot else vm for vm in unit.vms]
+            unit.vms = [
+                vm._replace(running=False, restarts_in_place=False) if vm.slice == slice_name and vm.spot else vm
+                for vm in unit.vms
+            ]
         return max(generations, default=None)
 
     def circuits(self) -> Iterator[HeldCircuit]:
@@ -106,7 +131,7 @@ class Machinery:
 
     def vms(self) -> Iterator[HeldVm]:
         for _, unit in sorted(self.units.items()):
-            yield from unit.vms
+            yield from (vm for vm in unit.vms if not vm.deleted)
 
     def _check_chips(self, chips: Chips, target: Target) -> None:
         for name, mask in chips.items():

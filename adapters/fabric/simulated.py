@@ -110,18 +110,24 @@ class SimulatedFabric:
             plans = tables.plans()
             kept = [plan for plan in plans if plan.id != fault_id]
             tables.save_plans(kept)
-            return (part is not None and tables.mark_mended(part)) or kept != plans
+            return (part is not None and _mend(tables, part)) or kept != plans
 
     def preempt(self, slice_name: str) -> bool:
         """Return whether the slice had Spot VMs to take."""
         with self._writing() as tables:
-            units = [(name, unit) for name, unit in tables.units() if any(vm.slice == slice_name for vm in unit.vms)]
-            machinery = Machinery(units)
+            machinery = _machinery_of(tables, slice_name)
             generation = machinery.preempt(slice_name)
             if generation is not None:
                 tables.save_units(machinery.units)
                 tables.report_preemption(slice_name, generation)
             return generation is not None
+
+    def end_vm(self, slice_name: str, generation: int, vm: str, *, delete: bool) -> None:
+        with self._writing() as tables:
+            machinery = _machinery_of(tables, slice_name)
+            if machinery.end_vm(slice_name, generation, vm, delete=delete):
+                tables.save_units(machinery.units)
+                tables.report_vm_end(slice_name, generation, vm, deleted=delete)
 
     async def _change(self, command: Command, target: Target, units: Iterable[str], rule: Callable[..., None]) -> None:
         effect = await self._begin(command)
@@ -193,3 +199,16 @@ def _break(tables: Tables, part: Part) -> None:
         machinery = Machinery(tables.units([part.unit]))
         machinery.break_part(part)
         tables.save_units(machinery.units)
+
+
+def _mend(tables: Tables, part: Part) -> bool:
+    if not tables.mark_mended(part):
+        return False
+    machinery = Machinery(tables.units([part.unit]), tables.broken_parts())
+    machinery.mend_part(part)
+    tables.save_units(machinery.units)
+    return True
+
+
+def _machinery_of(tables: Tables, slice_name: str) -> Machinery:
+    return Machinery((name, unit) for name, unit in tables.units() if any(vm.slice == slice_name for vm in unit.vms))

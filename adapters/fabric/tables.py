@@ -22,7 +22,7 @@ from sqlalchemy import (
 from ...domain.hardware.delays import Delays
 from ...domain.hardware.parts import Part, PartKind, find_part
 from ...domain.hardware.pods import Pod
-from ...domain.hardware.reports import FaultReport, HealthReport, PreemptionReport, Pulse
+from ...domain.hardware.reports import FaultReport, HealthReport, PreemptionReport, Pulse, VmReport
 from .faults import Fault
 from .machinery import Unit
 
@@ -58,9 +58,9 @@ _reports = Table(
     Column("cursor", BigInteger, primary_key=True, autoincrement=False),
     Column("subject", Text, nullable=False),
     Column("kind", Text, nullable=False),
-    Column("value", BigInteger, nullable=False),  # 1 or 0 for a part's fault; the generation for a preemption
+    Column("value", BigInteger, nullable=False),  # 1 or 0 for a part's fault; else the generation
 )
-_PREEMPTION = "preemption"
+_PREEMPTION, _VM_STOPPED, _VM_DELETED = "preemption", "vm-stopped", "vm-deleted"
 _STATUS = select(_status)
 _NAMED_UNITS = _units.c.id.in_(bindparam("ids", expanding=True))
 
@@ -72,6 +72,15 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 def _dump(value: object) -> str:
     return _adapter(type(value)).dump_json(value).decode()
+
+
+def _read_report(cursor: int, subject: str, kind: str, value: int) -> HealthReport:
+    if kind == _PREEMPTION:
+        return PreemptionReport(cursor, subject, value)
+    if kind in (_VM_STOPPED, _VM_DELETED):
+        slice_name, _, vm = subject.partition("/")
+        return VmReport(cursor, slice_name, value, vm, kind == _VM_DELETED)
+    return FaultReport(cursor, subject, PartKind(kind), bool(value))
 
 
 class Tables:
@@ -142,14 +151,12 @@ class Tables:
     def report_preemption(self, slice_name: str, generation: int) -> None:
         self._report(slice_name, _PREEMPTION, generation)
 
+    def report_vm_end(self, slice_name: str, generation: int, vm: str, *, deleted: bool) -> None:
+        self._report(f"{slice_name}/{vm}", _VM_DELETED if deleted else _VM_STOPPED, generation)
+
     def reports_since(self, cursor: int) -> list[HealthReport]:
         rows = self._sql.execute(select(_reports).where(_reports.c.cursor > cursor).order_by(_reports.c.cursor))
-        return [
-            PreemptionReport(row.cursor, row.subject, row.value)
-            if row.kind == _PREEMPTION
-            else FaultReport(row.cursor, row.subject, PartKind(row.kind), bool(row.value))
-            for row in rows
-        ]
+        return [_read_report(*row) for row in rows]
 
     def plans(self) -> list[Fault]:
         rows = self._sql.execute(select(_plans).order_by(_plans.c.number))

@@ -35,6 +35,14 @@ class Accelerator:
     twists: bool = False
 
     @property
+    def in_groups(self) -> bool:
+        return self.name in ("v5p", "v6e", "tpu7x")
+
+    @property
+    def has_all_capacity(self) -> bool:
+        return self.name in ("v6e", "tpu7x")
+
+    @property
     def has_cubes(self) -> bool:
         return self.cubes_per_pod > 0
 

@@ -34,6 +34,20 @@ class PreemptionReported(Event):
         return "the fabric took its Spot VMs back"
 
 
+@event
+class VmEndReported(Event):
+    vm: str
+    deleted: bool
+    cursor: int
+
+    @property
+    def subject(self) -> str:
+        return self.vm
+
+    def summary(self) -> str:
+        return f"the fabric reports the VM {'deleted' if self.deleted else 'stopped'}"
+
+
 @dataclass(frozen=True, slots=True)
 class PartEvent(Event):
     part: str
@@ -100,6 +114,3 @@ class MaintenanceEnded(PartEvent):
 
     def summary(self) -> str:
         return "maintenance was cancelled" if self.cancelled else "maintenance is over"
-
-
-HardwareEvent = PodAdded | PreemptionReported | PartEvent

@@ -21,7 +21,16 @@ class PreemptionReport:
     generation: int
 
 
-HealthReport = FaultReport | PreemptionReport
+@dataclass(frozen=True, slots=True)
+class VmReport:
+    cursor: int
+    slice: str
+    generation: int
+    vm: str
+    deleted: bool
+
+
+HealthReport = FaultReport | PreemptionReport | VmReport
 
 
 class Pulse(NamedTuple):
@@ -47,6 +56,9 @@ class HeldVm(NamedTuple):
     generation: int
     spot: bool
     running: bool
+    restarts_in_place: bool = False
+    deleted: bool = False
+    """It is kept as a marker, so that a late command of its generation does not bring it back."""
 
 
 @dataclass(frozen=True, slots=True)

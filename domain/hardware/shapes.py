@@ -56,6 +56,10 @@ class Shape:
         return prod(self.layout)
 
     @property
+    def vm_count(self) -> int:
+        return self.chips // self.chips_per_vm
+
+    @property
     def vm_box(self) -> Dims:
         return next(size for size in self.model.partitions if prod(size) == self.chips_per_vm)
 

@@ -22,12 +22,17 @@ class Cause(StrEnum):
 class Shortage:
     cause: Cause
     detail: str
+    fitting: tuple[str, ...]
+    """The largest topologies that would fit instead."""
 
     def __str__(self) -> str:
-        return f"({self.cause}): {self.detail}"
+        return f"({self.cause}): {self.detail}."
 
     def as_error(self, name: str) -> DoesNotFit:
-        return DoesNotFit(f"{name} does not fit {self}", self.cause.value)
+        instead = (
+            f"The largest that would fit now: {', '.join(self.fitting)}." if self.fitting else "Nothing would fit now."
+        )
+        return DoesNotFit(f"{name} does not fit {self} {instead}", self.cause.value)
 
 
 def could_ever_fit(hardware: Hardware, seeker: Seeker) -> bool:
@@ -37,7 +42,7 @@ def could_ever_fit(hardware: Hardware, seeker: Seeker) -> bool:
 def explain_shortage(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> Shortage:
     """`ahead` names the waiters whose claims bind the seeker."""
     cause, detail = _diagnose(hardware, seeker, ahead)
-    return Shortage(cause, f"{detail}. {_what_would_fit(hardware, seeker)}")
+    return Shortage(cause, detail, _what_would_fit(hardware, seeker))
 
 
 def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cause, str]:
@@ -75,14 +80,12 @@ def _need(room: Room) -> str:
     cubes = room.whole_units(best)
     own = sum(cube in room.seeker.held for cube in cubes)
     has = f"{counted(own, 'cube')} of its own and {len(cubes) - own} spare" if own else f"{len(cubes)} free"
-    return f"{shape} needs {counted(shape.unit_count, 'whole healthy cube')} in one pod, and {best.id} has {has}"
+    where = "in its own pod, since a swap stays there" if room.seeker.pod else "in one pod"
+    return f"{shape} needs {counted(shape.unit_count, 'whole healthy cube')} {where}, and {best.id} has {has}"
 
 
-def _what_would_fit(hardware: Hardware, seeker: Seeker) -> str:
+def _what_would_fit(hardware: Hardware, seeker: Seeker) -> tuple[str, ...]:
     shapes = usual_shapes(seeker.shape.model)
     # Whatever has room for a shape has room for the smaller ones, so the limit can be bisected.
     limit = bisect_left(shapes, True, key=lambda shape: not Room(hardware, replace(seeker, shape=shape)).has_space())
-    if limit == 0:
-        return f"No {seeker.shape.accelerator} shape would fit now."
-    largest = [shape.topology for shape in reversed(shapes[max(limit - 3, 0) : limit])]
-    return f"The largest that would fit now: {', '.join(largest)}."
+    return tuple(shape.topology for shape in reversed(shapes[max(limit - 3, 0) : limit]))

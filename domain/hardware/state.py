@@ -85,7 +85,7 @@ class Hardware:
             case events.HardwareRecovered(part, cursor=cursor):
                 self.faults.pop(part, None)
                 self.health_cursor = cursor
-            case events.PreemptionReported(cursor=cursor):
+            case events.PreemptionReported(cursor=cursor) | events.VmEndReported(cursor=cursor):
                 self.health_cursor = cursor
             case events.HardwareDrained(part):
                 self.drains[part] = Outage(find_part(self.pods, part), position)

@@ -73,7 +73,8 @@ def _next_step(draft: Draft, part: str) -> events.PartEvent | None:
     if window is None:
         return None
     if window.next_change_at is None:
-        occupied = hardware.ledger.holders_of(window.part.unit, window.part.chips)
+        holders = map(draft.slice, hardware.ledger.holders_of(window.part.unit, window.part.chips))
+        occupied = any(not holder.spec.is_pinned or part not in holder.damage for holder in holders)
         return None if occupied else events.MaintenanceStarted(part)
     if window.next_change_at > draft.now:
         return None

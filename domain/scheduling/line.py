@@ -11,7 +11,7 @@ from ..hardware.grid import Chips, union
 from ..hardware.placement import Placement
 from ..hardware.room import Room, Seeker
 from ..hardware.shapes import Shape
-from ..hardware.shortage import Shortage, explain_shortage
+from ..hardware.shortage import Shortage, could_ever_fit, explain_shortage
 from ..hardware.state import Hardware, Outage
 from ..slices.spec import Operation
 from ..slices.state import Phase, Slice
@@ -38,9 +38,13 @@ class Waiter:
     """The drain or maintenance that an active slice has to get off."""
 
     def reason(self, shortage: Shortage) -> str:
-        if self.leaving:
-            return f"waiting for spare capacity to move off {self.leaving.part.id} {shortage}"
-        return f"{'waiting for spare capacity' if self.rank.need is Need.REPAIR else 'queued'} {shortage}"
+        if self.rank.need is Need.REQUEST:
+            return f"queued {shortage}"  # What else would fit is kept for this very waiter.
+        purpose = f" to move off {self.leaving.part.id}" if self.leaving else ""
+        way_out = (
+            f" It could shrink to {shortage.fitting[0]}." if shortage.fitting and not self.slice.spec.owner else ""
+        )
+        return f"waiting for spare capacity{purpose} {shortage}{way_out}"
 
 
 def waiters(fleet: Fleet) -> list[Waiter]:
@@ -73,7 +77,7 @@ class Claims:
     def add(self, hardware: Hardware, waiter: Waiter) -> None:
         seeker = _seeker(waiter)
         ahead = self._binding(waiter.rank.need, seeker.shape)
-        if not any(other.rank.need is Need.REQUEST for other, _ in ahead):
+        if not any(other.rank.need is Need.REQUEST for other, _ in ahead) and could_ever_fit(hardware, seeker):
             self._claims.append((waiter, _useful_chips(hardware, seeker)))
 
     def limit(self, need: Need, seeker: Seeker) -> tuple[Seeker, list[str]]:
@@ -145,10 +149,14 @@ def _search(
 
 
 def _useful_chips(hardware: Hardware, seeker: Seeker) -> Chips:
-    """In the pod that is closest to having room, every healthy box of the seeker's size, in use or not."""
+    """In the pod that is closest to having room, every healthy box of the seeker's size, in use or not.
+
+    If those are too few, it waits for broken ones to come back, so it claims them too.
+    """
     seeker = replace(seeker, avoided={})
-    now = Room(hardware, seeker)
-    emptied = Room(hardware, seeker, taken=False)
+    now, emptied = Room(hardware, seeker), Room(hardware, seeker, taken=False)
     large_enough = [pod for pod in now.pods if pod.chips >= seeker.shape.chips]
     pod = max(large_enough, key=lambda pod: (emptied.count_in(pod) > 0, now.open_chip_count(pod)))
+    if not emptied.count_in(pod):
+        return dict.fromkeys(pod.units, pod.model.grid.whole)
     return {unit: mask for unit in pod.units if (mask := sum(box.mask for box in emptied.open_boxes(unit)))}

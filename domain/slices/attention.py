@@ -1,30 +1,58 @@
 """Which slices the reconciler has to see to."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
+from ..events import Driver
 from ..fleet import Fleet
-from .state import Slice
+from .spec import Operation
+from .state import Change, Slice
 
 MAX_BACKOFF_DOUBLINGS = 5
 
 
-def needs_waking(slice_: Slice) -> bool:
-    """No workflow is known to have seen what this slice needs."""
-    change = slice_.change
-    return change is not None and (change.driver is None or (slice_.has_fabric_work and change.driver_unaware))
+@dataclass(frozen=True, slots=True)
+class Errand:
+    """Work that may have no workflow, and the one to start if so."""
+
+    workflow_id: str
+    workflow: str
+    argument: dict[str, Any]
+    summary: str
+    position: int
+    """Of the last progress."""
+    driver: Driver | None
+    needs_waking: bool
+    """No workflow is known to have seen what is needed."""
+    generation: int = 0
+    slice: str | None = None
 
 
-def unattended(fleet: Fleet, now: datetime, grace: timedelta) -> list[Slice]:
-    """Those that need waking, and those whose driver has been quiet for too long."""
-
-    def is_overdue(slice_: Slice) -> bool:
-        if slice_.change is None or not slice_.has_fabric_work:
-            return False
+def unattended_slices(fleet: Fleet, now: datetime, grace: timedelta) -> list[Errand]:
+    """Those that need waking, and those whose driver has been quiet for too long. Groups see to their own."""
+    errands: list[Errand] = []
+    for slice_ in fleet.slices.values():
+        change = slice_.change
+        if change is None or slice_.spec.owner or (change.driver and not slice_.has_fabric_work):
+            continue
+        needs_waking = change.driver is None or change.planned_by != change.driver.run.workflow_id
         # Each handover doubles the grace, so a driver that keeps failing is restarted ever less often.
-        return now - slice_.changed_at >= grace * 2 ** min(slice_.change.handovers, MAX_BACKOFF_DOUBLINGS)
+        if needs_waking or now - slice_.changed_at >= grace * 2 ** min(change.handovers, MAX_BACKOFF_DOUBLINGS):
+            errands.append(_errand(slice_, change, needs_waking))
+    return errands
 
-    return [slice_ for slice_ in fleet.slices.values() if needs_waking(slice_) or is_overdue(slice_)]
 
-
-def detached_id(slice_: Slice) -> str:
-    return f"slice/{slice_.name}/{slice_.generation}"
+def _errand(slice_: Slice, change: Change, needs_waking: bool) -> Errand:
+    name, is_repair = slice_.name, change.operation is Operation.REPAIR
+    return Errand(
+        workflow_id=f"slice/{name}/{slice_.generation}",
+        workflow="RepairSlice" if is_repair else "ResumeSlice",
+        argument={"name": name, "automatic": True} if is_repair else {"name": name},
+        summary=f"Repair {name}" if is_repair else f"Finish the {change.operation} operation on {name}",
+        position=slice_.position,
+        driver=change.driver,
+        needs_waking=needs_waking,
+        generation=slice_.generation,
+        slice=name,
+    )

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from ..fleet import Draft
-from ..hardware.events import HardwareFailed, HardwareRecovered, PreemptionReported
+from ..hardware.events import HardwareFailed, HardwareRecovered, PreemptionReported, VmEndReported
 from ..hardware.parts import Part, PartKind, find_part
-from ..hardware.reports import FaultReport, HealthReport, PreemptionReport
-from ..hardware.state import Hardware
+from ..hardware.reports import FaultReport, HealthReport, PreemptionReport, VmReport
+from ..hardware.state import Hardware, MaintenanceState
 from ..text import listed
 from . import events, moves
 from .spec import Operation, RepairPolicy
-from .state import Phase, Slice
+from .state import Phase, Slice, SliceState
 
 
 def record_health(draft: Draft, reports: Iterable[HealthReport]) -> None:
@@ -20,8 +20,26 @@ def record_health(draft: Draft, reports: Iterable[HealthReport]) -> None:
             continue
         if isinstance(report, FaultReport):
             _record_fault(draft, report)
-        else:
+        elif isinstance(report, PreemptionReport):
             _record_preemption(draft, report)
+        else:
+            _record_vm_end(draft, report)
+
+
+def follow_pinned_slices(draft: Draft) -> None:
+    """Maintenance happens under a pinned slice, and fails it. Its VMs come back when their hardware does."""
+    hardware = draft.fleet.hardware
+    windows = {
+        name: window for name, window in hardware.maintenance.items() if window.state is not MaintenanceState.SCHEDULED
+    }
+    for name in [name for name, slice_ in draft.fleet.slices.items() if slice_.spec.is_pinned and not slice_.change]:
+        for part, window in windows.items():
+            slice_ = draft.slice(name)
+            if window.part.is_used_by(slice_.held) and part not in slice_.damage:
+                _damage(draft, slice_, window.part, window.position, by_maintenance=True)
+        for part in draft.slice(name).damage:
+            if part not in hardware.faults and part not in windows:
+                draft.emit(events.SliceMended(name, part))
 
 
 def degradation(hardware: Hardware, slice_: Slice) -> str:
@@ -51,16 +69,18 @@ def _follow_switches(draft: Draft, cause: int) -> None:
             draft.emit(changed, cause=cause)
 
 
-def _damage(draft: Draft, slice_: Slice, part: Part, cause: int) -> None:
+def _damage(draft: Draft, slice_: Slice, part: Part, cause: int, *, by_maintenance: bool = False) -> None:
     if slice_.phase is Phase.CLEARING or slice_.placement is None or not part.is_used_by(slice_.placement.chips):
         return
     name = slice_.name
-    damaged = events.SliceDamaged(name, part.id, part.kind)
+    damaged = events.SliceDamaged(name, part.id, part.kind, by_maintenance)
     draft.emit(damaged, cause=cause)
     if not slice_.is_active:
         moves.give_up_if_exhausted(draft, name)
     elif slice_.spec.repair is RepairPolicy.NONE:
-        moves.fail(draft, name, f"{damaged.summary()}, and its repair policy is none")
+        why_not = "All Capacity leaves recovery to you" if slice_.spec.is_pinned else "its repair policy is none"
+        why_not = "its VMs do not restart automatically" if slice_.spec.owner and not slice_.spec.is_pinned else why_not
+        moves.fail(draft, name, f"{damaged.summary()}, and {why_not}")
     else:
         draft.emit(events.RepairStarted(name, damaged.summary()))
         moves.reform_if_wanted(draft, name)
@@ -73,3 +93,14 @@ def _record_preemption(draft: Draft, report: PreemptionReport) -> None:
         return
     if not slice_.preempted and slice_.operation is not Operation.DELETE:
         moves.fail(draft, slice_.name, "its Spot VMs were preempted", preempted=True, cause=cause)
+
+
+def _record_vm_end(draft: Draft, report: VmReport) -> None:
+    cause = draft.emit(VmEndReported(report.vm, report.deleted, report.cursor))
+    slice_ = draft.fleet.slices.get(report.slice)
+    if slice_ is None or slice_.generation != report.generation:
+        return  # A later generation restarts or removes that VM anyway.
+    ended = events.VmEnded(slice_.name, report.vm, report.deleted)
+    draft.emit(ended, cause=cause)
+    if slice_.state is not SliceState.FAILED:
+        moves.fail(draft, slice_.name, ended.summary())

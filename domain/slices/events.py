@@ -128,9 +128,27 @@ class SliceRestored(SliceEvent):
 class SliceDamaged(SliceEvent):
     part: str
     kind: PartKind
+    by_maintenance: bool = False
 
     def summary(self) -> str:
-        return f"{self.kind} {self.part} failed"
+        return f"{self.kind} {self.part} {'went into maintenance' if self.by_maintenance else 'failed'}"
+
+
+@event
+class SliceMended(SliceEvent):
+    part: str
+
+    def summary(self) -> str:
+        return f"{self.part} is back, and so are any VMs on it"
+
+
+@event
+class VmEnded(SliceEvent):
+    vm: str
+    deleted: bool
+
+    def summary(self) -> str:
+        return f"VM {self.vm} was {'deleted' if self.deleted else 'stopped'}"
 
 
 @event

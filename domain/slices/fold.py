@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..events import Record
+from ..events import MAX_FOLLOWERS, Driver, Record
 from ..hardware.grid import union
 from . import events
 from .spec import Operation
-from .state import Change, Driver, Phase, Slice, SliceState
+from .state import Change, Phase, Slice, SliceState, driver_of
 
 Fields = dict[str, Any]
 
@@ -18,6 +18,8 @@ def evolve(slice_: Slice | None, record: Record) -> Slice | None:
     if isinstance(event, events.SliceRequested):
         change = Change(Operation.CREATE, event.spec.shape, record.position, record.time, _driver(record))
         return Slice(event.name, event.spec, record.position, record.time, record.position, record.time, change)
+    if slice_ and slice_.change and isinstance(event, events.RequestJoined):
+        return replace(slice_, **_amend(slice_, followers=_with_follower(slice_, _driver(record))))
     if slice_ is None or isinstance(event, events.Remark):
         return slice_
     return replace(slice_, position=record.position, changed_at=record.time, **_changes(slice_, record))
@@ -40,6 +42,7 @@ def _changes(slice_: Slice, record: Record) -> Fields:
                 "placement": placement,
                 "held": union(slice_.held, placement.chips),
                 "damage": (),
+                "ended_vms": dict[str, bool](),
             }
         case events.SliceActivated(degraded=degraded):
             assert slice_.placement
@@ -70,7 +73,8 @@ def _changes(slice_: Slice, record: Record) -> Fields:
         case events.DriverAssigned():
             assert slice_.change
             handovers = slice_.change.handovers + 1
-            return _amend(slice_, driver=_driver(record), handovers=handovers, driver_unaware=False)
+            followers, writer = _with_follower(slice_, slice_.change.driver), record.author.workflow_id
+            return _amend(slice_, driver=_driver(record), followers=followers, handovers=handovers, planned_by=writer)
         case events.SliceBlocked(cause=cause, reason=reason):
             return {"blocked": cause} if slice_.is_active else {"blocked": cause, "reason": reason}
         case events.SliceUnblocked():
@@ -91,6 +95,10 @@ def _trouble(slice_: Slice, record: Record) -> Fields:
                 return damage
             # A repair outlasts any number of faults: only what a user is waiting for gives up.
             return damage | _setback(slice_, event.summary(), counts=slice_.operation is not Operation.REPAIR)
+        case events.SliceMended(part=part):
+            return {"damage": tuple(other for other in slice_.damage if other != part)}
+        case events.VmEnded(vm=vm, deleted=deleted):
+            return {"ended_vms": slice_.ended_vms | {vm: deleted}}
         case events.PreflightFailed(units=units) as event:
             assert slice_.change
             assert slice_.placement
@@ -123,9 +131,17 @@ def _driver(record: Record) -> Driver | None:
     return Driver(record.request_id, record.author) if record.request_id else None
 
 
+def _with_follower(slice_: Slice, follower: Driver | None) -> tuple[Driver, ...]:
+    known = slice_.change.followers if slice_.change else ()
+    return (*known, follower)[-MAX_FOLLOWERS:] if follower else known
+
+
 def _begin(slice_: Slice, record: Record, operation: Operation, reason: str) -> Fields:
     return {
-        "change": Change(operation, slice_.spec.shape, record.position, record.time, _driver(record)),
+        "change": replace(
+            Change(operation, slice_.spec.shape, record.position, record.time, _driver(record)),
+            followers=_with_follower(slice_, driver_of(slice_)),
+        ),
         "state": SliceState.REACTIVATING,
         "phase": Phase.WAITING,
         "reason": reason,
@@ -140,9 +156,7 @@ def _amend(slice_: Slice, **fields: Any) -> Fields:
 
 
 def _new_target(slice_: Slice, record: Record, generation: int, phase: Phase) -> Fields:
-    assert slice_.change
-    driver = slice_.change.driver
-    return _amend(slice_, driver_unaware=driver is None or driver.run != record.author) | {
+    return _amend(slice_, planned_by=record.author.workflow_id) | {
         "generation": generation,
         "first_generation": slice_.first_generation or generation,
         "phase": phase,

@@ -73,8 +73,9 @@ def _has_ended(operation: Operation | None, latest: Event, slice_: Slice) -> boo
         return True
     if isinstance(latest, events.DeletionRequested):
         return operation is not Operation.DELETE
-    # The way back to the old shape may wait long for a spare, and the answer is already known.
-    return operation is Operation.RECONFIGURE and slice_.abandoned is not None and slice_.blocked is not None
+    # The way back may wait long for a spare or for the fabric, and the answer is already known.
+    is_held_up = slice_.blocked is not None or isinstance(latest, events.FabricCommandFailed)
+    return operation in (Operation.CREATE, Operation.RECONFIGURE) and slice_.abandoned is not None and is_held_up
 
 
 def _failure(operation: Operation | None, shape: Shape | None, slice_: Slice) -> Failure | None:

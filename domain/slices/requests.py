@@ -38,7 +38,7 @@ def request_reconfigure(draft: Draft, request: ReconfigureRequest, request_id: s
     name = request.name
 
     def decide() -> None:
-        slice_ = find_slice(draft.fleet, name)
+        slice_ = _find_unowned(draft.fleet, name)
         shape = reshaped(slice_.wanted_shape, request.topology, request.twisted)
         if shape == slice_.wanted_shape and slice_.operation is not Operation.DELETE:
             draft.emit(events.RequestJoined(name, Operation.RECONFIGURE, shape), request_id=request_id)
@@ -63,7 +63,7 @@ def request_repair(draft: Draft, request: RepairRequest, request_id: str) -> Non
         return
 
     def decide() -> None:
-        slice_ = find_slice(draft.fleet, name)
+        slice_ = _find_unowned(draft.fleet, name)
         if slice_.preempted:
             raise Conflict(f"{name} was preempted, and a Spot slice stays FAILED. Delete it and create it again.")
         if slice_.operation in (Operation.CREATE, Operation.DELETE, Operation.GIVE_UP):
@@ -79,18 +79,22 @@ def request_repair(draft: Draft, request: RepairRequest, request_id: str) -> Non
 
 def request_delete(draft: Draft, request: SliceRequest, request_id: str) -> None:
     name = request.name
-    slice_ = draft.fleet.slices.get(name)
-    if slice_ is None:
-        draft.emit(events.RequestJoined(name, Operation.DELETE), request_id=request_id)
-        return
-    draft.emit(events.DeletionRequested(name), request_id=request_id)
-    moves.tear_down(draft, name)
+
+    def decide() -> None:
+        if name not in draft.fleet.slices:
+            draft.emit(events.RequestJoined(name, Operation.DELETE), request_id=request_id)
+            return
+        _find_unowned(draft.fleet, name)
+        draft.emit(events.DeletionRequested(name), request_id=request_id)
+        moves.tear_down(draft, name)
+
+    _decide_or_refuse(draft, name, Operation.DELETE, request_id, decide)
 
 
 def request_resume(draft: Draft, request: SliceRequest, request_id: str) -> None:
     """Make the asker the driver of whatever is under way."""
     slice_ = draft.fleet.slices.get(request.name)
-    if slice_ and slice_.operation:
+    if slice_ and slice_.operation and not slice_.spec.owner:
         draft.emit(events.DriverAssigned(slice_.name, slice_.operation), request_id=request_id, cause=slice_.position)
     else:
         # Whatever it was started for is over, so it reports the slice as it finds it.
@@ -113,16 +117,24 @@ def find_slice(fleet: Fleet, name: str) -> Slice:
     return fleet.slices[name]
 
 
+def _find_unowned(fleet: Fleet, name: str) -> Slice:
+    slice_ = find_slice(fleet, name)
+    if slice_.spec.owner:
+        raise Conflict(f"{name} belongs to the group {slice_.spec.owner.name}, and changes only with it.")
+    return slice_
+
+
 def _check_same(existing: Slice, spec: SliceSpec) -> None:
     if existing.operation is Operation.DELETE:
         raise Conflict(f"{existing.name} is being deleted. Create it again when that is done.")
     # How a request waits its turn is no part of what the slice is.
     have = replace(existing.spec, shape=existing.wanted_shape, queue=spec.queue, priority=spec.priority)
     if have != spec:
-        machines = f" on {have.shape.machine_type}" if str(have) == str(spec) else ""
+        ours, theirs = (
+            f"{each}, on {each.shape.machine_type}" if str(have) == str(spec) else each for each in (have, spec)
+        )
         raise Conflict(
-            f"{existing.name} already exists as {have}{machines}, not {spec}. "
-            "Reconfigure it, delete it, or choose another name."
+            f"{existing.name} already exists as {ours}, not {theirs}. Change or delete it, or choose another name."
         )
 
 

@@ -32,18 +32,39 @@ class Operation(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Owner:
+    """The group that a slice belongs to, and what that means for its VMs."""
+
+    path: str
+    name: str
+    vm_names: tuple[str, ...]
+    pinned: bool = False
+    """On All Capacity: it is never moved for a fault or for maintenance, and its VMs come back where they were."""
+
+
+@dataclass(frozen=True, slots=True)
 class SliceSpec:
     shape: Shape
     spot: bool = False
     repair: RepairPolicy = RepairPolicy.SWAP
     queue: bool = False
     priority: int = 0
+    owner: Owner | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.owner is not None and self.owner.pinned
 
     def __str__(self) -> str:
         return f"{self.shape}{', Spot' if self.spot else ''}, repair {self.repair}"
 
 
 def check_name(name: str) -> str:
+    """Of any slice. A group's have a dot, which keeps them apart from the names that users choose."""
+    return name if re.fullmatch(r"[a-z][-a-z0-9]{0,62}\.[0-9]{1,20}", name) else check_new_name(name)
+
+
+def check_new_name(name: str) -> str:
     """GKE's rule for the name of a Slice."""
     if len(name) > MAX_NAME_LENGTH or not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name):
         raise InvalidRequest(
@@ -62,6 +83,7 @@ class SliceRequest(Request):
 
 
 class CreateRequest(SliceRequest):
+    name: Annotated[str, AfterValidator(check_new_name)]
     accelerator: str
     topology: str | None = None
     twisted: bool = False

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from ..errors import Failure
-from ..events import Author
+from ..events import Driver
 from ..hardware.placement import Placement
 from ..hardware.shapes import Shape
 from ..hardware.shortage import Cause
@@ -37,12 +37,6 @@ class Phase(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Driver:
-    request_id: str
-    run: Author
-
-
-@dataclass(frozen=True, slots=True)
 class Change:
     """The operation under way."""
 
@@ -53,8 +47,10 @@ class Change:
     started_at: datetime
     driver: Driver | None = None
     handovers: int = 0
-    driver_unaware: bool = False
-    """Another workflow set the present target, so the driver may be asleep or busy with an older one."""
+    followers: tuple[Driver, ...] = ()
+    """Other workflows that wait for its end."""
+    planned_by: str = ""
+    """The workflow that set the present target. If that is not the driver, the driver has to be told."""
     setbacks: int = 0
     suspects: dict[str, int] = field(default_factory=dict[str, int])
     """Chips that failed a preflight, to be avoided while there are others."""
@@ -85,6 +81,8 @@ class Slice:
     blocked: Cause | None = None
     damage: tuple[str, ...] = ()
     """Parts that failed under it since it was placed."""
+    ended_vms: dict[str, bool] = field(default_factory=dict[str, bool])
+    """Those that were stopped since then, each with whether it was deleted too."""
     preempted: bool = False
     abandoned: Failure | None = None
 

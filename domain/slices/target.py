@@ -12,8 +12,11 @@ from ..hardware.wiring import Circuit, torus_circuits
 from .state import Phase, Slice
 
 
-def vm_name(slice_name: str, rank: int) -> str:
-    return f"{slice_name}-w{rank}"
+def vm_names(slice_: Slice) -> tuple[str, ...]:
+    """In rank order, for the slice's latest placement."""
+    if slice_.spec.owner:
+        return slice_.spec.owner.vm_names
+    return tuple(f"{slice_.name}-w{rank}" for rank in range(slice_.placement.shape.vm_count if slice_.placement else 0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,10 @@ class Target:
     cubes: tuple[str, ...]
     """Cubes whose ports must end with exactly `circuits`: all that the slice holds whole, old or new."""
 
+    vm_names: tuple[str, ...]
+    restarts_in_place: bool
+    """Whether a VM comes back by itself when its host does."""
+
     @property
     def units(self) -> tuple[str, ...]:
         return self.placement.units if self.placement else ()
@@ -36,8 +43,7 @@ class Target:
         return torus_circuits(self.placement) if self.placement else []
 
     def vms(self) -> dict[str, VmSite]:
-        sites = self.placement.vm_sites() if self.placement else []
-        return {vm_name(self.slice, rank): site for rank, site in enumerate(sites)}
+        return dict(zip(self.vm_names, self.placement.vm_sites(), strict=True)) if self.placement else {}
 
 
 def target_of(slice_: Slice) -> Target:
@@ -47,6 +53,8 @@ def target_of(slice_: Slice) -> Target:
         slice=slice_.name,
         generation=slice_.generation,
         spot=slice_.spec.spot,
+        vm_names=vm_names(slice_),
+        restarts_in_place=slice_.spec.is_pinned,
         placement=placement,
         vacated=without(slice_.held, placement.chips if placement else {}),
         cubes=tuple(unit for unit, mask in slice_.held.items() if has_cubes and mask == CUBE.whole),

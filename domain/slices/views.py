@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from ..hardware.placement import VmSite
 from .spec import Operation, RepairPolicy
 from .state import Phase, Slice, SliceState
-from .target import vm_name
+from .target import vm_names
 
 
 class VmStatus(StrEnum):
@@ -40,6 +41,7 @@ class SliceView:
     waiting_for: str | None
     """`capacity`, `fragmentation`, `health` or `queue`, while it waits for hardware."""
     created_at: datetime
+    group: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,24 +77,26 @@ def view_slice(slice_: Slice) -> SliceView:
         priority=slice_.spec.priority,
         waiting_for=slice_.blocked.value if slice_.blocked else None,
         created_at=slice_.created_at,
+        group=slice_.spec.owner.name if slice_.spec.owner else None,
     )
 
 
 def view_vms(slice_: Slice) -> list[VmView]:
     if slice_.placement is None:
         return []
-    status = _status_of_all(slice_)
+    shared, group = _status_of_all(slice_), slice_.spec.owner.name if slice_.spec.owner else None
+
+    def status(name: str, site: VmSite) -> VmStatus:
+        if shared or name in slice_.ended_vms:
+            return shared or VmStatus.TERMINATED
+        if site.host in slice_.damage or site.unit in slice_.damage:
+            return VmStatus.REPAIRING if slice_.spec.is_pinned else VmStatus.TERMINATED
+        return VmStatus.RUNNING
+
     return [
-        VmView(
-            name=vm_name(slice_.name, rank),
-            host=site.host,
-            status=status
-            or (VmStatus.TERMINATED if site.host in slice_.damage or site.unit in slice_.damage else VmStatus.RUNNING),
-            slice=slice_.name,
-            group=None,
-            rank=rank,
-        )
-        for rank, site in enumerate(slice_.placement.vm_sites())
+        VmView(name, site.host, status(name, site), slice_.name, group, rank)
+        for rank, (name, site) in enumerate(zip(vm_names(slice_), slice_.placement.vm_sites(), strict=True))
+        if not slice_.ended_vms.get(name)
     ]
 
 

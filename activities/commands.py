@@ -1,0 +1,68 @@
+"""Sending commands to the fabric from an activity."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from temporalio import activity
+
+from ..adapters.fabric.protocol import Fabric, FabricError, FabricRefusal, PreflightRejection
+from ..domain.slices.progress import WorkReport
+from ..domain.slices.target import Target
+
+HEARTBEAT_SECONDS = 1.0
+PATIENCE_SECONDS = 60.0
+"""On top of the fabric's own delays."""
+
+Job = Callable[[Target], Awaitable[None]]
+_T = TypeVar("_T")
+
+
+class FabricCommands:
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric = fabric
+        self._sent: set[asyncio.Future[Any]] = set()
+
+    async def program_and_preflight(self, target: Target) -> None:
+        if target.cubes:
+            await self._fabric.set_circuits(target)
+        if target.placement:
+            await self._fabric.preflight(target)
+
+    async def reach(self, target: Target) -> None:
+        """All of a target's commands, in the order in which a slice's workflow sends them."""
+        if target.vacated:
+            await self._fabric.stop_vms(target)
+        await self.program_and_preflight(target)
+        if target.placement:
+            await self._fabric.start_vms(target)
+
+    async def report_of(self, job: Job, target: Target) -> WorkReport:
+        """A refusal is a result. Any other error of the fabric is raised, since it is worth another try."""
+        try:
+            await job(target)
+        except PreflightRejection as rejection:
+            return WorkReport(target.generation, "preflight-failed", str(rejection), rejection.units)
+        except FabricRefusal as refusal:
+            return WorkReport(target.generation, "fabric-failed", str(refusal))
+        return WorkReport(target.generation, "done")
+
+    async def with_heartbeats(self, work: Awaitable[_T]) -> _T:
+        """What was sent cannot be called back, so it outlives a cancelled activity, as on real hardware."""
+        sent = asyncio.ensure_future(work)
+        self._sent.add(sent)
+        sent.add_done_callback(self._forget)
+        waited_seconds = 0.0
+        while not (await asyncio.wait([sent], timeout=HEARTBEAT_SECONDS))[0]:
+            activity.heartbeat()
+            waited_seconds += HEARTBEAT_SECONDS
+            if waited_seconds > PATIENCE_SECONDS:
+                delays = await asyncio.to_thread(self._fabric.delays)
+                if waited_seconds > PATIENCE_SECONDS + delays.total_seconds:
+                    raise FabricError(f"a command had no answer in {waited_seconds:g} s")
+        return sent.result()
+
+    def _forget(self, sent: asyncio.Future[Any]) -> None:
+        self._sent.discard(sent)
+        if not sent.cancelled():
+            sent.exception()  # Read, so that a late command's failure is not reported as an unhandled error.

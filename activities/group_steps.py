@@ -1,0 +1,75 @@
+"""What passes between a group's workflow and its activities. Histories store these, so new fields need defaults."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..domain.errors import Failure
+from ..domain.events import Record
+from ..domain.fleet import Fleet
+from ..domain.groups.attention import busy_slices
+from ..domain.groups.bodies import Json
+from ..domain.groups.census import Census
+from ..domain.groups.events import ComputeEvent
+from ..domain.groups.outcome import GroupStanding
+from ..domain.groups.views import view_group
+from ..domain.slices.state import Phase
+from ..domain.text import counted
+
+
+@dataclass(frozen=True, slots=True)
+class GroupTicket:
+    request_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class GroupProgress:
+    group: str = ""
+    goal: str = ""
+    size: int = 0
+    up_to_date: int = 0
+    available: int = 0
+    step: str = "Reading the request"
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class GroupStep:
+    action: Literal["wave", "wait", "finish"]
+    progress: GroupProgress
+    is_driver: bool = False
+    held_up: bool = False
+    """The last wave got nowhere."""
+    result: Json | None = None
+    failure: Failure | None = None
+
+
+def next_group_step(fleet: Fleet, request: Record, standing: GroupStanding) -> GroupStep:
+    assert isinstance(request.event, ComputeEvent)
+    ref = request.event.ref
+    group = fleet.compute.groups.get(ref.path)
+    if group is None:
+        return GroupStep("finish", GroupProgress(step="Done"), result={"name": ref.name}, failure=standing.failure)
+    is_driver = group.driver is not None and group.driver.request_id == request.request_id
+    busy = busy_slices(fleet).get(ref.path, [])
+    census = Census(fleet, group)
+    if standing.ended:
+        action, step = "finish", "Done"
+    elif is_driver and busy:
+        counts = {
+            verb: sum(slice_.spec.shape.vm_count for slice_ in busy if slice_.phase is phase)
+            for verb, phase in (("start", Phase.FORMING), ("delete", Phase.CLEARING))
+        }
+        action, step = "wave", "Wave: " + ", ".join(f"{verb} {counted(n, 'VM')}" for verb, n in counts.items() if n)
+    elif not is_driver:
+        action, step = "wait", "Following the workflow that drives the group"
+    else:
+        action, step = (
+            "wait",
+            "Stalled" if group.stall else "Paused" if group.settled else "Waiting for VMs to be ready",
+        )
+    up_to_date = len(census.live) - len(census.outdated)
+    progress = GroupProgress(
+        ref.name, str(group.config.goal), group.size, up_to_date, census.available, step, group.stall
+    )
+    result = view_group(fleet, group, base="") if standing.ended and not standing.failure else None
+    return GroupStep(action, progress, is_driver, result=result, failure=standing.failure)

@@ -1,0 +1,1 @@
+"""Managed instance groups and the Compute Engine resources around them."""

@@ -1,0 +1,22 @@
+"""The ChangeCompute workflow."""
+
+from typing import Any
+
+from temporalio import workflow
+
+from ..domain.groups.bodies import Json
+from ..domain.groups.command import Command
+from .common import read_request
+from .group_procedure import GroupProcedure
+
+
+@workflow.defn
+class ChangeCompute(GroupProcedure):
+    """Carry out any other call on a group or a resource, such as creating or deleting one.
+
+    A call on a group is followed until that is stable, or gone.
+    """
+
+    @workflow.run
+    async def run(self, *arguments: Any) -> Json:
+        return await self.carry_out(read_request(Command, arguments))

@@ -1,0 +1,70 @@
+"""What workflows that follow the log have in common: sleeping, waking and being cancelled."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.common import SearchAttributeKey
+
+from ..activities.conventions import WAKE_SIGNAL
+
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 15.0
+FIRST_SLEEP_SECONDS = 5.0
+LONGEST_SLEEP_SECONDS = 600.0
+MAX_HISTORY_EVENTS = 500
+"""Far below Temporal's limit, so that a worker which has to replay a run is quick about it."""
+
+_T = TypeVar("_T")
+
+
+class Procedure:
+    def __init__(self) -> None:
+        self._woken = False
+        self._latest_generation = 0
+        self._withdrawn = False
+        self._pause_seconds = FIRST_PAUSE_SECONDS
+        self._sleep_seconds = FIRST_SLEEP_SECONDS
+
+    @workflow.signal(name=WAKE_SIGNAL)
+    def wake(self, generation: int = 0) -> None:
+        self._woken = True
+        self._latest_generation = max(self._latest_generation, generation)
+
+    async def _shielded(self, procedure: Coroutine[Any, Any, _T]) -> _T:
+        """A cancellation must not cut off a write to the log. The procedure sees it, and withdraws its request."""
+        work = asyncio.create_task(procedure)
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            return await work
+
+    def _must_withdraw(self) -> bool:
+        return workflow.cancellation_reason() is not None and not self._withdrawn
+
+    def _history_is_long(self) -> bool:
+        return workflow.info().get_current_history_length() > MAX_HISTORY_EVENTS and not self._withdrawn
+
+    async def _pause(self, summary: str) -> None:
+        """Before trying again what has just failed."""
+        seconds, self._pause_seconds = self._pause_seconds, min(self._pause_seconds * 2, LONGEST_PAUSE_SECONDS)
+        await self._sleep(seconds, summary)
+
+    async def _await_news(self, summary: str) -> None:
+        """Whoever changes the log sends a signal. The timer only bounds the harm if that is lost."""
+        seconds, self._sleep_seconds = self._sleep_seconds, min(self._sleep_seconds * 2, LONGEST_SLEEP_SECONDS)
+        await self._sleep(seconds, summary)
+
+    async def _sleep(self, seconds: float, summary: str) -> None:
+        with suppress(TimeoutError):
+            await workflow.wait_condition(
+                lambda: self._woken or self._must_withdraw(), timeout=seconds, timeout_summary=summary
+            )
+        self._woken = False
+
+    def _make_searchable(self, *values: tuple[SearchAttributeKey[str], str]) -> None:
+        known = workflow.info().typed_search_attributes
+        if updates := [key.value_set(value) for key, value in values if value and known.get(key) != value]:
+            workflow.upsert_search_attributes(updates)  # pyright: ignore[reportUnknownMemberType]

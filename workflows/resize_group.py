@@ -1,0 +1,21 @@
+"""The ResizeGroup workflow."""
+
+from typing import Any
+
+from temporalio import workflow
+
+from ..domain.groups.bodies import Json
+from ..domain.groups.command import ResizeRequest
+from .group_procedure import GroupProcedure, read_command
+
+
+@workflow.defn
+class ResizeGroup(GroupProcedure):
+    """Give a group another size, and wait until it is stable.
+
+    A single-host group creates what fits, and waits for the rest. A multi-host group forms whole or waits.
+    """
+
+    @workflow.run
+    async def run(self, *arguments: Any) -> Json:
+        return await self.carry_out(read_command(arguments, ResizeRequest))

@@ -1,0 +1,25 @@
+"""The RollingUpdate workflow."""
+
+from typing import Any
+
+from temporalio import workflow
+
+from ..domain.groups.bodies import Json
+from ..domain.groups.command import UpdateRequest
+from .group_procedure import GroupProcedure, read_command
+
+
+@workflow.defn
+class RollingUpdate(GroupProcedure):
+    """Move a single-host group to new versions, in waves.
+
+    1. Check the update against the group's rules, and log it. This supersedes any earlier one.
+    2. Create as many new VMs as maxSurge allows, and delete as many old ones as maxUnavailable allows.
+    3. Wait until the new ones run, pass their health check and have been ready long enough. Repeat from 2.
+
+    If it cannot go on, it says why and waits. Cancelling it pauses the rollout.
+    """
+
+    @workflow.run
+    async def run(self, *arguments: Any) -> Json:
+        return await self.carry_out(read_command(arguments, UpdateRequest))
