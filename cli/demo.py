@@ -5,9 +5,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..adapters.fleet_file import FleetPlan
 from ..adapters.home import Home
 from ..client import Client, OperationFailed, Slice
 from ..client.connection import polls
@@ -19,6 +21,7 @@ from ..workers.stack import Stack, StackOptions, open_stack
 from ..workers.tasks import first_to_end, told_to_stop
 from ..workers.telemetry import configure_telemetry
 from .framework import Session
+from .group_tables import show_groups
 from .output import Output
 from .tables import event_line, shape_of, show_slices, show_verification
 
@@ -28,7 +31,7 @@ PATIENCE_SECONDS = 120.0
 async def run_demo(session: Session, time_scale: float, keep: bool) -> None:
     quiet_temporal_core()
     configure_telemetry("slicewright-demo")
-    options = StackOptions(build_pods([PodGroup(accelerator="v5p", cubes=8)]), time_scale)
+    options = StackOptions(FleetPlan(build_pods([PodGroup(accelerator="v5p", cubes=8)])), time_scale)
     out = session.out.narration()
     told = False
 
@@ -79,6 +82,7 @@ class Story:
         await self._break_and_repair(train)
         await self._reshape(train.name)
         await self._look_back(position_before_fault)
+        await self._roll_out()
         self._chapter("Verify the log against the fabric")
         verification = await self._client.verify()
         show_verification(self._out, verification)
@@ -86,7 +90,7 @@ class Story:
             raise OperationFailed("The demo ended with broken invariants.")
         seconds = round(time.monotonic() - started, 1)
         self._out.line(f"\nThe story took {seconds:g} s.")
-        slices = await self._client.slices.list()
+        slices = [slice_ for slice_ in await self._client.slices.list() if slice_.group is None]
         return {
             "slices": slices,
             "verification": verification,
@@ -155,6 +159,20 @@ class Story:
         for state in (await self._client.state(position), await self._client.state()):
             self._out.line(f"At position {state.position}: {len(state.vms)} VMs, {counted(len(state.faults), 'fault')}")
             show_slices(self._out, state.slices)
+
+    async def _roll_out(self) -> None:
+        self._chapter("Roll a bad template out to a group, and roll it back")
+        client, groups = self._client, self._client.groups
+        await asyncio.gather(
+            client.health_checks.create("serving"),
+            client.templates.create("good", "ct5p-hightpu-4t"),
+            client.templates.create("bad", "ct5p-hightpu-4t", labels={"slicewright-health": "never"}),
+        )
+        await groups.create("serve", "good", 6, health_check="serving", initial_delay_seconds=300)
+        with suppress(OperationFailed):  # It is meant to stall, and the table shows whether it did.
+            await groups.update("serve", "bad", max_surge=1, max_unavailable=1)
+        show_groups(self._out, await groups.list())
+        show_groups(self._out, [await groups.rollback("serve")])
 
     async def _rewiring(self, slice_: Slice) -> str:
         circuits = [each for each in (await self._client.fabric.show()).circuits if each.slice == slice_.name]

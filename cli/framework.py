@@ -4,12 +4,13 @@ import asyncio
 import inspect
 import os
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
+from typer.core import TyperGroup
 
 from ..domain.errors import Failure, InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
 from .output import Output
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
     from ..adapters.home import Home
     from ..adapters.settings import Settings
     from ..client import Client
+    from ..client.compute import Where
 
 HomeOption = Annotated[
     Path | None,
     typer.Option("--home", metavar="FOLDER", help="The stack's folder. Default: SLICEWRIGHT_HOME."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+_WhereOption = Annotated[str | None, typer.Option(metavar="NAME", help="Needed only where a name is ambiguous.")]
+_WHERE = ("project", "zone", "region")
 INTERRUPTED = 130
 
 Command = Callable[..., Coroutine[Any, Any, None]]
@@ -35,6 +39,7 @@ class GlobalOptions:
 
     home: Path | None = None
     json: bool = False
+    json_anywhere: bool = False
 
 
 GLOBAL = GlobalOptions()
@@ -46,6 +51,7 @@ class Session:
     def __init__(self, home: Path | None, json: bool) -> None:
         self.given_home = home
         self.out = Output(json)
+        self.where: Where = {}
         self._client: Client | None = None
 
     def settings(self) -> "Settings":
@@ -82,8 +88,25 @@ class Session:
                 await self._client.close()
 
 
+class _Group(TyperGroup):
+    """Gives `--json` its JSON for the errors that Typer itself finds, too."""
+
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        GLOBAL.json_anywhere = "--json" in (sys.argv[1:] if args is None else args)
+        return super().main(args, *more, **options)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            if GLOBAL.json_anywhere and ctx.parent is None:
+                Output(json=True).json_line({"error": Failure.of(InvalidRequest(error.format_message()))})
+            raise
+
+
 def group(help_text: str | None = None, *, add_completion: bool = False) -> typer.Typer:
     return typer.Typer(
+        cls=_Group,
         help=help_text,
         no_args_is_help=True,
         add_completion=add_completion,
@@ -92,17 +115,22 @@ def group(help_text: str | None = None, *, add_completion: bool = False) -> type
     )
 
 
-def command(app: typer.Typer, name: str, example: str) -> Callable[[Command], Command]:
-    """Register an async function whose first argument is the `Session` and whose others are Typer's."""
+def command(app: typer.Typer, name: str, example: str, *, located: bool = False) -> Callable[[Command], Command]:
+    """Register an async function whose first argument is the `Session` and whose others are Typer's.
+
+    A `located` one also takes `--project`, `--zone` and `--region`, and finds them in `session.where`.
+    """
 
     def register(body: Command) -> Command:
         def invoke(*, home: Path | None, json: bool, **options: Any) -> None:
             session = Session(home or GLOBAL.home, json or GLOBAL.json)
+            session.where = cast("Where", {name: options.pop(name) for name in _WHERE if located})
             raise typer.Exit(_status_of(session, body, options))
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters = [
             *list(inspect.signature(body).parameters.values())[1:],
+            *(inspect.Parameter(name, keyword, default=None, annotation=_WhereOption) for name in _WHERE if located),
             inspect.Parameter("home", keyword, default=None, annotation=HomeOption),
             inspect.Parameter("json", keyword, default=False, annotation=JsonOption),
         ]

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from ..client import Event
 
 _STYLES = {
-    **dict.fromkeys(("ACTIVE", "RUNNING", "ok"), "green"),
+    **dict.fromkeys(("ACTIVE", "RUNNING", "HEALTHY", "ok", "stable"), "green"),
     **dict.fromkeys(("PENDING", "ACTIVATING", "REACTIVATING", "ACTIVE_DEGRADED", "DEACTIVATING"), "yellow"),
-    **dict.fromkeys(("FAILED", "TERMINATED", "broken", "unreadable"), "red"),
+    **dict.fromkeys(("FAILED", "TERMINATED", "UNHEALTHY", "broken", "stalled", "unreadable"), "red"),
 }
+_UNTOLD_EVENTS = {"RequestRefused", "RequestJoined", "OperationRefused", "OperationAccepted", "GroupDriverAssigned"}
+"""The result or the error that follows says all that these would."""
 _CONTROL_CHARACTERS = {code: "?" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
 
 
@@ -68,6 +70,9 @@ class Output:
     def note(self, text: str, style: str = "dim") -> None:
         self.stderr.print(plain(text, style), soft_wrap=True)
 
+    def warn(self, text: str) -> None:
+        self.note(f"Warning: {text}", "yellow")
+
     def error(self, failure: Failure) -> None:
         message = plain(failure.message)
         self.stderr.print(Text("Error: ", "bold red") + message, soft_wrap=True)
@@ -95,7 +100,9 @@ class Output:
         with self.stderr.status(plain(waiting_for)) as status:
 
             def show(event: "Event") -> None:
-                if event.type != "RequestRefused":  # The error that follows says the same.
+                for warning in event.data.get("warnings", ()):
+                    self.warn(warning)
+                if event.type not in _UNTOLD_EVENTS:
                     self.note(f"{event.time:%H:%M:%S}  {event.subject}: {event.summary}")
                     status.update(plain("Working"))
 

@@ -22,10 +22,12 @@ from ..domain.views import FleetView as FleetState
 from ..domain.views import MaintenanceView as Maintenance
 from .client import Client
 from .fabric import FabricState
+from .groups import MULTI_HOST
 from .history import Explanation
 from .verification import Verification
 
 __all__ = [
+    "MULTI_HOST",
     "Capacity",
     "Client",
     "Conflict",

@@ -12,10 +12,13 @@ from ..adapters.settings import load_settings
 from ..domain.capacity import Capacity, capacity
 from ..domain.errors import InvalidRequest
 from ..domain.views import EventView, FleetView, view_event, view_fleet
+from .compute import Compute
 from .connection import POLL_SECONDS, Connection
 from .fabric import FabricReader
 from .faults import Faults
+from .groups import Groups
 from .history import Explanation, explain, fleet_at, subject_named
+from .resources import HealthChecks, Policies, Templates, Vms
 from .slices import Slices
 from .upkeep import HardwareControl, MaintenanceControl
 from .verification import Verification, verify
@@ -28,6 +31,12 @@ class Client:
         self._connection = connection
         self.slices = Slices(connection)
         self.faults = Faults(connection)
+        compute = Compute(connection)
+        self.groups = Groups(compute)
+        self.templates = Templates(compute)
+        self.policies = Policies(compute)
+        self.health_checks = HealthChecks(compute)
+        self.vms = Vms(compute)
         self.fabric = FabricReader(connection)
         self.hardware = HardwareControl(connection)
         self.maintenance = MaintenanceControl(connection)
@@ -71,7 +80,7 @@ class Client:
                 await asyncio.sleep(POLL_SECONDS)
 
     async def why(self, name: str) -> Explanation:
-        """The chain of causes behind the present state of a slice or a part."""
+        """The chain of causes behind the present state of a slice, a group, a VM or a part."""
         return await asyncio.to_thread(explain, self._connection.journal, name)
 
     async def capacity(self) -> Capacity:

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
-from ..adapters.home import Home
+from ..adapters.home import Home, Stores
 from ..domain.errors import StackUnreachable
 from ..domain.fleet import Fleet
 from ..domain.text import check_timeout
@@ -17,9 +17,9 @@ POLL_SECONDS = 0.05
 
 
 class Connection:
-    def __init__(self, home: Home, temporal_address: str | None) -> None:
+    def __init__(self, home: Home, temporal_address: str | None, stores: Stores | None = None) -> None:
         self.home = home
-        self._stores = home.open_stores()
+        self._stores = stores or home.open_stores()
         self.journal = self._stores.journal
         self.fabric = self._stores.fabric
         self._fixed_address = temporal_address

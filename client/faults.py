@@ -5,13 +5,12 @@ import builtins
 from datetime import UTC, datetime, timedelta
 
 from ..adapters.fabric.faults import Command, Effect, Fault
-from ..domain.errors import Conflict, InvalidRequest
+from ..domain.errors import Conflict, InvalidRequest, WaitTimedOut
 from ..domain.hardware.parts import Part, PartKind, find_part
 from ..domain.inputs import read_choice
-from ..domain.slices.requests import find_slice
-from ..domain.slices.spec import check_name
 from ..domain.text import as_duration
-from .connection import Connection
+from .connection import Connection, polls
+from .history import slices_named
 
 COMMAND = "command"
 KINDS = (PartKind.HOST, PartKind.LINK, PartKind.CUBE, PartKind.SWITCH, COMMAND)
@@ -66,13 +65,26 @@ class Faults:
     async def list(self) -> builtins.list[Fault]:
         return await asyncio.to_thread(self._fabric.faults)
 
-    async def preempt(self, slice_name: str) -> None:
-        """Take back the VMs of a Spot slice."""
-        slice_ = find_slice(await self._connection.fleet(), check_name(slice_name))
-        if not slice_.spec.spot:
-            raise Conflict(f"{slice_name} is not a Spot slice, so it cannot be preempted. Create it with --spot.")
-        if not slice_.preempted and not await asyncio.to_thread(self._fabric.preempt, slice_name):
-            raise Conflict(f"{slice_name} is {slice_.state} and has no VMs to preempt.")
+    async def preempt(self, name: str) -> builtins.list[str]:
+        """Take back the Spot VMs of a slice, of a group, or of one VM of a group. Return the slices that had any."""
+        slices = slices_named(await self._connection.fleet(), name)
+        if not any(slice_.spec.spot for slice_ in slices):
+            raise Conflict(f"{name} is not a Spot slice, so it cannot be preempted. Create it as Spot.")
+        taken = [
+            each.name for each in slices if each.preempted or await asyncio.to_thread(self._fabric.preempt, each.name)
+        ]
+        if not taken:
+            raise Conflict(f"{name} is {slices[0].state} and has no VMs to preempt.")
+        return taken
+
+    async def recorded(self, *, timeout: float | None = None) -> None:
+        """Wait until the log has every fault that the fabric has now."""
+        cursor = (await asyncio.to_thread(self._fabric.pulse)).health_cursor
+        async for _ in polls(timeout):
+            if (await self._connection.fleet()).hardware.health_cursor >= cursor:
+                return
+            self._connection.check_still_up()
+        raise WaitTimedOut(f"The fabric has the fault, but no worker recorded it in {timeout:g} s.")
 
     async def _find(self, kind: str, id: str) -> Part | None:
         """None for a command."""

@@ -19,7 +19,7 @@ OnEvent = Callable[[EventView], None]
 
 
 async def watch_request(
-    connection: Connection, handle: "Handle", request_id: str | None, timeout: float | None
+    connection: Connection, handle: "Handle", request_id: str | None, timeout: float | None, *, any_author: bool = False
 ) -> AsyncGenerator[Record]:
     """Yield the request's record once it is logged, and again whenever the log has grown."""
     store = connection.journal.store
@@ -33,7 +33,9 @@ async def watch_request(
             head = await asyncio.to_thread(store.head)
             request = request or await asyncio.to_thread(store.find_request, key)
             # Under an id that the caller chose, only the workflow can tell whether that record is this request's.
-            is_ours = request is not None and (request.author.workflow_id == handle.id or (closed and not error))
+            is_ours = request is not None and (
+                any_author or request.author.workflow_id == handle.id or (closed and not error)
+            )
             if request and is_ours and head != seen_head:
                 seen_head = head
                 yield request
@@ -47,9 +49,9 @@ async def watch_request(
 
 
 async def logged_request(
-    connection: Connection, handle: "Handle", request_id: str | None, timeout: float | None
+    connection: Connection, handle: "Handle", request_id: str | None, timeout: float | None, *, any_author: bool = False
 ) -> Record:
-    async with aclosing(watch_request(connection, handle, request_id, timeout)) as changes:
+    async with aclosing(watch_request(connection, handle, request_id, timeout, any_author=any_author)) as changes:
         return await anext(changes)
 
 

@@ -1,15 +1,22 @@
 """Reading the past: the fleet at an earlier position, and the causes of a present state."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from ..adapters.journal import Journal
 from ..domain.errors import InvalidRequest, NotFound, suggestion
 from ..domain.events import Record
 from ..domain.fleet import Fleet
+from ..domain.groups.census import Census
+from ..domain.groups.lookup import find_group, find_instance
+from ..domain.groups.refs import Kind, Query
 from ..domain.hardware.parts import find_part
+from ..domain.slices.events import SliceActivated
 from ..domain.slices.fold import replay
+from ..domain.slices.requests import find_slice
+from ..domain.slices.spec import check_name
+from ..domain.slices.state import Slice
 from ..domain.text import as_utc, parse_time, quoted
 from ..domain.views import EventView, view_event, view_slices
 
@@ -49,22 +56,55 @@ def subject_named(fleet: Fleet, name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
+def slices_named(fleet: Fleet, name: str) -> list[Slice]:
+    """The slice of this name, or else those of the group or the VM that has it."""
+    compute = fleet.compute
+    if name in fleet.slices:
+        return [fleet.slices[name]]
+    if any(group.ref.name == name for group in compute.groups.values()):
+        return Census(fleet, find_group(compute, Query(Kind.GROUP, name))).slices
+    if any(name in group.instances for group in compute.groups.values()):
+        slice_ = fleet.slices.get(find_instance(compute, Query(Kind.INSTANCE, name))[1].slice)
+        return [slice_] if slice_ else []
+    return [find_slice(fleet, check_name(name))]
+
+
 def explain(journal: Journal, name: str) -> Explanation:
     fleet = journal.current()
     subject = subject_named(fleet, name)
+    groups = [
+        group for group in fleet.compute.groups.values() if subject == group.ref.name or subject in group.instances
+    ]
+    if groups and subject not in fleet.slices:
+        census = Census(fleet, max(groups, key=lambda group: group.position))
+        instance = census.group.instances.get(subject) or (census.config.is_multi_host and next(iter(census.all), None))
+        if instance and (slice_ := census.slice_of(instance)):
+            return replace(_explain_slice(journal, fleet, slice_), name=subject)
+        state = "stable" if census.is_stable else "stalled" if census.group.stall else "changing"
+        return Explanation(subject, state, census.group.stall, _chain(journal, census.group.position))
     last = journal.store.find_last(subject)
     if last is None:
         raise NotFound(f"The log has no event about {quoted(subject)}.{suggestion(subject, fleet.slices)}")
     states = [slice_ for _, slice_ in replay(journal.life(subject)) if slice_]
     if not states:
         return Explanation(subject, None, last.event.summary(), _chain(journal, last.position))
-    view = view_slices(fleet, states[-1:])[0]
-    return Explanation(subject, view.state, view.reason, _chain(journal, states[-1].position))
+    return _explain_slice(journal, fleet, states[-1])
 
 
-def _chain(journal: Journal, position: int | None) -> list[EventView]:
-    chain: list[Record] = []
-    while position is not None and len(chain) < LONGEST_CHAIN:
-        chain += journal.store.read(position - 1, limit=1)
-        position = chain[-1].cause
-    return [view_event(record) for record in reversed(chain)]
+def _explain_slice(journal: Journal, fleet: Fleet, slice_: Slice) -> Explanation:
+    # A switch that failed or came back since is not the whole story of an active slice.
+    activated = journal.store.find_last(slice_.name, kind=SliceActivated) if slice_.is_active else None
+    view = view_slices(fleet, [slice_])[0]
+    return Explanation(
+        slice_.name, view.state, view.reason, _chain(journal, slice_.position, activated and activated.position)
+    )
+
+
+def _chain(journal: Journal, *ends: int | None) -> list[EventView]:
+    chain: dict[int, Record] = {}
+    for end in ends:
+        position = end
+        while position is not None and position not in chain and len(chain) < LONGEST_CHAIN:
+            chain[position] = journal.store.read(position - 1, limit=1)[0]
+            position = chain[position].cause
+    return [view_event(chain[position]) for position in sorted(chain)]

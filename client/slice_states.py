@@ -1,6 +1,7 @@
 """Reading one slice's state from the log, now or when it comes."""
 
 import asyncio
+import time
 
 from ..adapters.journal import Journal
 from ..domain.errors import NotFound, OperationFailed, WaitTimedOut
@@ -13,6 +14,10 @@ from ..domain.slices.views import SliceView
 from ..domain.views import view_slices
 from .connection import Connection, polls
 from .following import Narrator, OnEvent
+
+UNKNOWN_NAME_SECONDS = 10.0
+"""How long a wait gives a request that is on its way to the log, before it takes the name for a mistake."""
+_AFTER_PREEMPTION = (SliceState.FAILED, SliceState.DEACTIVATING, SliceState.INCOMPLETE, SliceState.DELETED)
 
 
 def look_up(journal: Journal, name: str) -> SliceView:
@@ -27,9 +32,11 @@ async def wait_for_state(
     narrator = Narrator(connection, on_event)
     began = (await connection.fleet()).position
     cursor = await asyncio.to_thread(_last_unrecorded_report, connection, name)
-    since, checked = None, None
+    since, checked, started = None, None, time.monotonic()
     async for _ in polls(timeout):
         fleet = await connection.fleet()
+        if name not in fleet.slices and time.monotonic() - started > UNKNOWN_NAME_SECONDS:
+            await asyncio.to_thread(look_up, connection.journal, name)  # Raises, unless it once existed.
         if fleet.position == checked:
             continue
         checked = fleet.position
@@ -71,6 +78,8 @@ def _reached(journal: Journal, name: str, wanted: SliceState, since: int) -> Sli
         return reached
     if not seen and wanted is SliceState.DELETED:
         raise NotFound(f"There is no slice named {name}.")
+    if seen and seen[-1].preempted and seen[-1].state is SliceState.FAILED and wanted not in _AFTER_PREEMPTION:
+        raise OperationFailed(f"{name} will not become {wanted}: it was preempted, and stays FAILED.")
     if later and later[-1].state is SliceState.DELETED:
         raise OperationFailed(f"{name} was deleted before it became {wanted}: {later[-1].reason}")
     return None

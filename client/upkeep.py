@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..domain.errors import Conflict, DoesNotFit
 from ..domain.fleet import Fleet
 from ..domain.hardware.parts import Part, PartKind, find_part
+from ..domain.hardware.state import MaintenanceState
 from ..domain.hardware.upkeep import UpkeepAction, UpkeepRequest
 from ..domain.text import as_duration, check_timeout
 from ..domain.views import MaintenanceView, view_maintenance, view_slices
@@ -69,7 +70,8 @@ class _Upkeep:
 
 def _is_empty(fleet: Fleet, part: Part) -> bool:
     left = [fleet.slices[name] for name in fleet.hardware.ledger.holders_of(part.unit, part.chips)]
-    if not left:
+    window = fleet.hardware.maintenance.get(part.id)
+    if not left or (window and window.state is MaintenanceState.RUNNING):
         return True
     if all(outage.part != part for outage in fleet.hardware.withdrawals()):
         raise Conflict(f"{part.id} was put back in service before it was empty.")

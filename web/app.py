@@ -1,20 +1,38 @@
-"""The stack's HTTP address."""
+"""The stack's HTTP address: a health check, and the Compute Engine API."""
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
 
+from ..client.connection import Connection
 from ..client.health import HealthCheck
+from ..domain.errors import SlicewrightError
+from .compute_api import compute_router
+from .errors import error_response, response_for
+from .guard import HEALTH_PATHS, Guard
 
 
-def create_app(check_health: HealthCheck) -> FastAPI:
+def create_app(connection: Connection, check_health: HealthCheck, token: str | None) -> FastAPI:
     # The interactive docs load scripts from other sites.
     app = FastAPI(title="slicewright", docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_middleware(Guard, token=token)
+    app.include_router(compute_router(connection))
+    for kind in (SlicewrightError, HTTPException, Exception):
+        app.add_exception_handler(kind, _answer_error)
 
     async def health() -> JSONResponse:
         checks = await check_health()
         ok = all(checks.values())
         return JSONResponse({"status": "ok" if ok else "unavailable", "checks": checks}, 200 if ok else 503)
 
-    for path in ("/", "/health", "/healthz"):
+    for path in HEALTH_PATHS:
         app.add_api_route(path, health, methods=["GET"])
     return app
+
+
+def _answer_error(_request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, SlicewrightError):
+        return response_for(error)
+    if isinstance(error, HTTPException):
+        return error_response(error.status_code, "notFound" if error.status_code == 404 else "invalid", error.detail)
+    return error_response(500, "internalError", "Internal error. The stack's log has the details.")

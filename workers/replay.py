@@ -58,7 +58,7 @@ def _workflow_of(history: WorkflowHistory) -> str:
 def _read_history(path: Path, known: list[str]) -> WorkflowHistory:
     if path.is_dir():
         raise InvalidRequest("is a folder with no JSON file in it.")
-    advice = "Download one from a workflow's page in Temporal's UI, or with `temporal workflow show --output json`."
+    advice = "Download one from Temporal's UI (as Encoded), or with `temporal workflow show --output json`."
     try:
         document: Any = json.loads(read_text(path, MAX_HISTORY_BYTES))
     except (ValueError, RecursionError) as error:
@@ -71,6 +71,8 @@ def _read_history(path: Path, known: list[str]) -> WorkflowHistory:
         history = WorkflowHistory.from_json("replay", {"events": events})
         workflow = _workflow_of(history)
     except Exception as error:  # Protobuf's parser and Temporal's each have errors of their own.
+        if isinstance(error, TypeError) and "'bytes'" in str(error):
+            raise InvalidRequest("has decoded payloads. In Temporal's UI, download it as Encoded.") from None
         raise InvalidRequest(f"is not a workflow history ({str(error)[:200]}). {advice}") from None
     if not workflow:
         raise InvalidRequest("does not begin with WorkflowExecutionStarted. Download it oldest event first.")

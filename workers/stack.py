@@ -8,18 +8,22 @@ from functools import partial
 
 from temporalio.client import Client
 
+from ..adapters.fleet_file import FleetPlan
 from ..adapters.home import Addresses, Home, Stores
 from ..adapters.settings import Settings
+from ..client.connection import Connection
 from ..client.health import check_health
-from ..domain.errors import Conflict, StorageError
+from ..domain.errors import Conflict, InvalidRequest, StorageError
 from ..domain.events import Author
 from ..domain.fleet import Draft
+from ..domain.groups.events import ReservationAdded
 from ..domain.hardware.events import PodAdded
-from ..domain.hardware.pods import Pod, default_pods
-from ..domain.text import listed
+from ..domain.hardware.pods import default_pods
+from ..domain.text import listed, quoted
 from ..web.app import create_app
+from ..web.guard import is_loopback
 from ..web.server import serve
-from .ports import LOOPBACK, listen, port_of
+from .ports import LOOPBACK, listen, port_of, url_of
 from .tasks import first_to_end
 from .temporal_binary import OnProgress, find_temporal
 from .temporal_server import TemporalServer
@@ -28,12 +32,13 @@ from .worker import work
 
 @dataclass(frozen=True)
 class StackOptions:
-    pods: list[Pod] | None = None
+    fleet: FleetPlan | None = None
     """For a new home. None: the default fleet, or whatever the home has."""
     time_scale: float = 1.0
     port: int = 0
     ui_port: int = 0
     http_port: int = 0
+    http_host: str = LOOPBACK
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,17 @@ class Stack:
 async def open_stack(
     home: Home, settings: Settings, options: StackOptions, on_fetch: OnProgress | None = None
 ) -> AsyncGenerator[Stack]:
+    token = settings.http_token.get_secret_value() if settings.http_token else None
+    if token is None and not is_loopback(options.http_host):
+        raise InvalidRequest(
+            f"Others can reach {quoted(options.http_host)}, so serving there needs a bearer token. "
+            "Set SLICEWRIGHT_HTTP_TOKEN to a secret of at least 16 characters."
+        )
     async with AsyncExitStack() as opened:
         opened.enter_context(home.claim())
         binary = await find_temporal(settings, on_fetch)
         last = home.last_addresses()
-        http = opened.enter_context(listen(options.http_port, "--http-port", last and last.http))
+        http = opened.enter_context(listen(options.http_port, "--http-port", last and last.http, options.http_host))
         with (
             listen(options.port, "--port", last and last.temporal) as grpc,
             listen(options.ui_port, "--ui-port", last and last.ui) as ui,
@@ -68,8 +79,9 @@ async def open_stack(
         opened.callback(stores.close)
         opened.push_async_callback(server.stop)
         temporal = await server.start()
-        addresses = Addresses(server.address, server.ui, f"http://{LOOPBACK}:{port_of(http)}")
-        await opened.enter_async_context(serve(create_app(partial(check_health, temporal, stores)), http))
+        addresses = Addresses(server.address, server.ui, url_of(http))
+        app = create_app(Connection(home, server.address, stores), partial(check_health, temporal, stores), token)
+        await opened.enter_async_context(serve(app, http))
         opened.enter_context(home.advertise(addresses))
         yield Stack(addresses, temporal, stores, server, settings)
 
@@ -84,14 +96,17 @@ def prepare_stores(home: Home, settings: Settings, options: StackOptions) -> Sto
                 raise StorageError(
                     f"{home.events} is missing or empty, but the fabric is not. Restore it from a backup."
                 )
-            for pod in options.pods or default_pods():
-                draft.emit(PodAdded(pod))
+            plan = options.fleet or FleetPlan(default_pods())
+            for event in (*map(PodAdded, plan.pods), *map(ReservationAdded, plan.reservations)):
+                draft.emit(event)
 
     try:
         fleet = stores.journal.write(Author(), found_fleet).fleet
         pods = list(fleet.hardware.pods.values())
-        if options.pods is not None and set(options.pods) != set(pods):
+        asked = options.fleet and {*options.fleet.pods, *options.fleet.reservations}
+        if asked and asked != {*pods, *fleet.compute.reservations}:
             names = listed([f"{pod.id} of {pod.cubes} cubes" if pod.cubes else pod.id for pod in pods], limit=8)
+            names += "".join(f", {each.name} ({each.mode})" for each in fleet.compute.reservations)
             raise Conflict(
                 f"{home.path} already has another fleet: {names}. "
                 "Leave out --pod and --fleet to resume it, or give another --home."

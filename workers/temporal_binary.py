@@ -7,7 +7,7 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from ..adapters.settings import Settings
 from ..domain.errors import InvalidRequest, OperationFailed
@@ -78,8 +78,10 @@ async def _fetch(staging: Path, channel: str, on_progress: OnProgress | None) ->
     expected = pinned_sha256 or (record.sha256 or b"").hex()
     if download.digest.hexdigest() != expected:
         raise ValueError(f"its SHA-256 is {download.digest.hexdigest()}, not {expected}")
-    extract: Any = package_streaming.extract if archive.suffix == ".conda" else package_streaming.extract_tar_bz2
-    await asyncio.to_thread(extract, str(archive), str(staging / "package"))
+    if archive.suffix == ".conda":
+        await asyncio.to_thread(package_streaming.extract, archive, staging / "package")
+    else:
+        await asyncio.to_thread(shutil.unpack_archive, archive, staging / "package")
     return staging / "package" / "bin" / "temporal"
 
 

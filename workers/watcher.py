@@ -10,11 +10,12 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from ..activities.conventions import RECONCILE_ID, TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL
-from ..activities.drivers import RPC_TIMEOUT, Drivers
+from ..activities.drivers import RPC_TIMEOUT
 from ..activities.plane import ControlPlane
+from ..domain.attention import unattended
+from ..domain.decisions import next_due_at
 from ..domain.errors import StorageError
-from ..domain.slices.attention import needs_waking, unattended
-from ..domain.slices.state import Driver, driver_of
+from ..domain.events import Driver
 
 TICK_SECONDS = 0.1
 LONGEST_BACKOFF_SECONDS = 10.0
@@ -24,7 +25,8 @@ _log = structlog.get_logger()
 class Watcher:
     def __init__(self, client: Client, plane: ControlPlane, grace: timedelta) -> None:
         self._client = client
-        self._drivers = Drivers(client)
+        self._due: tuple[int, datetime | None] = (-1, None)
+        """The next deadline, and the position that it was worked out at."""
         self._plane = plane
         self._grace = grace
         self._backoff: dict[Hashable, tuple[float, float]] = {}
@@ -48,7 +50,7 @@ class Watcher:
             pause = self._backoff[key][1]
             self._backoff[key] = (now + pause, max(pause, min(pause * 2, LONGEST_BACKOFF_SECONDS)))
         for driver in (concerns[key] for key in due):
-            if driver is None or not await self._drivers.is_running(driver):
+            if driver is None or not await self._plane.drivers.live_run(driver):
                 await self._reconcile()
                 return
 
@@ -59,11 +61,12 @@ class Watcher:
         concerns: dict[Hashable, Driver | None] = {}
         if cursor > fleet.hardware.health_cursor:
             concerns["health", cursor] = None
-        if (due_at := fleet.hardware.next_due_at()) and due_at <= now:
+        if self._due[0] != fleet.position:
+            self._due = fleet.position, next_due_at(fleet)
+        if (due_at := self._due[1]) and due_at <= now:
             concerns["due", due_at] = None
-        for slice_ in unattended(fleet, now, self._grace):
-            key = ("slice", slice_.name, slice_.position)
-            concerns[key] = None if needs_waking(slice_) else driver_of(slice_)
+        for errand in unattended(fleet, now, self._grace):
+            concerns[errand.workflow_id, errand.position] = None if errand.needs_waking else errand.driver
         return concerns
 
     async def _reconcile(self) -> None:

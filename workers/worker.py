@@ -9,10 +9,12 @@ import structlog
 from temporalio.client import Client
 from temporalio.worker import Worker
 
+from ..activities.commands import FabricCommands
 from ..activities.conventions import TASK_QUEUE
 from ..activities.drivers import Drivers
 from ..activities.errors import ErrorPolicy
 from ..activities.fleet_log import FleetLog
+from ..activities.group_work import GroupWork
 from ..activities.metrics import observe_chips
 from ..activities.plane import ControlPlane
 from ..activities.slice_fabric import SliceFabric
@@ -30,9 +32,9 @@ _log = structlog.get_logger()
 
 async def work(client: Client, stores: Stores, settings: Settings) -> None:
     """Serve the task queue and watch the fleet, until cancelled."""
-    plane = ControlPlane(stores.journal, stores.fabric)
-    drivers, grace = Drivers(client), timedelta(seconds=settings.grace_seconds)
-    steps = (SliceLog(plane, drivers), SliceFabric(plane), FleetLog(plane, drivers, grace))
+    plane = ControlPlane(stores.journal, stores.fabric, Drivers(client))
+    commands, grace = FabricCommands(stores.fabric), timedelta(seconds=settings.grace_seconds)
+    steps = (SliceLog(plane), SliceFabric(plane, commands), GroupWork(plane, commands), FleetLog(plane, grace))
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,

@@ -6,7 +6,7 @@ import typer
 
 from ...domain.text import clock_time, counted, parse_duration
 from ..framework import Session, command, group
-from ..tables import show_slice
+from ..tables import show_slices
 from ..waiting import NoWait, Timeout
 
 if TYPE_CHECKING:
@@ -63,20 +63,20 @@ async def list_faults(session: Session) -> None:
 @command(app, "preempt", example="fault preempt batch")
 async def preempt(
     session: Session,
-    name: Annotated[str, typer.Argument(metavar="SLICE", help="A slice that was created with --spot.")],
+    name: Annotated[str, typer.Argument(metavar="SLICE", help="A Spot slice, or a Spot group or one of its VMs.")],
     no_wait: NoWait = False,
     timeout: Timeout = 60,
 ) -> None:
-    """Take back the VMs of a Spot slice. It stays FAILED until it is deleted."""
+    """Take back Spot VMs. A slice stays FAILED until it is deleted, and a single-host group re-creates them."""
     client = await session.client()
-    await client.faults.preempt(name)
+    taken = await client.faults.preempt(name)
     if no_wait or session.home().live_addresses() is None:
-        session.out.note("The fabric has the preemption. The slice shows it once a worker has recorded it.")
-        slice_ = await client.slices.get(name)
+        session.out.note("The fabric has the preemption. The log shows it once a worker has recorded it.")
     else:
-        with session.out.progress("Waiting for a worker to record the preemption") as show:
-            slice_ = await client.slices.wait(name, "FAILED", timeout=timeout, on_event=show)
-    session.out.result(slice_, lambda: show_slice(session.out, slice_))
+        with session.out.progress("Waiting for a worker to record the preemption"):
+            await client.faults.recorded(timeout=timeout)
+    slices = [await client.slices.get(each) for each in taken]
+    session.out.result(slices[0] if len(slices) == 1 else slices, lambda: show_slices(session.out, slices))
 
 
 def _describe(fault: "Fault") -> str:

@@ -57,6 +57,8 @@ async def schedule(
     if (at is None) == (delay is None):
         raise InvalidRequest("Say when with either --at TIME or --in DURATION. `maintenance run` starts it now.")
     due = now + parse_duration(delay) if delay is not None else parse_time(at or "", now)
+    if due < now:
+        session.out.warn(f"{due:%Y-%m-%d %H:%M:%S} UTC is in the past, so the maintenance is due at once.")
     handle = await (await session.changing_client()).maintenance.start_schedule(id, due, duration=_duration(duration))
     await _until_logged(session, handle, f"has maintenance due at {due:%Y-%m-%d %H:%M:%S} UTC", no_wait, timeout)
 

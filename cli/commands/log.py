@@ -49,7 +49,7 @@ async def state(
 async def events(
     session: Session,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
-    subject: Annotated[str | None, typer.Option(metavar="NAME", help="Only those of one slice or part.")] = None,
+    subject: Annotated[str | None, typer.Option(metavar="NAME", help="Only those of one slice, group or part.")] = None,
     after: Annotated[int, typer.Option(metavar="POSITION", help="Only those after this position.")] = 0,
 ) -> None:
     """Print the log, a line an event."""
@@ -62,7 +62,7 @@ async def events(
 
 @command(app, "why", example="why train")
 async def why(
-    session: Session, name: Annotated[str, typer.Argument(metavar="NAME", help="A slice or a part.")]
+    session: Session, name: Annotated[str, typer.Argument(metavar="NAME", help="A slice, a group, a VM or a part.")]
 ) -> None:
     """Show the chain of causes behind a present state."""
     out, explanation = session.out, await (await session.client()).why(name)

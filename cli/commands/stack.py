@@ -42,6 +42,9 @@ async def up(
     port: Annotated[int, _port("Temporal")] = 7233,
     ui_port: Annotated[int, _port("Temporal's web UI")] = 8233,
     http_port: Annotated[int, _port("slicewright's HTTP server")] = 8234,
+    http_host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs SLICEWRIGHT_HTTP_TOKEN.")
+    ] = "127.0.0.1",
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `slicewright worker`.")] = False,
 ) -> None:
     """Run a stack in the foreground: Temporal, its UI, a worker and the fabric. An existing home is resumed."""
@@ -49,7 +52,7 @@ async def up(
     from ...workers.stack import StackOptions, open_stack
     from ...workers.tasks import first_to_end, told_to_stop
 
-    options = StackOptions(read_fleet(fleet, pod or []), _checked(time_scale), port, ui_port, http_port)
+    options = StackOptions(read_fleet(fleet, pod or []), _checked(time_scale), port, ui_port, http_port, http_host)
     out, home, settings = session.out, session.home(), session.settings()
     _observe(session)
 

@@ -1,0 +1,60 @@
+"""`slicewright vm ...`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...domain.inputs import read_choice
+from ..framework import Session, command, group
+from ..gcloud_options import ResourceName
+from ..waiting import NoWait, Timeout, conclude
+
+if TYPE_CHECKING:
+    from ...client.following import Handle
+
+app = group("Stop, delete or sicken one VM of a group, behind the group's back.")
+
+
+@command(app, "stop", example="vm stop serve-ab12 --from-guest", located=True)
+async def stop(
+    session: Session,
+    name: ResourceName,
+    from_guest: Annotated[
+        bool, typer.Option("--from-guest", help="Shut it down from inside. Any slice's VM can be.")
+    ] = False,
+    no_wait: NoWait = False,
+    timeout: Timeout = None,
+) -> None:
+    """Stop a VM. A single-host group repairs it, and a multi-host slice fails."""
+    if from_guest:
+        await (await session.client()).vms.stop_from_guest(name, **session.where)
+        stopped = {"kind": "compute#instance", "name": name, "status": "TERMINATED"}
+        session.out.result(stopped, lambda: session.out.line(f"{name} has shut itself down."))
+    else:
+        handle = await (await session.changing_client()).vms.start_stop(name, **session.where)
+        await _conclude(session, handle, f"Stopped {name}.", no_wait, timeout)
+
+
+@command(app, "delete", example="vm delete serve-ab12", located=True)
+async def delete(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
+    """Delete a VM. A single-host group re-creates it, and a multi-host slice fails."""
+    handle = await (await session.changing_client()).vms.start_delete(name, **session.where)
+    await _conclude(session, handle, f"Deleted {name}.", no_wait, timeout)
+
+
+@command(app, "health", example="vm health serve-ab12 unhealthy", located=True)
+async def health(
+    session: Session,
+    name: ResourceName,
+    answer: Annotated[str, typer.Argument(metavar="healthy|unhealthy")],
+    no_wait: NoWait = False,
+    timeout: Timeout = None,
+) -> None:
+    """Set how the application on a VM answers its health check, until the VM is re-created."""
+    chosen = read_choice(("healthy", "unhealthy"), answer, "state of health")
+    handle = await (await session.changing_client()).vms.start_set_health(name, chosen == "healthy", **session.where)
+    await _conclude(session, handle, f"{name} now answers as {chosen}.", no_wait, timeout)
+
+
+async def _conclude(session: Session, handle: "Handle", done: str, no_wait: bool, timeout: float | None) -> None:
+    await conclude(session, (await session.client()).vms, handle, no_wait, timeout, lambda _: session.out.line(done))

@@ -1,0 +1,197 @@
+"""Calls on Compute Engine resources, which the typed SDK and the HTTP API are both made of."""
+
+import asyncio
+import builtins
+import warnings
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, TypedDict
+
+from ..domain.errors import DoesNotFit, NotFound, OperationFailed, StackUnreachable, WaitTimedOut
+from ..domain.events import Author, Record
+from ..domain.fleet import Draft, Fleet
+from ..domain.groups import views
+from ..domain.groups.bodies import Json
+from ..domain.groups.command import Command
+from ..domain.groups.events import GroupStalled, OperationAccepted, OperationRefused
+from ..domain.groups.lookup import find, find_group, refs_of
+from ..domain.groups.refs import Kind, Query, Ref, location_of
+from ..domain.groups.requests import decide_command
+from ..domain.groups.state import Group, instance_ref
+from ..domain.hardware.shortage import Cause
+from ..domain.text import quoted
+from .connection import Connection
+from .following import Narrator, OnEvent, logged_request, watch_request
+
+if TYPE_CHECKING:
+    from .following import Handle
+
+_ROLLING = ("startUpdate", "patch", "setInstanceTemplate", "applyUpdatesToInstances", "resume", "rollback")
+_WORKFLOWS = {"resize": "ResizeGroup", **dict.fromkeys(_ROLLING, "RollingUpdate")}
+API_PATIENCE_SECONDS = 30.0
+
+
+class Where(TypedDict, total=False):
+    """Needed only where a name is ambiguous."""
+
+    project: str | None
+    zone: str | None
+    region: str | None
+
+
+def query_of(kind: Kind, name: str, where: Where) -> Query:
+    return Query(kind, name, where.get("project"), location_of(where.get("zone"), where.get("region")))
+
+
+def command_of(verb: str, kind: Kind, name: str, where: Where, body: Json | None = None) -> Command:
+    query = query_of(kind, name, where)
+    return Command.of(verb=verb, kind=kind, name=name, project=query.project, location=query.location, body=body)
+
+
+class Compute:
+    """`base` is the URL that links in results begin with. By default it is the stack's own."""
+
+    def __init__(self, connection: Connection, base: str | None = None) -> None:
+        self.connection = connection
+        self._base = base
+
+    @property
+    def base(self) -> str:
+        addresses = None if self._base else self.connection.home.last_addresses()
+        return self._base or (f"{addresses.http}/compute/v1/" if addresses else "")
+
+    async def start(self, command: Command) -> "Handle":
+        """What would be refused is refused here, and starts nothing. The workflow checks once more."""
+        draft = Draft(await self.connection.fleet(), datetime.now(UTC), Author())
+        await asyncio.to_thread(decide_command, draft, command, "trial")
+        accepted = draft.records[0].event
+        assert isinstance(accepted, OperationAccepted)
+        is_group = command.kind is Kind.GROUP
+        return await (await self.connection.launcher()).start(
+            _WORKFLOWS.get(command.verb, "ChangeCompute") if is_group else "ChangeCompute",
+            command,
+            label=f"{command.verb}/{command.name}",
+            summary=f"{command.verb}: {accepted.ref.path}",
+            result_type=dict,
+        )
+
+    async def accepted(self, handle: "Handle", timeout: float | None, on_event: OnEvent | None) -> Json:
+        request = await logged_request(self.connection, handle, None, timeout)
+        ref = _acceptance(request, warn=on_event is None).ref
+        await Narrator(self.connection, on_event).catch_up(ref.name, request.position)
+        return await self._present(ref)
+
+    async def follow(self, handle: "Handle", timeout: float | None, on_event: OnEvent | None) -> Json:
+        narrator, warn = Narrator(self.connection, on_event), on_event is None
+        async with aclosing(watch_request(self.connection, handle, None, timeout)) as changes:
+            while True:
+                request = await anext(changes)
+                asked, warn = _acceptance(request, warn=warn), False
+                fleet = await self.connection.fleet()
+                standing = await asyncio.to_thread(self.connection.journal.group_standing, request)
+                await narrator.catch_up(asked.ref.name, request.position)
+                if standing.failure:
+                    raise standing.failure.as_error()
+                if standing.ended or (standing.stall and asked.verb == "pause"):
+                    await self._reach_the_fabric(handle, asked)
+                    return await self._present(asked.ref)
+                if standing.stall and not _may_pass(standing.stall, fleet):
+                    message = f"{asked.ref.name} is stalled, and goes on when it can: {standing.stall.reason}"
+                    raise (DoesNotFit if standing.stall.cause in set(Cause) else OperationFailed)(
+                        message, standing.stall.cause
+                    )
+
+    async def operate(self, command: Command) -> Json:
+        """Return Compute Engine's operation once the request is in the log. A repeated request id does nothing."""
+        store = self.connection.journal.store
+        request = await asyncio.to_thread(store.find_request, command.request_id) if command.request_id else None
+        if request is None:
+            handle = await self.start(command)
+            try:
+                request = await logged_request(
+                    self.connection, handle, command.request_id, API_PATIENCE_SECONDS, any_author=True
+                )
+            except WaitTimedOut:
+                await handle.terminate(reason="No worker took the request in time, and its caller was told so")
+                raise StackUnreachable("No worker took the request in time. Is one running?") from None
+            await self._reach_the_fabric(handle, _acceptance(request, warn=False))
+        _acceptance(request, warn=False)
+        return views.view_operation(request, self.base)
+
+    async def get(self, query: Query) -> Json:
+        fleet = await self.connection.fleet()
+        if shown := await asyncio.to_thread(views.view, fleet, find(fleet.compute, query), self.base):
+            return shown
+        raise NotFound(f"The VM {query.name} does not exist now: it waits for room, or was deleted.")
+
+    async def list(self, scope: Query) -> builtins.list[Json]:
+        """All of a kind in a project and location, by name. The query's own name is ignored."""
+        fleet, base = await self.connection.fleet(), self.base
+
+        def read() -> list[Json]:
+            if scope.kind is not Kind.INSTANCE:
+                return [views.view(fleet, ref, base) for ref in refs_of(fleet.compute, scope.kind) if scope.covers(ref)]
+            groups = (group for group in fleet.compute.groups.values() if scope.covers(instance_ref(group, "")))
+            return [instance for group in groups for instance in views.view_instances(fleet, group, base)]
+
+        return sorted(await asyncio.to_thread(read), key=lambda item: item["name"])
+
+    async def managed_instances(self, query: Query) -> builtins.list[Json]:
+        fleet, group = await self._group(query)
+        return await asyncio.to_thread(views.view_managed_instances, fleet, group, self.base)
+
+    async def errors(self, query: Query) -> builtins.list[Json]:
+        return views.view_errors(*await self._group(query))
+
+    async def operation(self, scope: Query) -> Json:
+        digits = scope.name.removeprefix("operation-")
+        position = int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 19 else 0
+        records = await asyncio.to_thread(self.connection.journal.store.read, position - 1, limit=1) if position else []
+        if found := self._operations(records, scope):
+            return found[0]
+        raise NotFound(
+            f"The operation {quoted(scope.name)} was not found in projects/{scope.project}/{scope.location}."
+        )
+
+    async def operations(self, scope: Query) -> builtins.list[Json]:
+        records = self.connection.journal.records(kinds=[OperationAccepted])
+        return await asyncio.to_thread(self._operations, records, scope)
+
+    def _operations(self, records: Iterable[Record], scope: Query) -> builtins.list[Json]:
+        return [
+            views.view_operation(record, self.base)
+            for record in records
+            if isinstance(record.event, OperationAccepted)
+            and scope.covers(record.event.ref)
+            and record.event.verb != "takeOver"
+        ]
+
+    async def _group(self, query: Query) -> tuple[Fleet, Group]:
+        fleet = await self.connection.fleet()
+        return fleet, find_group(fleet.compute, query)
+
+    async def _present(self, ref: Ref) -> Json:
+        with suppress(NotFound):
+            return await self.get(Query(ref.kind, ref.name, ref.project, ref.location))
+        return {"kind": ref.kind.api_kind, "name": ref.name, "selfLink": self.base + ref.path, "deleted": True}
+
+    async def _reach_the_fabric(self, handle: "Handle", asked: OperationAccepted) -> None:
+        """A call on a VM is done only when the fabric has it, which is when its workflow closes."""
+        if asked.ref.kind is Kind.INSTANCE and (error := await (await self.connection.launcher()).closing(handle)):
+            raise error
+
+
+def _acceptance(request: Record, *, warn: bool) -> OperationAccepted:
+    if isinstance(request.event, OperationRefused):
+        raise request.event.failure.as_error()
+    if not isinstance(request.event, OperationAccepted):
+        raise OperationFailed(f"The request id {request.request_id} belongs to a request of another kind.")
+    for text in request.event.warnings if warn else ():
+        warnings.warn(text, stacklevel=2)
+    return request.event
+
+
+def _may_pass(stall: GroupStalled, fleet: Fleet) -> bool:
+    """Hardware that is being freed just now may be all that it lacks."""
+    return stall.cause in set(Cause) and any(slice_.has_fabric_work for slice_ in fleet.slices.values())

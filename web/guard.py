@@ -1,0 +1,78 @@
+"""Who may call the server, and with how much."""
+
+import hmac
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .errors import error_response
+
+MAX_BODY_BYTES = 1_000_000
+HEALTH_PATHS = ("/", "/health", "/healthz")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Guard:
+    """A web page can make a browser call loopback. Its Origin gives it away, or after DNS rebinding its Host."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app = app
+        self._token = token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        refusal = self._refusal(scope["path"], Headers(scope=scope))
+        body = bytearray()
+        while refusal is None:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body += message.get("body", b"")
+            if len(body) > MAX_BODY_BYTES:  # Counted here too, since a chunked body declares no length.
+                refusal = _too_large()
+            if not message.get("more_body"):
+                break
+        if refusal:
+            await refusal(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, receive_again, send)
+
+    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
+            return error_response(403, "forbidden", "Requests from pages of other sites are refused.")
+        if self._token is None and not is_loopback(_hostname(host)):
+            return error_response(403, "forbidden", "The Host header must be localhost or a loopback address.")
+        if self._token is not None and path not in HEALTH_PATHS:
+            scheme, _, token = headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(token.strip().encode(), self._token.encode()):
+                return error_response(401, "required", "Send the stack's token, as Authorization: Bearer TOKEN.")
+        length = headers.get("content-length", "0")
+        return _too_large() if len(length) > 18 or (length.isdecimal() and int(length) > MAX_BODY_BYTES) else None
+
+
+def _hostname(host: str) -> str:
+    try:
+        parts = urlsplit(f"//{host}")
+    except ValueError:
+        return ""
+    return (parts.hostname or "") if parts.netloc == host and "@" not in host else ""
+
+
+def _too_large() -> JSONResponse:
+    return error_response(413, "requestTooLarge", f"A request's body is at most {MAX_BODY_BYTES:,} bytes.")
