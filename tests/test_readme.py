@@ -13,4 +13,4 @@ def test_the_readmes_commands_and_program_work(shell):
     assert any("the host failed" in text for text in printed)
     (program,) = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
     done = subprocess.run([sys.executable, "-c", program], env=shell.env, capture_output=True, text=True, check=True)
-    assert done.stdout.startswith("ACTIVE ['v6e-p0-h00'")
+    assert done.stdout.startswith("ACTIVE ['v6e-p0-h")

@@ -81,6 +81,7 @@ def test_the_last_record_of_a_subject_is_found_by_kind_and_position(open_store):
     ]
     assert [each.position for each in found] == [3, 2, 1]
     assert store.find_last("nobody") is None
+    assert [each.position for each in store.read(subject="s", kinds=[RepairStarted])] == [1, 3]
 
 
 def test_a_time_names_the_last_position_written_by_then(open_store):

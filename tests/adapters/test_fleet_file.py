@@ -15,7 +15,7 @@ EXPECTED = [("tpu7x-p0", 8), ("tpu7x-p1", 8), ("v6e-p0", 0)]
 def read(tmp_path, content):
     path = tmp_path / "fleet.yaml"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [(pod.id, pod.cubes) for pod in read_fleet(path, [])]
+    return [(pod.id, pod.cubes) for pod in read_fleet(path, []).pods]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,16 @@ def test_a_file_gives_the_same_fleet_however_it_was_saved(tmp_path, content):
 
 
 def test_pod_options_give_the_same_fleet():
-    assert [(pod.id, pod.cubes) for pod in read_fleet(None, ["TPU7x, Cubes = 8,count=2", "v6e"])] == EXPECTED
+    assert [(pod.id, pod.cubes) for pod in read_fleet(None, ["TPU7x, Cubes = 8,count=2", "v6e"]).pods] == EXPECTED
+
+
+def test_reservations_are_listed_with_their_mode(tmp_path):
+    (tmp_path / "f.yaml").write_text(CLEAN + "reservations:\n- {name: a}\n- {name: b, mode: All Capacity, zone: z-a}\n")
+    found = read_fleet(tmp_path / "f.yaml", []).reservations
+    assert [(each.name, each.mode, each.zone) for each in found] == [
+        ("a", "managed", None),
+        ("b", "all-capacity", "z-a"),
+    ]
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
@@ -52,8 +61,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (CLEAN + "    cubes: 2\n", "fleet.yaml:7: A v6e pod is one 2D grid"),
         (CLEAN + "pods: []\n", "fleet.yaml:7: 'pods' is given twice"),
         (CLEAN.replace("    cubes", "\tcubes"), "Indent with spaces"),
-        ("pods: []", "fleet.yaml:1: pods cannot be []"),
-        ("- tpu7x", "Expected an object with pods"),
+        ("pods: []", "fleet.yaml:1: The fleet has no pod"),
+        ("- tpu7x", "Expected an object"),
+        (CLEAN + "reservations:\n- name: a\n  mode: mine\n", "fleet.yaml:9: mode cannot be 'mine'"),
+        (CLEAN + "reservations:\n- name: a\n- name: a\n", "fleet.yaml:9: The reservation a is listed twice"),
         ("# nothing\n", "is empty"),
         (b"\x00\x01\x02\xff" * 9, "not valid YAML"),
         (BOMB, "once aliases are expanded"),

@@ -18,7 +18,7 @@ Table("notes", TABLES, Column("text", Text))
 
 @dataclass(frozen=True)
 class Paused(Event):
-    version: ClassVar[int] = 3
+    schema_version: ClassVar[int] = 3
     seconds: float
     why: str
 
@@ -47,7 +47,9 @@ def test_an_event_that_cannot_be_read_is_an_error_and_never_skipped(kind, versio
 
 
 def test_every_older_version_of_every_event_has_an_upcaster():
-    assert set(UPCASTERS) == {(name, old) for name, kind in EVENT_TYPES.items() for old in range(1, kind.version)}
+    assert set(UPCASTERS) == {
+        (name, old) for name, kind in EVENT_TYPES.items() for old in range(1, kind.schema_version)
+    }
 
 
 def rows(path, query):

@@ -55,6 +55,32 @@ def test_maintenance_is_scheduled_run_and_cancelled(shell):
     assert "No maintenance is scheduled" in shell.run("maintenance", "cancel", host, status=1).stderr
 
 
+def test_a_bad_rollout_is_rehearsed_and_rolled_back(shell):
+    shell.up("--pod", "v6e")
+    template = ("--machine-type", "ct6e-standard-4t")
+    made = shell.run("template", "create", "v1", *template, "--reservation", "unlisted", "--project", "p")
+    assert "Warning: The fleet does not list the reservation 'unlisted'" in made.stderr
+    shell.run("template", "create", "v2", *template, "--labels", "slicewright-health=never", "--project", "p")
+    shell.run("health-check", "create", "ok", "--project", "p")
+    group = shell.json(
+        "mig", "create", "web", "--template", "v1", "--size", "3", "--health-check", "ok", "--initial-delay", "5m"
+    )
+    assert "/projects/p/zones/us-central1-a/" in group["selfLink"]
+
+    stalled = shell.run(
+        "mig", "update", "web", "--template", "v2", "--max-surge", "1", "--max-unavailable", "0", status=1
+    )
+
+    assert "never passed the health check" in stalled.stderr
+    assert shell.json("mig", "rollback", "web")["status"]["versionTarget"]["isReached"]
+    name = shell.json("mig", "instances", "web")[0]["name"]
+    shell.run("vm", "stop", name, "--from-guest")
+    shell.run("mig", "wait", "web")
+    assert "was stopped" in shell.run("why", name).stdout
+    assert shell.json("mig", "autoscale", "web", "--min", "4", "--max", "6", "--target", "0.5")["targetSize"] == 4
+    assert "Deleted web." in shell.run("mig", "delete", "web").stdout
+
+
 def test_the_demo_tells_its_story_and_leaves_nothing_behind(shell):
     scratch = shell.folder / "tmp"
     scratch.mkdir()
@@ -66,7 +92,13 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(shell):
         ("2x2x4", False),
         ("2x2x1", False),
     }
-    for said in ("Killed worker", "16 of 32 VMs kept their host and rank", "64 are new", "All invariants hold"):
+    for said in (
+        "Killed worker",
+        "16 of 32 VMs kept their host and rank",
+        "64 are new",
+        "never passed the health check",
+        "All invariants hold",
+    ):
         assert said in done.stderr
     assert list(scratch.iterdir()) == []
     assert not shell.home.exists()

@@ -10,13 +10,14 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from slicewright.cli.main import app
-from slicewright.workers import telemetry
+from slicewright.workers import logs, telemetry
 from tests.support.homes import STORED_HOMES, restore
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.setenv("SLICEWRIGHT_HOME", str(restore(STORED_HOMES[-1], tmp_path / "home")))
+    monkeypatch.setattr(logs, "configure_logs", lambda settings: None)
     monkeypatch.setattr(telemetry, "configure_telemetry", lambda service: None)  # It can be set once a process.
 
     def run(line, status=0):
@@ -62,6 +63,14 @@ def test_every_command_takes_json_and_home_and_has_an_example_that_parses(path, 
         ("fault inject HOST v6e-p0-h09 --after 1h", "will break at", {"due_at"}),
         ("fault inject command start --effect partial --times 2", "partial on 2 calls", {"effect"}),
         ("fault clear cube v4-p0-c000", "There was no fault", {"cleared"}),
+        ("mig list", "FAILED", {"kind", "targetSize", "status"}),
+        ("mig instances serve", "HEALTHY", {"instance", "currentAction"}),
+        ("mig wait serve", "stable", {"status"}),
+        ("why train", "v6e-p0-h", {"events"}),
+        ("template list", "ct6e-standard-4t", {"properties"}),
+        ("policy list", "2x4", {"workloadPolicy"}),
+        ("health-check list", "serving", {"checkIntervalSec"}),
+        ("reservation list", "all-capacity", {"name"}),
         ("maintenance list", "v6e-p0-h31", {"id", "starts_at"}),
     ],
 )
@@ -90,6 +99,19 @@ def test_the_json_of_events_vms_switches_and_circuits_has_the_promised_fields(ru
         ("slice create s --accelerator v4 --type v5p-8", 2, "--type names v5p"),
         ("slice create '[bold]s[/x]' --type v5p-8", 2, "'[bold]s[/x]' is not a slice name"),
         ("slice create s --type v5p-8 --repair maybe", 2, "repair cannot be 'maybe'"),
+        ("slice create s --timeout soon", 2, "--timeout"),
+        ("slice create a.1 --type v5p-8", 2, "is not a slice name"),
+        ("slice wait spot", 1, "it was preempted"),
+        ("mig update serve --template v1 --max-surge some", 2, "is not a number of VMs"),
+        ("mig update serve --template v1 --canary-size 1", 2, "needs both a template and a size"),
+        ("mig resize train --size 3", 2, "The size 3, the machine type ct6e-standard-4t and the topology 2x4"),
+        ("mig get serve --zone z --region r", 2, "not both"),
+        ("template create t --machine-type ct6e-standard-4t --labels oops", 2, "KEY=VALUE"),
+        ("template delete v1", 1, "is being used by"),
+        ("mig get srve", 1, "Did you mean serve?"),
+        ("mig resize serve --size 1", 2, "autoscaler sets its size"),
+        ("mig delete serve", 3, "No stack is running"),
+        ("up --http-host 192.0.2.1", 2, "needs a bearer token"),
         ("slice reconfigure a", 2, "Nothing to change"),
         ("slice wait a --state READY", 2, "is not a slice state"),
         ("state --at tomorrow", 2, "is not a time"),

@@ -42,6 +42,16 @@ def test_a_waiter_claims_one_pod_and_only_what_it_could_use():
     assert world.create("broken-cube", "v5p", "2x2x1").cubes == ["v5p-p0-c002"]
 
 
+def test_a_waiter_that_needs_broken_hardware_back_keeps_new_slices_off_it():
+    world = World(("v5p", 2))
+    host = world.create("victim", "v5p", "4x4x8", repair="reform").hosts[0]
+    world.break_(host)
+    assert world.create("small", "v5p", "2x2x1", queue=True).waiting_for == "queue"
+    world.mend(host)
+    world.settle()
+    assert states(world) == {"victim": "ACTIVE", "small": "PENDING"}
+
+
 def test_a_higher_priority_passes_a_waiters_claim():
     world = World(("v5p", 2))
     world.create("holder", "v5p", "4x4x4")

@@ -102,7 +102,8 @@ def test_a_swap_waits_when_its_own_pod_has_no_spare_and_goes_on_when_the_host_re
     waiting = after_fault(world, "s", before.hosts[0])
     assert (waiting.state, waiting.waiting_for) == ("REACTIVATING", "health")
     assert "waiting for spare capacity" in waiting.reason
-    assert "1 cube of its own and 0 spare" in waiting.reason
+    assert "a swap stays there, and v5p-p0 has 1 cube of its own and 0 spare" in waiting.reason
+    assert waiting.reason.endswith("It could shrink to 4x4x4.")
     world.mend(before.hosts[0])
     assert (after_fault(world, "s").state, world.get("s").hosts) == ("ACTIVE", before.hosts)
 

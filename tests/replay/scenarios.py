@@ -3,6 +3,8 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
+from slicewright.client import MULTI_HOST
+from slicewright.domain.groups.templates import RESERVATION_KEY
 from tests.support.live import until
 
 
@@ -105,6 +107,72 @@ async def repairs(live):
     yield "repair-refused", await slices.start_repair("spot")
 
 
+async def groups(live):
+    client, groups = live.client, live.groups
+    yield "template-create", await client.templates.start_create("v1", "ct6e-standard-4t")
+    await client.templates.create("v2", "ct6e-standard-4t", labels={"release": "2"})
+    await client.templates.create("bad", "ct6e-standard-4t", labels={"slicewright-health": "never"})
+    await client.health_checks.create("serving")
+    await live.faults.inject("command", "start", effect="error", times=4)
+    yield (
+        "group-create-after-a-failure",
+        await groups.start_create("serve", "v1", 1, health_check="serving", initial_delay_seconds=600),
+    )
+    yield "group-resize", await live.start("ResizeGroup", {"name": "serve", "size": 3})
+    yield "group-resize-bad-input", await live.start("ResizeGroup", {"name": "serve", "size": -1})
+    yield "rollout-refused", await live.start("RollingUpdate", {"name": "serve", "template": "nothing"})
+    yield "rollout", await live.start("RollingUpdate", {"name": "serve", "template": "v2", "max_surge": 0})
+    stalled = await groups.start_update("serve", "bad", replacement_method="recreate")
+    await asyncio.gather(groups.follow(stalled), return_exceptions=True)
+    yield "rollout-rolled-back", await groups.start_rollback("serve")
+    yield "rollout-stalled-and-superseded", stalled
+    yield (
+        "rollout-cancelled",
+        await interrupted(live, "start", groups.start_update("serve", "v1"), cancel_and_release(live)),
+    )
+    await groups.wait("serve")
+    yield "rollout-selective", await groups.start_apply_updates("serve")
+    name = (await groups.instances("serve"))[0]["name"]
+    await client.vms.set_health(name, True)
+    yield "vm-delete", await client.vms.start_delete(name)
+    await groups.wait("serve")
+    yield "group-resume", live.plain.get_workflow_handle((await live.events("serve"))[-1].workflow_id)
+    await groups.autoscale("serve", maximum=3, minimum=3)
+    await groups.set_load("serve", 1)
+    await client.policies.create("pair", "2x4")
+    affinity = {"consumeReservationType": "SPECIFIC_RESERVATION", "key": RESERVATION_KEY, "values": ["all"]}
+    await client.templates.create("pinned", "ct6e-standard-4t", properties={"reservationAffinity": affinity})
+    await groups.create("train", "pinned", 0, workload_policy="pair", fields=MULTI_HOST)
+    names = {"instances": [{"name": "rank-0"}, {"name": "rank-1"}]}
+    await (
+        await live.start(
+            "ChangeCompute",
+            {"verb": "createInstances", "kind": "instanceGroupManagers", "name": "train", "body": names},
+        )
+    ).result()
+    host = (await groups.instances("train"))[0]["slicewright"]["host"]
+    await client.vms.stop("rank-1")
+    await live.faults.inject("host", host)
+    await live.faults.clear("host", host)
+    fields = {"instanceLifecyclePolicy": {"defaultActionOnFailure": "DO_NOTHING"}, "updatePolicy": {"minReadySec": 600}}
+    await asyncio.gather(
+        groups.create("brief", "bad", 1, health_check="serving", fields=fields), return_exceptions=True
+    )
+    name = (await groups.instances("brief"))[0]["name"]
+    await client.vms.set_health(name, True)
+    await client.vms.stop(name)
+    yield "group-delete", await groups.start_delete("brief")
+    await client.templates.delete("bad")
+
+
+def cancel_and_release(live):
+    async def interrupt(run):
+        await run.cancel()
+        await live.release("start")
+
+    return interrupt
+
+
 async def upkeep(live):
     hardware, maintenance = live.client.hardware, live.client.maintenance
     yield "drain", await hardware.start_drain("v4-p0-c000")
@@ -125,6 +193,6 @@ async def upkeep(live):
 
 
 async def all_runs(live):
-    for scenario in (creations, queues, reconfigurations, repairs, upkeep):
+    for scenario in (creations, queues, reconfigurations, repairs, groups, upkeep):
         async for name, handle in scenario(live):
             yield name, await (await closed(handle)).fetch_history()

@@ -65,6 +65,7 @@ def test_the_command_reports_every_file_and_exits_by_the_worst(shell):
         "empty-history.json": '{"events": []}',
         "backwards.json": json.dumps(events[::-1]),
         "gap.json": json.dumps(events[:1] + events[5:]),
+        "human-readable.json": re.sub(r'"data":"[^"]*"', '"data":{"name":"a"}', CREATE.read_text()),
         "foreign.json": CREATE.read_text().replace("CreateSlice", "OrderPizza"),
     }
     for name, text in files.items():
@@ -72,4 +73,5 @@ def test_the_command_reports_every_file_and_exits_by_the_worst(shell):
     assert "1 of 1 file replayed" in shell.run("replay", CREATE).stdout
     assert shell.json("replay", "other-activity.json", status=1)[0]["result"] == "broken"
     results = shell.json("replay", *files, "missing.json", CREATE, status=2)
-    assert [result["result"] for result in results] == ["broken", *["unreadable"] * 7, "ok"]
+    assert [result["result"] for result in results] == ["broken", *["unreadable"] * 8, "ok"]
+    assert "Encoded" in results[6]["message"]

@@ -10,13 +10,14 @@ from functools import cache
 from temporalio.client import Client as TemporalClient
 from temporalio.client import WorkflowFailureError
 
+from slicewright.adapters.fleet_file import FleetPlan
 from slicewright.adapters.home import Home
 from slicewright.adapters.settings import load_settings
 from slicewright.client import Client
 from slicewright.workers.logs import configure_logs
 from slicewright.workers.stack import StackOptions, open_stack
 from slicewright.workers.telemetry import configure_telemetry
-from tests.support.world import pods
+from tests.support.world import RESERVATIONS, pods
 
 PATIENCE_SECONDS = 90
 FLEET = [("v5p", 6), ("v4", 2), "v6e"]
@@ -49,10 +50,12 @@ async def failure_of(handle):
 
 
 class Live:
-    def __init__(self, client, plain):
+    def __init__(self, client, plain, http):
         self.client = client
         self.slices = client.slices
         self.faults = client.faults
+        self.groups = client.groups
+        self.http = http
         self.plain = plain
         """A Temporal client that knows nothing of slicewright."""
 
@@ -118,6 +121,13 @@ class Live:
         for fault in await self.faults.list():
             await self.faults.clear(fault.kind, fault.id)
         await self.slices.wait("bystander", "ACTIVE", timeout=PATIENCE_SECONDS)
+        for kind in ("groups", "templates", "policies", "health_checks"):
+            resources = getattr(self.client, kind)
+            for each in await resources.list():
+                project, scope, place = each["selfLink"].split("/projects/")[1].split("/")[:3]
+                await resources.delete(
+                    each["name"], project=project, **({} if scope == "global" else {scope[:-1]: place})
+                )
         state = await self.client.state()
         others = [slice_.name for slice_ in state.slices if slice_.name != "bystander"]
         await asyncio.gather(*(self.slices.delete(name, timeout=PATIENCE_SECONDS) for name in others))
@@ -129,11 +139,13 @@ class Live:
 
 @asynccontextmanager
 async def live_stack(path, fleet=FLEET):
-    async with open_stack(Home(path), load_settings(), StackOptions(pods(*fleet), time_scale=0)) as stack:
+    async with open_stack(
+        Home(path), load_settings(), StackOptions(FleetPlan(pods(*fleet), RESERVATIONS), time_scale=0)
+    ) as stack:
         running = asyncio.create_task(stack.run())
         try:
             async with await Client.connect(path) as client:
-                yield Live(client, await TemporalClient.connect(stack.addresses.temporal))
+                yield Live(client, await TemporalClient.connect(stack.addresses.temporal), stack.addresses.http)
         finally:
             running.cancel()
             with suppress(asyncio.CancelledError):

@@ -75,7 +75,7 @@ class Shell:
     @asynccontextmanager
     async def connected(self):
         async with await Client.connect(self.home) as client:
-            yield Live(client, await TemporalClient.connect(self.addresses["temporal"]))
+            yield Live(client, await TemporalClient.connect(self.addresses["temporal"]), self.addresses["http"])
 
 
 def descendants(process):

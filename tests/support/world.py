@@ -8,6 +8,8 @@ from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejecti
 from slicewright.domain.decisions import decide
 from slicewright.domain.events import Author
 from slicewright.domain.fleet import Draft, Fleet
+from slicewright.domain.groups.config import Reservation
+from slicewright.domain.groups.events import ReservationAdded
 from slicewright.domain.hardware.events import PodAdded
 from slicewright.domain.hardware.parts import find_part
 from slicewright.domain.hardware.pods import PodGroup, build_pods
@@ -20,6 +22,8 @@ from slicewright.domain.slices.progress import WorkReport, record_work
 from slicewright.domain.slices.spec import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
 from slicewright.domain.slices.target import target_of
 from slicewright.domain.views import view_slices
+
+RESERVATIONS = (Reservation("managed", "managed"), Reservation("all", "all-capacity"))
 
 
 def pods(*groups):
@@ -43,6 +47,7 @@ class World:
         self.now = datetime(2026, 1, 1, tzinfo=UTC)
         self._request_numbers = count()
         self.write(lambda draft: [draft.emit(PodAdded(pod)) for pod in pods(*groups)])
+        self.write(lambda draft: [draft.emit(ReservationAdded(each)) for each in RESERVATIONS])
 
     def write(self, decider=None):
         draft = Draft(self.fleet, self.now, Author("test", "run"))
@@ -105,15 +110,19 @@ class World:
                 self.reports.append(FaultReport(len(self.reports) + 1, part.id, part.kind, broken=True))
 
     def mend(self, *ids):
-        for part in filter(None, (self.machinery.faults.pop(each, None) for each in ids)):
+        for part in filter(None, [self.machinery.faults.get(each) for each in ids]):
+            self.machinery.mend_part(part)
             self.reports.append(FaultReport(len(self.reports) + 1, part.id, part.kind, broken=False))
 
     def preempt(self, name):
         if (generation := self.machinery.preempt(name)) is not None:
             self.reports.append(PreemptionReport(len(self.reports) + 1, name, generation))
 
-    def wait(self, seconds):
+    def pass_time(self, seconds):
         self.now += timedelta(seconds=seconds)
+
+    def wait(self, seconds):
+        self.pass_time(seconds)
         self.settle()
 
     def send(self, command, target, **options):
@@ -140,7 +149,7 @@ class World:
 
     def settle(self):
         self.write()
-        for _ in range(200):
+        for _ in range(5_000):
             busy = next((slice_ for slice_ in self.fleet.slices.values() if slice_.has_fabric_work), None)
             if busy is None:
                 assert self.violations() == []

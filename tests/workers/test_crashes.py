@@ -70,13 +70,14 @@ async def test_a_killed_stack_resumes_and_misses_no_fault(shell, temporal_surviv
         assert worker.poll() is None
 
 
-@pytest.mark.parametrize(("restored", "message"), [("events", "ahead of the log"), ("fabric", "more than the fabric")])
+@pytest.mark.parametrize(
+    ("restored", "message"), [("events", "ahead of the log"), ("fabric", "lacks changes that the log has confirmed")]
+)
 async def test_changes_stop_when_one_store_is_restored_from_an_old_backup(shell, restored, message):
     await kill(shell.up(*POD))
     shutil.copytree(shell.home, shell.folder / "backup")
     up = shell.up()
     async with shell.connected() as live:
-        await live.faults.inject("cube", "v5p-p0-c004")
         await live.slices.create("forgotten", "v5p", "4x4x4")
     await kill(up)
     for path in shell.home.glob(f"{restored}.db*"):
@@ -90,3 +91,18 @@ async def test_changes_stop_when_one_store_is_restored_from_an_old_backup(shell,
         with pytest.raises(StorageError, match=message):
             await live.slices.create("new", "v5p", "4x4x4")
     assert message in shell.run("verify", status=1).stdout
+
+
+async def test_a_rollout_survives_a_killed_worker(shell):
+    shell.up(*POD, "--no-worker")
+    first = shell.spawn("worker")
+    async with shell.connected() as live, live.checked():
+        for name in ("v1", "v2"):
+            await live.client.templates.create(name, "ct5p-hightpu-4t")
+        await live.groups.create("g", "v1", 4)
+        await live.faults.inject("command", "start", effect="stall", on_call=2, times=1)
+        handle = await live.groups.start_update("g", "v2")
+        await live.held("start")
+        await kill(first)
+        shell.spawn("worker")
+        assert (await handle.result())["status"]["slicewright"]["upToDate"] == 4

@@ -57,7 +57,10 @@ def test_a_home_keeps_its_fleet(shell):
 def test_a_port_in_use_is_named_and_the_home_stays_new(shell):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"Port {port} cannot be used" in shell.run("up", *ANY_PORTS, "--ui-port", port, status=1).stderr
+        assert (
+            f"Port {port} cannot be used on 127.0.0.1"
+            in shell.run("up", *ANY_PORTS, "--ui-port", port, status=1).stderr
+        )
     assert not (shell.home / "events.db").exists()
 
 

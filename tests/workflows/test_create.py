@@ -170,6 +170,15 @@ async def test_a_failed_preflight_moves_to_other_cubes(live):
     assert (await live.slices.create("train", "v5p", "4x4x4")).cubes == ["v5p-p0-c003"]
 
 
+async def test_a_caller_is_not_kept_waiting_while_the_way_back_fails_too(live):
+    await live.slices.create(**TRAIN)
+    await live.faults.inject("command", "start", effect="error")
+    with pytest.raises(OperationFailed, match="the start command failed"):
+        await live.slices.reconfigure("train", twisted=True)
+    await live.faults.clear("command", "start")
+    assert not (await live.slices.wait("train", "ACTIVE")).twisted
+
+
 async def test_preflights_that_keep_failing_end_the_creation(live):
     await live.faults.inject("command", "preflight", effect="reject")
     with pytest.raises(OperationFailed, match="3 attempts"):

@@ -54,7 +54,18 @@ async def test_with_no_spare_it_waits_says_so_and_goes_on_ahead_of_new_requests(
     with pytest.raises(WaitTimedOut, match="It is REACTIVATING: waiting for spare capacity"):
         await live.slices.wait("s", "ACTIVE", timeout=0)
 
+    follower = await live.slices.start_repair("s")
+    await live.slices.accepted(follower)
+
     await live.slices.delete("holder")
+
+    await follower.result()
+    assert any(
+        [
+            event.HasField("workflow_execution_signaled_event_attributes")
+            async for event in follower.fetch_history_events()
+        ]
+    )
 
     assert (await repair.result())["cubes"] == ["v4-p0-c001"]
     assert (await live.slices.get("queued")).state == "PENDING"
