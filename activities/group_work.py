@@ -47,7 +47,12 @@ class GroupWork:
     @activity.defn
     async def withdraw_command(self, ticket: GroupTicket) -> GroupStep:
         request = await asyncio.to_thread(self._journal.request, ticket.request_id)
-        await self._plane.write(lambda draft: withdraw_command(draft, request))
+
+        def unless_ended(draft: Draft) -> None:
+            if not self._journal.group_standing(request).ended:  # Else it would pause the update that superseded it.
+                withdraw_command(draft, request)
+
+        await self._plane.write(unless_ended)
         return await self._next_step(ticket.request_id)
 
     @activity.defn

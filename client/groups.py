@@ -97,7 +97,7 @@ class Groups(Resources):
     resume = and_wait(start_resume)
 
     async def start_rollback(self, name: str, **where: Unpack[Where]) -> "Handle":
-        """Roll to the last other versions on which the group was stable."""
+        """Roll to the last other template on which the whole group was stable."""
         return await self._start("rollback", name, where)
 
     rollback = and_wait(start_rollback)

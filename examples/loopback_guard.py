@@ -4,6 +4,7 @@
 given. slicewright answers every write as DONE, and this guard is the second line of defence.
 """
 
+import os
 import socket
 from collections.abc import Callable
 from ipaddress import ip_address
@@ -26,6 +27,7 @@ def check(host: str | bytes | None) -> None:
 
 def install(replace: Callable[[Any, str, Any], None] = setattr) -> None:
     """In pytest, pass `monkeypatch.setattr`, so that it is undone after the test."""
+    os.environ["no_proxy"] = "*"  # A proxy on loopback could carry a request past the guard.
     for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr"):
         replace(socket, name, _lookup(getattr(socket, name)))
     for name in ("connect", "connect_ex", "sendto"):

@@ -76,10 +76,10 @@ async def _route(call: Call) -> Json:
     kind = Kind(call.collection)
     if call.location.partition("/")[0] not in kind.scopes:
         raise NotFound(f"There are no {kind} in {call.location}. They are in {' or '.join(kind.scopes)}.")
-    if kind is Kind.GROUP and call.method == "listManagedInstances":
+    if kind is Kind.GROUP and call.method == "listManagedInstances" and verb in ("POST", "GET"):
         instances = await call.compute.managed_instances(call.query(kind))
         return page(instances, "managedInstances", call.request.query_params, lambda item: item["name"])
-    if kind is Kind.GROUP and call.method == "listErrors":
+    if kind is Kind.GROUP and call.method == "listErrors" and verb == "GET":
         errors = await call.compute.errors(call.query(kind))
         return page(errors, "items", call.request.query_params, lambda item: item["error"]["code"])
     if verb != "GET":
@@ -106,12 +106,14 @@ async def _operations(call: Call) -> Json:
 
 async def _command(call: Call, kind: Kind) -> Command:
     parameters, http_verb = call.request.query_params, call.request.method
-    verb = call.method or _WRITES.get(http_verb) or (call.name if kind is Kind.INSTANCE else None) or "insert"
+    verb = call.method or _WRITES.get(http_verb) or "insert"
     is_insert = verb == "insert"
     if (call.method and (http_verb != "POST" or verb in {*OWN_VERBS, *_WRITES.values(), "insert"})) or (
         is_insert and call.name
     ):
         raise not_emulated(f"{http_verb} on {kind}.{call.method or call.name}")
+    if not call.name and not is_insert and (kind is not Kind.AUTOSCALER or verb == "delete"):
+        raise NotFound(f"{http_verb} needs the name of a {kind.noun} in its path.")
     body = _read_json(await call.request.body()) if verb != "delete" else {}
     if verb == "resize":
         body = {"size": parameters.get("size")}

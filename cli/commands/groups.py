@@ -184,7 +184,7 @@ async def update(
 
 @command(app, "pause", example="mig pause serve", located=True)
 async def pause(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
-    """Stop a rollout where it is, by making it opportunistic."""
+    """Stop a rollout by making it opportunistic. Surge VMs that are not yet verified are deleted."""
     await _change(session, lambda groups: groups.start_pause(name, **session.where), no_wait, timeout)
 
 
@@ -196,7 +196,7 @@ async def resume(session: Session, name: ResourceName, no_wait: NoWait = False, 
 
 @command(app, "rollback", example="mig rollback serve", located=True)
 async def rollback(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
-    """Roll to the last other versions on which the group was stable."""
+    """Roll to the last other template on which the whole group was stable."""
     await _change(session, lambda groups: groups.start_rollback(name, **session.where), no_wait, timeout)
 
 

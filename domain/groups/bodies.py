@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from ..errors import InvalidRequest
 from ..inputs import Input, WholeNumber
+from ..text import quoted
 
 Json = dict[str, Any]
 Action = Literal["NONE", "REFRESH", "RESTART", "REPLACE"]
@@ -223,6 +224,8 @@ def merge_patch(target: Json, patch: Json) -> Json:
 
 def writable(body: Json) -> Json:
     """Without the fields that a client echoes from a read."""
+    if snake := next((key for key in body if "_" in key), None):
+        raise InvalidRequest(f"{quoted(snake)} is not a field. The API spells it {to_camel(snake)}.")
     return {key: value for key, value in body.items() if key not in _OUTPUT_ONLY}
 
 
@@ -238,7 +241,7 @@ def check_storable(value: Any, depth: int = 0) -> Any:
             raise InvalidRequest("The body has text that is not valid Unicode.")
     elif isinstance(value, int | float):
         if not abs(value) < 2**64 or not math.isfinite(value):
-            raise InvalidRequest("The body has a number that is not finite, or is beyond 64 bits.")
+            raise InvalidRequest(f"{value} is not finite, or is beyond 64 bits.")
     elif value is not None:
         raise InvalidRequest(f"The body has a {type(value).__name__}, which is not JSON.")
     return cast(Any, value)

@@ -1,7 +1,7 @@
 """What a user can ask of groups and their resources."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -29,8 +29,9 @@ class Command(Request):
 
 def as_amount(value: Any) -> Json:
     """From 3, "3", "25%", or Compute Engine's own {"fixed": 3}."""
-    if isinstance(value, dict):
+    if isinstance(value, dict) and list(cast(Json, value)) in (["fixed"], ["percent"]):
         return check_storable(value)
+    value = cast(object, value)
     amount = re.fullmatch(r"\s*([0-9]{1,9})\s*(%?)\s*", str(value))
     if amount is None:
         raise InvalidRequest(f"{quoted(value)} is not a number of VMs. Write it as 3 or as 25%.")

@@ -60,7 +60,10 @@ def _stall(work: GroupDraft) -> tuple[str, str] | None:
         if (slice_ and slice_.has_fabric_work and not is_another_try) or ready_at(census, instance):
             return None
     if shortfall := bulk_shortfall(work):
-        return f"a BULK group starts when all {shortfall[0]} VMs fit, and {shortfall[1]} would now", "capacity"
+        return (
+            f"a BULK group starts when all VMs fit: it needs {shortfall[0]} of {work.shape_of(group.config.goal.base)}, and {shortfall[1]} would fit now",
+            "capacity",
+        )
     if blocked := [slice_ for slice_ in census.slices if slice_.blocked and slice_.change]:
         first = blocked[0]
         what = "its slice" if group.config.is_multi_host else counted(len(blocked), "VM")
@@ -73,10 +76,13 @@ def _stall(work: GroupDraft) -> tuple[str, str] | None:
     acting = [instance for instance in census.live if instance.action is not CurrentAction.NONE]
     if unhealthy := [instance for instance in acting if not census.is_healthy(instance)]:
         templates = listed(list(dict.fromkeys(instance.version.template.name for instance in unhealthy)))
-        held = f" The budget allows no more, so {counted(len(census.rolling), 'VM')} stay as they are."
+        held = f" The budget allows no more, so it has {counted(len(census.rolling), 'VM')} left to update."
         never = f"{listed(names_of(unhealthy))}, from {templates}, never passed the health check."
         return never + (held if census.rolling else ""), "unhealthy"
     if any(slice_.has_fabric_work for slice_ in census.slices):
         return None
     down = [instance for instance in census.live if not census.is_available(instance)]
-    return f"the availability budget is used up by {listed(names_of(down))}. Re-create them, or raise it.", "budget"
+    return (
+        f"the availability budget is used up by {listed(names_of(down))}. Re-create what is down, or raise it.",
+        "budget",
+    )

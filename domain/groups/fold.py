@@ -93,7 +93,13 @@ def _instance_changes(group: Group, record: Record) -> Fields:
             serving = tuple(name for name in names if group.instances[name].action is CurrentAction.NONE)
             return _edit(replace(group, **_edit(group, names, **refreshed)), serving, action=CurrentAction.REFRESHING)
         case events.RecreationStarted(names=names, version=version, is_repair=is_repair):
-            fresh: Fields = {"version": version, "launched": False, "healthy": None, "last_error": ""}
+            fresh: Fields = {
+                "version": version,
+                "launched": False,
+                "healthy": None,
+                "last_error": "",
+                "cause": record.position,
+            }
             fresh |= {} if is_repair else _UNSELECTED | {"failures": 0}
             return _edit(group, names, failed=is_repair, action=CurrentAction.RECREATING, **fresh)
         case events.InstancesRetired(names=names):
@@ -104,7 +110,11 @@ def _instance_changes(group: Group, record: Record) -> Fields:
         case events.UpdatesSelected(names=names, floor=floor, forced=forced):
             return _edit(group, names, selected=floor, forced=forced)
         case events.InstanceHealthSet(names=names, healthy=healthy):
-            return _edit(group, names, healthy=healthy)
+            # The minimum ready time runs from when a VM turns healthy.
+            is_verifying = all(group.instances[name].action is not CurrentAction.NONE for name in names)
+            return _edit(
+                group, names, healthy=healthy, **(Fields(since=record.time) if healthy and is_verifying else {})
+            )
         case other:
             raise TypeError(f"The group fold has no rule for {type(other).__name__}")
 
@@ -136,7 +146,7 @@ def _launch(compute: Compute, group: Group, event: events.InstancesLaunched, rec
 
 def _settled(group: Group, reached: bool) -> Fields:
     changes = {"settled": True} | _NO_STALL | _unselect_all(group)
-    if reached and group.config.goal not in group.reached_goals[-1:]:
+    if reached and not group.config.goal.canary and group.config.goal not in group.reached_goals[-1:]:
         changes["reached_goals"] = (*group.reached_goals[-1:], group.config.goal)
     if reached or group.driver_awaits != "rollout":  # A paused rollout keeps its workflow.
         changes |= {"driver": None, "driver_awaits": "nothing"}

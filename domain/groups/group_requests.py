@@ -8,7 +8,7 @@ from . import events
 from .autoscaling import policy_in_force
 from .bodies import ACTIONS, Action, GroupBody, Json, LoadBody, ResizeBody, SetTemplateBody, merge_patch, writable
 from .command import UpdateRequest
-from .config import GroupConfig, Version
+from .config import Goal, GroupConfig, Version
 from .configure import check_size, configure
 from .lookup import find, find_group, follow_url
 from .operation import Operation
@@ -79,12 +79,19 @@ def resume_update(operation: Operation) -> None:
 
 def roll_back(operation: Operation) -> None:
     group = updatable(operation)
-    earlier = [goal for goal in group.reached_goals if goal != group.config.goal]
-    if not earlier:
+    goal, reached = group.config.goal, group.reached_goals
+    is_rolling_back = reached[-1:] == (goal,) and not operation.group().census.is_reached
+    earlier = [goal] if is_rolling_back else [each for each in reached if each != goal]
+    target = earlier[-1] if earlier else Goal(goal.base)
+    if target == goal and not is_rolling_back:
         raise Conflict(
-            f"{group.ref.name} has never been stable on other versions, so there is nothing to roll back to."
+            f"{group.ref.name} has never been stable on another template, so there is nothing to roll back to."
         )
-    _patch(operation, group, {"versions": earlier[-1].as_json(), "updatePolicy": {"type": "PROACTIVE"}})
+    if target.base.template.path not in operation.compute.resources:
+        raise NotFound(
+            f"{group.ref.name} would roll back to {target}, which has been deleted. Update it to another template."
+        )
+    _patch(operation, group, {"versions": target.as_json(), "updatePolicy": {"type": "PROACTIVE"}})
 
 
 def resize_group(operation: Operation) -> None:
@@ -172,7 +179,11 @@ def _patch(operation: Operation, group: Group, patch: Json) -> None:
             compute, in_use, config.goal.versions, config.update.floor, config.update.ceiling, "updatePolicy."
         )
     awaits = "rollout" if config.update.proactive else "rest"
-    operation.accept(group.ref, awaits, _warnings(compute, config) if config.goal != old.goal else ())
+    warnings = _warnings(compute, config) if config.goal != old.goal else []
+    named = str(patch.get("instanceTemplate") or "").rpartition("/")[2]
+    if named and config.goal == old.goal and named != config.goal.base.template.name:
+        warnings.append("instanceTemplate was ignored, since versions was sent too and overrides it.")
+    operation.accept(group.ref, awaits, warnings)
     operation.drive(group.ref, awaits, supersedes=config.goal != old.goal)
     if changed:
         operation.emit(events.GroupConfigured(group.ref, config))
@@ -227,7 +238,8 @@ def _whereabouts(operation: Operation, sent: GroupBody) -> tuple[str, str]:
 
 
 def _warnings(compute: Compute, config: GroupConfig) -> list[str]:
-    warnings: list[str] = []
+    unchecked = config.initial_delay_seconds and config.health_check is None
+    warnings = ["The group has no health check, so its initial delay changes nothing."] if unchecked else []
     for template in (compute.resource(version.template) for version in config.goal.versions):
         warnings += reservation_warnings(compute, template, config.zone)
         if is_never_healthy(template.properties) and config.health_check is None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ..errors import Conflict, InvalidRequest
+from ..errors import Conflict, InvalidRequest, NotFound
 from ..text import quoted
 from . import events
 from .bodies import MAX_GROUP_SIZE, ApplyUpdatesBody, CreateInstancesBody, HealthBody, InstancesBody
@@ -128,6 +128,8 @@ def end_vm(operation: Operation) -> None:
     if slice_ is None or slice_.change or slice_.placement is None:
         message = f"The VM {instance.name} is not ready: it is being created, repaired or deleted. Try again later."
         raise Conflict(message, cause="resourceNotReady")
+    if slice_.ended_vms.get(instance.name):
+        raise NotFound(f"The VM {instance.name} has been deleted.")
     ref = instance_ref(group, instance.name)
     operation.accept(ref)
     operation.emit(events.VmEndRequested(ref, slice_.name, slice_.generation, operation.command.verb == "delete"))

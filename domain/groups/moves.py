@@ -66,7 +66,8 @@ class GroupDraft:
             for start in range(0, len(names), shape.vm_count)
         }
         slices = {name: slice_name for slice_name, vms in members.items() for name in vms}
-        cause = self.emit(events.InstancesLaunched(self.ref, version, slices), cause=group.position)
+        recreated = group.instances.get(names[0])
+        cause = self.emit(events.InstancesLaunched(self.ref, version, slices), cause=recreated and recreated.cause)
         for slice_name, vms in members.items():
             owner = Owner(self.ref.path, self.ref.name, vms, pinned)
             spec = SliceSpec(shape, scheduling.is_spot, repair, queue=True, owner=owner)

@@ -81,7 +81,7 @@ def withdraw_command(draft: Draft, request: Record) -> None:
     if not isinstance(asked, OperationAccepted) or asked.awaits != "rollout":
         return
     group = draft.fleet.compute.groups.get(asked.ref.path)
-    if group and group.driver and group.driver.request_id == request.request_id and group.config.update.proactive:
+    if group and group.config.update.proactive:
         body = merge_patch(group.config.body, {"updatePolicy": {"type": "OPPORTUNISTIC"}})
         paused = replace(group.config, body=body, update=replace(group.config.update, proactive=False))
         draft.emit(GroupConfigured(group.ref, paused), cause=request.position)

@@ -38,6 +38,8 @@ class Instance:
     failures: int = 0
     """Repairs and failed launches since it was last ready. Each doubles the pause before the next."""
     last_error: str = ""
+    cause: int = 0
+    """The position of the event that began its re-creation."""
     selected: Action | None = None
     """The minimal action of a selective update that it waits for."""
     forced: bool = False
@@ -61,7 +63,7 @@ class Group:
     instances: dict[str, Instance] = field(default_factory=dict[str, Instance])
     reserved_names: tuple[str, ...] = ()
     reached_goals: tuple[Goal, ...] = ()
-    """The last two, for a rollback."""
+    """The last two with no canary, for a rollback."""
     driver: Driver | None = None
     driver_awaits: Awaits = "nothing"
     followers: tuple[Driver, ...] = ()

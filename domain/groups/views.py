@@ -151,7 +151,7 @@ def _status(census: Census, base: str) -> Json:
         if group.stall:
             check = {
                 "timestamp": _timestamp(group.changed_at),
-                "error": _errors("ZONE_RESOURCE_POOL_EXHAUSTED", group.stall),
+                "error": _errors(_ERROR_CODES.get(group.stall_cause, "ZONE_RESOURCE_POOL_EXHAUSTED"), group.stall),
             }
             status["bulkInstanceOperation"]["lastProgressCheck"] = check
     if config.slice_shape and config.is_multi_host:

@@ -126,7 +126,10 @@ def test_what_a_multi_host_group_forbids(world, verb, body, message):
 def test_a_single_host_bulk_group_starts_whole_and_grows_only_from_zero(world):
     world.create("holder", "v6e", "8x16")
     world.group(33, **BULK)
-    assert (world.vms(), world.reason()) == ([], "a BULK group starts when all 33 VMs fit, and 32 would now")
+    assert (world.vms(), world.reason()) == (
+        [],
+        "a BULK group starts when all VMs fit: it needs 33 of v6e 2x2, and 32 would fit now",
+    )
     world.delete("holder")
     assert world.statuses() == ["RUNNING"] * 33
     refused(world, lambda: world.call("resize", size=34), "grows only from size 0")
@@ -169,7 +172,7 @@ def test_a_template_is_in_use_until_its_last_vm_is_gone(world):
     refused(world, lambda: world.call("delete", "v1", kind=Kind.TEMPLATE), "is being used by", Conflict)
     world.call("resume")
     world.call("delete", "v1", kind=Kind.TEMPLATE)
-    refused(world, lambda: world.call("rollback"), "'v1' was not found", NotFound)
+    refused(world, lambda: world.call("rollback"), "would roll back to v1, which has been deleted", NotFound)
 
 
 def test_a_groups_slice_cannot_be_changed_by_itself(world):

@@ -165,3 +165,30 @@ def test_a_rollback_returns_to_the_last_versions_that_were_reached(world):
     world.update("bad")
     world.call("rollback")
     assert world.templates() == ["v1"] * 10
+
+
+def test_a_second_rollback_joins_the_first(world):
+    world.update("v2")
+    world.update("bad")
+    world.call("rollback", settle=False)
+    world.call("rollback")
+    assert world.templates() == ["v2"] * 10
+
+
+@pytest.mark.parametrize("promoted", [False, True])
+def test_a_rollback_leaves_no_canary_behind(world, promoted):
+    world.update("v1", canary_template="v2", canary_size=1)
+    if promoted:
+        world.update("v2")
+    world.call("rollback")
+    assert world.templates() == ["v1"] * 10
+
+
+def test_the_minimum_ready_time_runs_from_when_a_vm_turns_healthy(world):
+    world.update("bad", max_unavailable=0, min_ready_seconds=100)
+    world.wait(150)
+    world.call("setHealth", world.names()[-1], kind=Kind.INSTANCE, healthy=True)
+    world.wait(99)
+    assert world.templates().count("v1") == 10
+    world.wait(1)
+    assert world.templates().count("v1") == 9

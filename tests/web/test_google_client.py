@@ -56,13 +56,14 @@ class Google:
 
 @pytest.fixture
 def google(live, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")  # So that what the guard sets is undone.
     loopback_guard.install(monkeypatch.setattr)
-    monkeypatch.setenv("no_proxy", "*")
     return Google(live.http)
 
 
 def test_the_guard_refuses_before_any_lookup_or_connection_is_made(monkeypatch):
     reached = []
+    monkeypatch.setenv("no_proxy", "")
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_: reached.append(host))
     monkeypatch.setattr(socket.socket, "connect", lambda _, address: reached.append(address[0]))
     loopback_guard.install(monkeypatch.setattr)

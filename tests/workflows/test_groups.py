@@ -82,9 +82,15 @@ async def test_a_paused_rollout_keeps_its_workflow_until_it_is_resumed(live):
     assert await templates_of(live) == ["v2"] * 4
 
 
-async def test_cancelling_a_rollout_pauses_it(live):
+@pytest.mark.parametrize("resumed", [False, True])
+async def test_cancelling_a_rollout_pauses_it(live, resumed):
     handle = await held_rollout(live)
+    if resumed:
+        await live.groups.accepted(await live.groups.start_pause("g"))
+        await live.groups.accepted(handle := await live.groups.start_resume("g"))
     await handle.cancel()
+    if resumed:
+        await failure_of(handle)  # It only follows, so it need not wait for the wave.
     await live.release("start")
     assert isinstance(await failure_of(handle), CancelledError)
     assert (await live.groups.wait("g"))["updatePolicy"]["type"] == "OPPORTUNISTIC"
