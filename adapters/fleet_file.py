@@ -1,25 +1,48 @@
-"""A fleet, from a file or from `--pod` options."""
+"""A fleet, from a file or from `--pod` and `--pool` options."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ..domain.errors import InvalidRequest
+from ..domain.events import Event
 from ..domain.groups.config import Reservation
+from ..domain.groups.events import ReservationAdded
 from ..domain.groups.refs import check_resource_name
+from ..domain.hardware.events import PodAdded, PoolAdded
 from ..domain.hardware.pods import Pod, PodGroup, build_pods
+from ..domain.hardware.pools import Pool, PoolEntry
 from ..domain.inputs import Input, InvalidField
 from ..domain.text import quoted
+from ..domain.workloads.events import ClusterConfigured
+from ..domain.workloads.spec import ClusterSettings
 from .yaml_file import read_documents
+
+_Entry = TypeVar("_Entry", bound=Input)
 
 
 class FleetFile(Input):
     pods: list[Any] = Field(default_factory=list[Any])
+    pools: list[Any] = Field(default_factory=list[Any])
     reservations: list[Any] = Field(default_factory=list[Any])
+    cluster: Any = None
+
+
+_Word = Annotated[str, BeforeValidator(lambda text: re.sub(r"[ _]", "-", str(text).strip().lower()))]
+
+
+class ClusterEntry(Input):
+    mode: _Word | None = None
+    release_channel: _Word | None = None
+    version: Annotated[str, Field(pattern=r"^v?[0-9]+(\.[0-9]+){1,2}(-gke\.[0-9]+)?$")] | None = None
+    node_image: _Word | None = None
+    reservation_mode: _Word | None = None
+    pending_maintenance_ends: date | None = None
 
 
 class ReservationEntry(Input):
@@ -35,18 +58,43 @@ class ReservationEntry(Input):
 class FleetPlan:
     pods: list[Pod]
     reservations: tuple[Reservation, ...] = ()
+    pools: tuple[Pool, ...] = ()
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
+
+    def __post_init__(self) -> None:
+        if len({pool.id for pool in self.pools}) != len(self.pools):
+            raise InvalidRequest("Two pools have the same name. Give each its own.")
+
+    def events(self) -> list[Event]:
+        """The first events of its log."""
+        settings = [ClusterConfigured(self.cluster)] if self.cluster != ClusterSettings() else []
+        return [
+            *map(PodAdded, self.pods),
+            *map(PoolAdded, self.pools),
+            *map(ReservationAdded, self.reservations),
+            *settings,
+        ]
 
 
-def read_fleet(path: Path | None, pod_options: Sequence[str]) -> FleetPlan | None:
-    """None if neither is given."""
-    if path is None:
-        return FleetPlan(build_pods(map(_read_option, pod_options))) if pod_options else None
-    if pod_options:
-        raise InvalidRequest("Give the fleet with --fleet or with --pod, not both.")
+def read_fleet(path: Path | None, pod_options: Sequence[str], pool_options: Sequence[str] = ()) -> FleetPlan | None:
+    """None if none of them is given."""
+    if path is not None and (pod_options or pool_options):
+        raise InvalidRequest("Give the fleet with --fleet, or with --pod and --pool, not both.")
+    if path is not None:
+        return _read_file(path)
+    pods = build_pods(_read_option(PodGroup, "--pod", option, "tpu7x,cubes=8,count=2") for option in pod_options)
+    example = "a3-ultragpu-8g,name=gpus,blocks=2,subblocks=4,hosts=16"
+    pools = tuple(_read_option(PoolEntry, "--pool", option, example).pool() for option in pool_options)
+    return FleetPlan(pods, pools=pools) if pods or pools else None
+
+
+def _read_file(path: Path) -> FleetPlan:
     documents = read_documents(path)
     if not documents:
         raise InvalidRequest(f"{path}: is empty. List the fleet's pods under `pods:`.")
     groups: list[PodGroup] = []
+    pools: list[Pool] = []
+    cluster = ClusterSettings()
     reservations: dict[tuple[str | None, ...], Reservation] = {}
     for document in documents:
         where: list[str | int] = []
@@ -55,28 +103,33 @@ def read_fleet(path: Path | None, pod_options: Sequence[str]) -> FleetPlan | Non
             for index, entry in enumerate(listed.pods):
                 where = ["pods", index]
                 groups.append(PodGroup.parse(entry))
+            for index, entry in enumerate(listed.pools):
+                where = ["pools", index]
+                pools.append(PoolEntry.parse(entry).pool())
+            where = ["cluster"]
+            cluster = replace(cluster, **ClusterEntry.parse(listed.cluster or {}).model_dump(exclude_none=True))
             for index, entry in enumerate(listed.reservations):
                 where = ["reservations", index]
                 new = Reservation(**ReservationEntry.parse(entry).model_dump())
                 if reservations.setdefault((new.name, new.project, new.zone), new) is not new:
                     raise InvalidRequest(f"The reservation {new.name} is listed twice. Keep one.")
         except InvalidRequest as error:
-            field = error.path if isinstance(error, InvalidField) else ()
-            raise document.error([*where, *field], str(error)) from None
-    if not groups:
+            inner = error.path if isinstance(error, InvalidField) else ()
+            raise document.error([*where, *inner], str(error)) from None
+    if not groups and not pools:
         raise documents[0].error(["pods"], "The fleet has no pod. List at least one under `pods:`.")
-    return FleetPlan(build_pods(groups), tuple(reservations.values()))
+    return FleetPlan(build_pods(groups), tuple(reservations.values()), tuple(pools), cluster)
 
 
-def _read_option(option: str) -> PodGroup:
-    accelerator, *settings = (piece.strip() for piece in option.split(","))
-    fields = {"accelerator": accelerator}
+def _read_option(kind: type[_Entry], flag: str, option: str, example: str) -> _Entry:
+    first, *settings = (piece.strip() for piece in option.split(","))
+    fields = {next(iter(kind.model_fields)): first}
     try:
         for setting in filter(None, settings):
             key, equals, value = (piece.strip() for piece in setting.lower().partition("="))
             if not equals or key in fields:
-                raise InvalidRequest("Write it as tpu7x,cubes=8,count=2, with each setting once.")
+                raise InvalidRequest(f"Write it as {example}, with each setting once.")
             fields[key] = value
-        return PodGroup.parse(fields)
+        return kind.parse(fields)
     except InvalidRequest as error:
-        raise InvalidRequest(f"--pod {quoted(option)}: {error}") from None
+        raise InvalidRequest(f"{flag} {quoted(option)}: {error}") from None

@@ -52,7 +52,7 @@ class Home:
         if not self.fabric.is_file():
             raise StorageError(f"{self.fabric} is missing. Restore it, with the log, from one backup.")
         stores = self.create_stores()
-        if not stores.fabric.pods():
+        if not stores.fabric.sites():
             stores.close()
             raise StackUnreachable(f"The stack in {self.path} has not finished its first start.")
         return stores

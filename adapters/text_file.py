@@ -19,6 +19,10 @@ def read_text(path: Path, max_bytes: int) -> str:
             data = file.read(max_bytes + 1)
     except OSError as error:
         raise InvalidRequest(f"{path}: cannot be read: {error.strerror}.") from None
+    return decode(data, str(path), max_bytes)
+
+
+def decode(data: bytes, path: str, max_bytes: int) -> str:
     if len(data) > max_bytes:
         raise InvalidRequest(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")

@@ -10,6 +10,7 @@ from .hardware.reports import HealthReport, Pulse
 from .hardware.upkeep import advance_maintenance
 from .scheduling.admission import admit_waiters
 from .slices.damage import follow_pinned_slices, record_health
+from .workloads.lifecycle import advance_workloads
 
 Decider = Callable[[Draft], None]
 
@@ -36,6 +37,7 @@ def _settle(draft: Draft) -> None:
         follow_pinned_slices(draft)
     admit_waiters(draft)
     advance_groups(draft)
+    advance_workloads(draft)
 
 
 def next_due_at(fleet: Fleet) -> datetime | None:

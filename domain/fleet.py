@@ -7,10 +7,13 @@ from .events import DECLARED_TYPES, Author, Event, Record
 from .groups import fold as groups
 from .groups.events import ComputeEvent, ReservationAdded
 from .groups.state import Compute
+from .hardware.events import HardwareFailed
 from .hardware.state import Hardware
-from .slices.events import HardwareReleased, SliceActivated, SliceEvent
+from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceEvent
 from .slices.fold import evolve
 from .slices.state import Slice, SliceState
+from .workloads.events import ClusterEvent
+from .workloads.state import Cluster
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EVENT_TYPES = DECLARED_TYPES
@@ -28,20 +31,31 @@ class Fleet:
     slices: dict[str, Slice] = field(default_factory=dict[str, Slice])
     """Deleted slices drop out, so the state does not grow with history."""
     compute: Compute = field(default_factory=Compute)
+    cluster: Cluster = field(default_factory=Cluster)
     confirmed_generation: int = 0
     """The highest that the fabric has carried out."""
 
     def copy(self) -> "Fleet":
         """Cheap, because what the maps hold is immutable."""
-        return replace(self, hardware=self.hardware.copy(), slices=self.slices.copy(), compute=self.compute.copy())
+        return replace(
+            self,
+            hardware=self.hardware.copy(),
+            slices=self.slices.copy(),
+            compute=self.compute.copy(),
+            cluster=self.cluster.copy(),
+        )
 
     def apply(self, record: Record) -> None:
         if isinstance(record.event, SliceEvent):
             self._apply_to_slice(record.event.name, record)
         elif isinstance(record.event, ComputeEvent | ReservationAdded):
             groups.apply(self.compute, record)
+        elif isinstance(record.event, ClusterEvent):
+            self.cluster.apply(record)
         else:
             self.hardware.apply(record)
+        if isinstance(record.event, HardwareFailed | SliceDamaged):
+            self.cluster.note_fault(record)
         self.position, self.time = record.position, record.time
 
     def _apply_to_slice(self, name: str, record: Record) -> None:
@@ -73,6 +87,14 @@ class Draft:
     @property
     def next_generation(self) -> int:
         return self.fleet.generation + 1
+
+    def fork(self) -> "Draft":
+        """For trying something. Emit nothing here until the fork has been adopted or dropped."""
+        return Draft(self.fleet, self.now, self.author)
+
+    def adopt(self, fork: "Draft") -> None:
+        self.fleet = fork.fleet
+        self.records += fork.records
 
     def slice(self, name: str) -> Slice:
         return self.fleet.slices[name]

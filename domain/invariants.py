@@ -25,17 +25,29 @@ class Violation:
 def check_log(fleet: Fleet) -> Iterator[Violation]:
     """What can be judged from the log alone, between appends."""
     seen: dict[str, int] = {}
+    admissions = filter(None, (workload.admission for workload in fleet.cluster.workloads.values()))
+    admitted = Counter(name for admission in admissions for name in admission.slice_names)
     for slice_ in fleet.slices.values():
         for unit, mask in slice_.held.items():
             if seen.get(unit, 0) & mask:
                 yield Violation(1, f"{slice_.name} holds chips of {unit} that another slice holds too")
         seen = union(seen, slice_.held)
         yield from _check_slice(fleet, slice_)
-        owner = slice_.spec.owner
+        owner = slice_.spec.group
         group = fleet.compute.groups.get(owner.path) if owner else None
         member = group.instances.get(owner.vm_names[0]) if owner and group else None
         if owner and (member is None or member.slice != slice_.name):
             yield Violation(4, f"{slice_.name} belongs to the group {owner.name}, which has no such VM")
+        if slice_.spec.owner and slice_.spec.owner.kind == "workload" and slice_.name not in admitted:
+            yield Violation(
+                4, f"{slice_.name} belongs to the workload {slice_.spec.owner.name}, which does not hold it"
+            )
+    if shared := [name for name, users in admitted.items() if users > 1]:
+        yield Violation(1, f"two workloads run on {listed(shared)}")
+    for workload in fleet.cluster.workloads.values():
+        names = workload.admission.slice_names if workload.admission and workload.state == "RUNNING" else []
+        if down := [name for name in names if name not in fleet.slices or not fleet.slices[name].is_active]:
+            yield Violation(3, f"{workload.spec.name} is RUNNING without {listed(down)}")
     if seen != fleet.hardware.ledger.used:
         yield Violation(1, "the ledger and the slices disagree on which chips are in use")
 

@@ -5,7 +5,7 @@ It has no process of its own. A fault that is planned for a time strikes when th
 
 import asyncio
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -14,6 +14,7 @@ from pathlib import Path
 from ...domain.hardware.delays import Delays
 from ...domain.hardware.parts import Part, find_part
 from ...domain.hardware.pods import Pod
+from ...domain.hardware.pools import Pool
 from ...domain.hardware.reports import HealthReport, Inventory, Pulse
 from ...domain.slices.target import Target
 from ..sql import Database
@@ -30,10 +31,10 @@ class SimulatedFabric:
     def __init__(self, path: Path) -> None:
         self._database = Database(path, TABLES)
 
-    def install(self, pods: list[Pod], delays: Delays) -> None:
-        """Give a new fabric its pods. One that has them takes only the delays."""
+    def install(self, sites: Sequence[Pod | Pool], delays: Delays) -> None:
+        """Give a new fabric its pods and pools. One that has them takes only the delays."""
         with self._writing() as tables:
-            tables.install(pods, delays)
+            tables.install(sites, delays)
 
     def close(self) -> None:
         self._database.close()
@@ -66,7 +67,7 @@ class SimulatedFabric:
             plans, now = tables.plans(), datetime.now(UTC)
             due = [plan for plan in plans if plan.due_at and plan.due_at <= now]
             for plan in due:
-                _break(tables, find_part(tables.pods(), plan.id))
+                _break(tables, find_part(tables.sites(), plan.id))
             tables.save_plans([plan for plan in plans if plan not in due])
             return tables.pulse()[0]
 
@@ -85,9 +86,9 @@ class SimulatedFabric:
         with self._reading() as tables:
             return tables.delays()
 
-    def pods(self) -> dict[str, Pod]:
+    def sites(self) -> dict[str, Pod | Pool]:
         with self._reading() as tables:
-            return tables.pods()
+            return tables.sites()
 
     def faults(self) -> list[Fault]:
         self.pulse()
@@ -161,7 +162,7 @@ class SimulatedFabric:
                 # One call can misbehave in only one way, so later command faults wait for the next.
                 plan, strikes = (before, False) if struck and before.effect else before.meets(command)
                 if strikes and plan.effect is None:
-                    _break(tables, find_part(tables.pods(), plan.id))
+                    _break(tables, find_part(tables.sites(), plan.id))
                     continue
                 struck = plan if strikes else struck
                 if not plan.is_spent:

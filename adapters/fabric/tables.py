@@ -1,6 +1,6 @@
 """The simulated fabric's database, a transaction at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -22,6 +22,7 @@ from sqlalchemy import (
 from ...domain.hardware.delays import Delays
 from ...domain.hardware.parts import Part, PartKind, find_part
 from ...domain.hardware.pods import Pod
+from ...domain.hardware.pools import Pool
 from ...domain.hardware.reports import FaultReport, HealthReport, PreemptionReport, Pulse, VmReport
 from .faults import Fault
 from .machinery import Unit
@@ -35,14 +36,7 @@ _status = Table(
     Column("next_due_unix", Double),
     Column("delays", Text, nullable=False),
 )
-_pods = Table(
-    "pods",
-    TABLES,
-    Column("id", Text, primary_key=True),
-    Column("number", Integer, nullable=False),
-    Column("accelerator", Text, nullable=False),
-    Column("cubes", Integer, nullable=False),
-)
+_sites = Table("sites", TABLES, Column("number", Integer, primary_key=True), Column("data", Text, nullable=False))
 # A row a cube and not a row a circuit, so that wiring a whole pod is 144 writes and not 6,912.
 _units = Table("units", TABLES, Column("id", Text, primary_key=True), Column("data", Text, nullable=False))
 _broken = Table("broken_parts", TABLES, Column("id", Text, primary_key=True), Column("data", Text, nullable=False))
@@ -87,19 +81,18 @@ class Tables:
     def __init__(self, connection: Connection) -> None:
         self._sql = connection
 
-    def install(self, pods: list[Pod], delays: Delays) -> None:
+    def install(self, sites: Sequence[Pod | Pool], delays: Delays) -> None:
         if self._sql.execute(_STATUS).first():
             self._sql.execute(_status.update().values(delays=delays.model_dump_json()))
             return
         self._sql.execute(
             _status.insert().values(health_cursor=0, highest_generation=0, delays=delays.model_dump_json())
         )
-        rows = [{"id": p.id, "number": n, "accelerator": p.accelerator, "cubes": p.cubes} for n, p in enumerate(pods)]
-        self._sql.execute(_pods.insert(), rows)
+        self._sql.execute(_sites.insert(), [{"number": n, "data": _dump(site)} for n, site in enumerate(sites)])
 
-    def pods(self) -> dict[str, Pod]:
-        rows = self._sql.execute(select(_pods).order_by(_pods.c.number))
-        return {row.id: Pod(row.id, row.accelerator, row.cubes) for row in rows}
+    def sites(self) -> dict[str, Pod | Pool]:
+        rows = self._sql.scalars(select(_sites.c.data).order_by(_sites.c.number))
+        return {site.id: site for site in map(_adapter(Pod | Pool).validate_json, rows)}
 
     def pulse(self) -> tuple[Pulse, float | None]:
         """With the time at which the next planned fault is due."""
@@ -131,8 +124,8 @@ class Tables:
 
     def broken_parts(self) -> list[Part]:
         ids: list[str] = list(self._sql.scalars(select(_broken.c.id)))
-        pods = self.pods() if ids else {}
-        return [find_part(pods, part) for part in ids]
+        sites = self.sites() if ids else {}
+        return [find_part(sites, part) for part in ids]
 
     def mark_broken(self, part: Part, now: datetime) -> bool:
         """Return whether that is news."""

@@ -12,8 +12,8 @@ def busy_slices(fleet: Fleet) -> dict[str, list[Slice]]:
     """For each group's path, its slices that the fabric has work on."""
     busy: dict[str, list[Slice]] = {}
     for slice_ in fleet.slices.values():
-        if slice_.spec.owner and slice_.has_fabric_work:
-            busy.setdefault(slice_.spec.owner.path, []).append(slice_)
+        if slice_.spec.group and slice_.has_fabric_work:
+            busy.setdefault(slice_.spec.group.path, []).append(slice_)
     return busy
 
 

@@ -60,10 +60,8 @@ def _stall(work: GroupDraft) -> tuple[str, str] | None:
         if (slice_ and slice_.has_fabric_work and not is_another_try) or ready_at(census, instance):
             return None
     if shortfall := bulk_shortfall(work):
-        return (
-            f"a BULK group starts when all VMs fit: it needs {shortfall[0]} of {work.shape_of(group.config.goal.base)}, and {shortfall[1]} would fit now",
-            "capacity",
-        )
+        needs = f"it needs {shortfall[0]} of {work.shape_of(group.config.goal.base)}"
+        return f"a BULK group starts when all VMs fit: {needs}, and {shortfall[1]} would fit now", "capacity"
     if blocked := [slice_ for slice_ in census.slices if slice_.blocked and slice_.change]:
         first = blocked[0]
         what = "its slice" if group.config.is_multi_host else counted(len(blocked), "VM")

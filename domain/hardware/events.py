@@ -7,6 +7,7 @@ from ..events import Event, event
 from ..text import clock_time, counted
 from .parts import PartKind
 from .pods import Pod
+from .pools import Pool
 
 
 @event
@@ -19,6 +20,18 @@ class PodAdded(Event):
 
     def summary(self) -> str:
         return f"a {self.pod.accelerator} pod of {counted(self.pod.chips, 'chip')} joined the fleet"
+
+
+@event
+class PoolAdded(Event):
+    pool: Pool
+
+    @property
+    def subject(self) -> str:
+        return self.pool.id
+
+    def summary(self) -> str:
+        return f"a pool of {self.pool.machine_type} nodes joined the fleet"
 
 
 @event

@@ -9,6 +9,7 @@ from ..errors import InvalidRequest
 from ..text import listed, quoted
 from .grid import Grid, points
 from .pods import SWITCHES_PER_POD, Pod, host_id, pod_of
+from .pools import Pool
 
 AXES = "xyz"
 
@@ -42,17 +43,30 @@ _PART_ID = re.compile(
     r"(?P<pod>[a-z0-9]+-p[0-9]+)(?:-c(?P<cube>[0-9]{1,6}))?"
     r"(?:-h(?P<host>[0-9]{1,6})|-l(?P<chip>[0-9]{1,6})(?P<axis>[xyz])|-s(?P<switch>[0-9]{1,6})(?P<port>[pm])?)?"
 )
+_NODE_ID = re.compile(r"(.+)-b([0-9]{1,6})-s([0-9]{1,6})-h([0-9]{1,6})")
 
 
-def find_part(pods: Mapping[str, Pod], text: str, *kinds: PartKind) -> Part:
-    """The part with this id, which must be of one of `kinds` if any are given."""
-    wanted = " or ".join(kinds) or "part"
-    match = _PART_ID.fullmatch(text.strip().lower())
-    pod = pods.get(match["pod"]) if match else None
-    part = _within(pod, match) if pod and match else None
+def find_part(sites: Mapping[str, Pod | Pool], text: str, *kinds: PartKind) -> Part:
+    """The part with this id, which must be of one of `kinds` if any are given. A node's name stands for its host."""
+    wanted, spelling = " or ".join(kinds) or "part", re.sub(r"-vm[0-7]$", "", text.strip().lower())
+    match, node = _PART_ID.fullmatch(spelling), _NODE_ID.fullmatch(spelling)
+    site = sites.get(match["pod"] if match else node[1] if node else "")
+    part = None
+    if isinstance(site, Pod) and match:
+        part = _within(site, match)
+    elif isinstance(site, Pool) and node and (node_id := site.node_id(*map(int, node.groups()[1:]))):
+        part = Part(node_id, PartKind.HOST, node_id, chips=1)
     if part is None:
-        candidates = [pod] if pod else list(pods.values())
-        raise InvalidRequest(f"This fleet has no {wanted} {quoted(text)}. {_valid_ids(candidates, kinds)}")
+        candidates = [site] if site else list(sites.values())
+        pods, pools = (
+            [each for each in candidates if isinstance(each, Pod)],
+            [each for each in candidates if isinstance(each, Pool)],
+        )
+        hints = [_valid_ids(pods, kinds)] if pods else []
+        hints += [
+            f"The hosts of {pool.id} run from {pool.node_id(0, 0, 0)} to {pool.node_ids()[-1]}." for pool in pools[:2]
+        ]
+        raise InvalidRequest(f"This fleet has no {wanted} {quoted(text)}. {' '.join(hints)}")
     if kinds and part.kind not in kinds:
         raise InvalidRequest(f"{part.id} is a {part.kind}, not a {wanted}.")
     return part

@@ -19,8 +19,8 @@ class Seeker:
     name: str = ""
     held: Chips = field(default_factory=dict[str, int])
     """Its own chips, which count as free."""
-    pod: str | None = None
-    """The one pod that it must stay in."""
+    pods: tuple[str, ...] | None = None
+    """The only ones that it may be in."""
     claimed: Chips = field(default_factory=dict[str, int])
     """What is kept for those ahead of it in the line."""
     avoided: Chips = field(default_factory=dict[str, int])
@@ -38,7 +38,7 @@ class Room:
         self.pods: list[Pod] = [
             pod
             for pod in hardware.pods.values()
-            if pod.accelerator == self.shape.accelerator and seeker.pod in (None, pod.id)
+            if pod.accelerator == self.shape.accelerator and (seeker.pods is None or pod.id in seeker.pods)
         ]
         self._closed = dict(seeker.avoided)
         self._cut_links: dict[str, list[int]] = {}

@@ -51,7 +51,9 @@ def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cau
     room = Room(hardware, unclaimed)
     if not room.pods:
         present = sorted({pod.accelerator for pod in hardware.pods.values()})
-        return Cause.CAPACITY, f"this fleet has no {shape.accelerator} pod, only {', '.join(present)}"
+        return Cause.CAPACITY, f"this fleet has no {shape.accelerator} pod" + (
+            f", only {', '.join(present)}" if present else ""
+        )
     if not could_ever_fit(hardware, seeker):
         largest = max(pod.cubes for pod in room.pods)
         return (
@@ -80,7 +82,7 @@ def _need(room: Room) -> str:
     cubes = room.whole_units(best)
     own = sum(cube in room.seeker.held for cube in cubes)
     has = f"{counted(own, 'cube')} of its own and {len(cubes) - own} spare" if own else f"{len(cubes)} free"
-    where = "in its own pod, since a swap stays there" if room.seeker.pod else "in one pod"
+    where = "in its own pod, since a swap stays there" if room.seeker.pods and room.seeker.held else "in one pod"
     return f"{shape} needs {counted(shape.unit_count, 'whole healthy cube')} {where}, and {best.id} has {has}"
 
 

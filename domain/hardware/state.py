@@ -9,6 +9,7 @@ from . import events
 from .ledger import Ledger
 from .parts import Part, PartKind, find_part
 from .pods import Pod
+from .pools import Pool
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,11 @@ class Hardware:
     maintenance: dict[str, Window] = field(default_factory=dict[str, Window])
     health_cursor: int = 0
     """The last of the fabric's health reports that the log has."""
+    pools: dict[str, Pool] = field(default_factory=dict[str, Pool])
+
+    @property
+    def sites(self) -> dict[str, Pod | Pool]:
+        return self.pods | self.pools
 
     def copy(self) -> "Hardware":
         return Hardware(
@@ -60,6 +66,7 @@ class Hardware:
             self.drains.copy(),
             self.maintenance.copy(),
             self.health_cursor,
+            self.pools.copy(),
         )
 
     def withdrawals(self) -> list[Outage]:
@@ -79,8 +86,10 @@ class Hardware:
         match record.event:
             case events.PodAdded(pod):
                 self.pods[pod.id] = pod
+            case events.PoolAdded(pool):
+                self.pools[pool.id] = pool
             case events.HardwareFailed(part, cursor=cursor):
-                self.faults[part] = Outage(find_part(self.pods, part), position)
+                self.faults[part] = Outage(find_part(self.sites, part), position)
                 self.health_cursor = cursor
             case events.HardwareRecovered(part, cursor=cursor):
                 self.faults.pop(part, None)
@@ -88,11 +97,11 @@ class Hardware:
             case events.PreemptionReported(cursor=cursor) | events.VmEndReported(cursor=cursor):
                 self.health_cursor = cursor
             case events.HardwareDrained(part):
-                self.drains[part] = Outage(find_part(self.pods, part), position)
+                self.drains[part] = Outage(find_part(self.sites, part), position)
             case events.HardwareUndrained(part):
                 self.drains.pop(part, None)
             case events.MaintenanceScheduled(part, starts_at, seconds):
-                found = find_part(self.pods, part)
+                found = find_part(self.sites, part)
                 self.maintenance[part] = Window(found, position, MaintenanceState.SCHEDULED, starts_at, seconds)
             case events.MaintenanceFellDue(part):
                 self.maintenance[part] = replace(self.maintenance[part], position=position, state=MaintenanceState.DUE)

@@ -14,6 +14,7 @@ from ..text import LONGEST_DURATION, as_utc
 from . import events
 from .parts import PartKind, find_part
 from .pods import Pod
+from .pools import Pool
 from .state import MaintenanceState
 
 DEFAULT_MAINTENANCE_SECONDS = 60.0
@@ -29,7 +30,7 @@ class UpkeepRequest(Request):
 
 def request_upkeep(draft: Draft, request: UpkeepRequest, request_id: str) -> None:
     hardware = draft.fleet.hardware
-    part = find_part(hardware.pods, request.part, PartKind.CUBE, PartKind.HOST).id
+    part = find_part(hardware.sites, request.part, PartKind.CUBE, PartKind.HOST).id
     window = hardware.maintenance.get(part)
     match request.action:
         case "drain":
@@ -50,7 +51,7 @@ def request_upkeep(draft: Draft, request: UpkeepRequest, request_id: str) -> Non
     draft.emit(event, request_id=request_id)
 
 
-def answers(logged: Event, request: UpkeepRequest, pods: Mapping[str, Pod]) -> bool:
+def answers(logged: Event, request: UpkeepRequest, sites: Mapping[str, Pod | Pool]) -> bool:
     """Whether `logged` could be the event of this request, and not of another that had the same id."""
     kinds = {
         "drain": events.HardwareDrained,
@@ -58,7 +59,7 @@ def answers(logged: Event, request: UpkeepRequest, pods: Mapping[str, Pod]) -> b
         "cancel": events.MaintenanceEnded,
     }
     expected = kinds.get(request.action, events.MaintenanceScheduled)
-    return isinstance(logged, expected) and logged.subject == find_part(pods, request.part).id
+    return isinstance(logged, expected) and logged.subject == find_part(sites, request.part).id
 
 
 def advance_maintenance(draft: Draft) -> None:

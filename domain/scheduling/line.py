@@ -58,7 +58,7 @@ def waiters(fleet: Fleet) -> list[Waiter]:
         if slice_.phase is Phase.WAITING and slice_.change:
             need = Need.REPAIR if slice_.operation is Operation.REPAIR else Need.MOVE if slice_.held else Need.REQUEST
             found.append(Waiter(slice_, Rank(need, -slice_.spec.priority, slice_.change.position)))
-        elif slice_.name in leaving and slice_.is_active:
+        elif slice_.name in leaving and slice_.is_active and not slice_.spec.is_fixed:
             outage = leaving[slice_.name]
             found.append(Waiter(slice_, Rank(Need.MOVE, -slice_.spec.priority, outage.position), outage))
     return sorted(found, key=lambda waiter: (waiter.rank, waiter.slice.created_position))
@@ -111,9 +111,9 @@ def claims_ahead(fleet: Fleet, priority: int, but: str = "") -> Claims:
 
 
 def find_place_for_request(
-    fleet: Fleet, shape: Shape, priority: int, changing: Slice | None = None
+    fleet: Fleet, shape: Shape, priority: int, changing: Slice | None = None, pods: tuple[str, ...] | None = None
 ) -> Placement | Shortage:
-    seeker = Seeker(shape, changing.name, changing.held) if changing else Seeker(shape)
+    seeker = Seeker(shape, changing.name, changing.held) if changing else Seeker(shape, pods=pods)
     seeker, ahead = claims_ahead(fleet, priority, but=seeker.name).limit(Need.REQUEST, seeker)
     return _search(fleet.hardware, seeker, changing.placement if changing else None, ahead, must_leave=False)
 
@@ -125,7 +125,7 @@ def _seeker(waiter: Waiter) -> Seeker:
         shape=slice_.wanted_shape,
         name=slice_.name,
         held=slice_.held,
-        pod=slice_.placement.pod if swapping_cubes and slice_.placement else None,
+        pods=(slice_.placement.pod,) if swapping_cubes and slice_.placement else None,
         avoided=slice_.change.suspects if slice_.change else {},
     )
 

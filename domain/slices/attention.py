@@ -34,7 +34,7 @@ def unattended_slices(fleet: Fleet, now: datetime, grace: timedelta) -> list[Err
     errands: list[Errand] = []
     for slice_ in fleet.slices.values():
         change = slice_.change
-        if change is None or slice_.spec.owner or (change.driver and not slice_.has_fabric_work):
+        if change is None or slice_.spec.group or (change.driver and not slice_.has_fabric_work):
             continue
         needs_waking = change.driver is None or change.planned_by != change.driver.run.workflow_id
         # Each handover doubles the grace, so a driver that keeps failing is restarted ever less often.

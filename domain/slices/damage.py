@@ -51,7 +51,7 @@ def degradation(hardware: Hardware, slice_: Slice) -> str:
 
 
 def _record_fault(draft: Draft, report: FaultReport) -> None:
-    part = find_part(draft.fleet.hardware.pods, report.part)
+    part = find_part(draft.fleet.hardware.sites, report.part)
     happened = HardwareFailed if report.broken else HardwareRecovered
     cause = draft.emit(happened(part.id, part.kind, report.cursor))
     if part.kind is PartKind.SWITCH:
@@ -79,7 +79,7 @@ def _damage(draft: Draft, slice_: Slice, part: Part, cause: int, *, by_maintenan
         moves.give_up_if_exhausted(draft, name)
     elif slice_.spec.repair is RepairPolicy.NONE:
         why_not = "All Capacity leaves recovery to you" if slice_.spec.is_pinned else "its repair policy is none"
-        why_not = "its VMs do not restart automatically" if slice_.spec.owner and not slice_.spec.is_pinned else why_not
+        why_not = "its VMs do not restart automatically" if slice_.spec.group and not slice_.spec.is_pinned else why_not
         moves.fail(draft, name, f"{damaged.summary()}, and {why_not}")
     else:
         draft.emit(events.RepairStarted(name, damaged.summary()))

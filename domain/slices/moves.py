@@ -48,6 +48,9 @@ def fail(draft: Draft, name: str, reason: str, *, preempted: bool = False, cause
 
 def give_up_if_exhausted(draft: Draft, name: str) -> None:
     slice_ = draft.slice(name)
+    if slice_.spec.is_fixed and slice_.operation is Operation.CREATE:
+        fail(draft, name, slice_.reason)
+        return
     if slice_.change is None or slice_.change.setbacks < MAX_SETBACKS:
         return
     reason = f"{MAX_SETBACKS} attempts to form {slice_.change.shape} failed. In the last, {slice_.reason}"

@@ -34,6 +34,8 @@ def record_work(draft: Draft, name: str, report: WorkReport) -> None:
         case "preflight-failed", Phase.FORMING:
             draft.emit(events.PreflightFailed(name, report.generation, report.reason, report.units))
             moves.give_up_if_exhausted(draft, name)
+        case _, Phase.FORMING if slice_.spec.is_fixed:
+            moves.fail(draft, name, f"the fabric kept failing: {report.reason}")
         case _, Phase.FORMING if slice_.operation in (Operation.CREATE, Operation.RECONFIGURE):
             moves.abandon(draft, name, OperationFailed(f"The fabric kept failing: {report.reason}."))
         case _:

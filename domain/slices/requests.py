@@ -84,7 +84,8 @@ def request_delete(draft: Draft, request: SliceRequest, request_id: str) -> None
         if name not in draft.fleet.slices:
             draft.emit(events.RequestJoined(name, Operation.DELETE), request_id=request_id)
             return
-        _find_unowned(draft.fleet, name)
+        if not draft.slice(name).spec.is_fixed:
+            _find_unowned(draft.fleet, name)
         draft.emit(events.DeletionRequested(name), request_id=request_id)
         moves.tear_down(draft, name)
 
@@ -94,7 +95,7 @@ def request_delete(draft: Draft, request: SliceRequest, request_id: str) -> None
 def request_resume(draft: Draft, request: SliceRequest, request_id: str) -> None:
     """Make the asker the driver of whatever is under way."""
     slice_ = draft.fleet.slices.get(request.name)
-    if slice_ and slice_.operation and not slice_.spec.owner:
+    if slice_ and slice_.operation and not slice_.spec.group:
         draft.emit(events.DriverAssigned(slice_.name, slice_.operation), request_id=request_id, cause=slice_.position)
     else:
         # Whatever it was started for is over, so it reports the slice as it finds it.
@@ -119,8 +120,12 @@ def find_slice(fleet: Fleet, name: str) -> Slice:
 
 def _find_unowned(fleet: Fleet, name: str) -> Slice:
     slice_ = find_slice(fleet, name)
+    if slice_.spec.is_fixed:
+        raise Conflict(f"{name} is a Slice object on listed partitions, so it can only be deleted.")
     if slice_.spec.owner:
-        raise Conflict(f"{name} belongs to the group {slice_.spec.owner.name}, and changes only with it.")
+        raise Conflict(
+            f"{name} belongs to the {slice_.spec.owner.kind} {slice_.spec.owner.name}, and changes only with it."
+        )
     return slice_
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -33,13 +33,14 @@ class Operation(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Owner:
-    """The group that a slice belongs to, and what that means for its VMs."""
+    """The group, workload or Slice object that a slice belongs to, and what that means for its VMs."""
 
     path: str
     name: str
     vm_names: tuple[str, ...]
     pinned: bool = False
     """On All Capacity: it is never moved for a fault or for maintenance, and its VMs come back where they were."""
+    kind: Literal["group", "workload", "manifest"] = "group"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,15 @@ class SliceSpec:
     owner: Owner | None = None
 
     @property
+    def group(self) -> Owner | None:
+        return self.owner if self.owner and self.owner.kind == "group" else None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Its manifest lists its partitions, so it is there or nowhere."""
+        return self.owner is not None and self.owner.kind == "manifest"
+
+    @property
     def is_pinned(self) -> bool:
         return self.owner is not None and self.owner.pinned
 
@@ -60,7 +70,7 @@ class SliceSpec:
 
 
 def check_name(name: str) -> str:
-    """Of any slice. A group's have a dot, which keeps them apart from the names that users choose."""
+    """Of any slice. An owned one has a dot, which keeps it apart from the names that users choose."""
     return name if re.fullmatch(r"[a-z][-a-z0-9]{0,62}\.[0-9]{1,20}", name) else check_new_name(name)
 
 

@@ -77,14 +77,14 @@ def view_slice(slice_: Slice) -> SliceView:
         priority=slice_.spec.priority,
         waiting_for=slice_.blocked.value if slice_.blocked else None,
         created_at=slice_.created_at,
-        group=slice_.spec.owner.name if slice_.spec.owner else None,
+        group=slice_.spec.group.name if slice_.spec.group else None,
     )
 
 
 def view_vms(slice_: Slice) -> list[VmView]:
     if slice_.placement is None:
         return []
-    shared, group = _status_of_all(slice_), slice_.spec.owner.name if slice_.spec.owner else None
+    shared, group = _status_of_all(slice_), slice_.spec.group.name if slice_.spec.group else None
 
     def status(name: str, site: VmSite) -> VmStatus:
         if shared or name in slice_.ended_vms:

@@ -1,0 +1,1 @@
+"""Reading Kubernetes manifests, with the line of every mistake."""

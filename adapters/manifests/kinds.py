@@ -1,0 +1,204 @@
+"""How each kind of workload maps to pod sets. That is all that differs between them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from ...domain.hardware import labels
+from ...domain.workloads.spec import PodSet, TpuRequest
+from .fields import Field
+from .pods import KUEUE, PodTemplate, read_template, resources_field, topology_field
+from .tpus import check_pods_per_slice, read_tpu, selected, shape_field
+
+MAX_PODS = 100_000
+MAX_POD_SETS = 1_000
+DEFAULT_BACKOFF_LIMIT = 6
+_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+
+
+@dataclass(slots=True)
+class Mapped:
+    pod_sets: list[PodSet] = field(default_factory=list[PodSet])
+    templates: dict[str, PodTemplate] = field(default_factory=dict[str, PodTemplate])
+    fields: dict[str, Field] = field(default_factory=dict[str, Field])
+    """Where to point for each aspect that a later check may object to."""
+    max_restarts: int | None = None
+
+    def add(self, name: str, count: int, template: PodTemplate, tpu: TpuRequest | None, group_suffix: str = "") -> None:
+        layers = template.topology.layers if template.topology else ()
+        if name in self.templates or len(self.pod_sets) >= MAX_POD_SETS or count > MAX_PODS:
+            limits = f"at most {MAX_POD_SETS:,} pod sets of {MAX_PODS:,} pods, each with a name of its own"
+            raise template.at.error(f"A workload has {limits}, and {name} breaks that.")
+        if layers and count % layers[0].size:
+            message = f"{count} pods do not divide into slices of {layers[0].size}, so some would have no place."
+            raise topology_field(template).error(f"{message} Change the count or the slice size.")
+        if tpu and tpu.slice and count > tpu.shape.vm_count:
+            raise selected(template, labels.SLICE).error(
+                f"{count} pods cannot share one named Slice. Drop this selector."
+            )
+        group = template.group and template.group + group_suffix
+        self.pod_sets.append(PodSet(name, count, template.requests, template.filter, template.topology, group, tpu))
+        self.templates[name] = template
+        self.fields[f"{name}:resources"] = resources_field(template)
+        self.fields[f"{name}:topology"] = topology_field(template)
+        self.fields[f"{name}:tpu"] = shape_field(template)
+
+    def finish(self) -> tuple[PodSet, ...]:
+        for name in {each.group for each in self.pod_sets if each.group}:
+            pair = [each for each in self.pod_sets if each.group == name]
+            request = pair[0].topology
+            is_sound = (
+                request and request.level and not request.layers and all(each.topology == request for each in pair)
+            )
+            if len(pair) != 2 or min(each.count for each in pair) != 1 or not is_sound:
+                raise self.fields[f"{pair[0].name}:topology"].error(
+                    "A pod set group is one leader and its workers, both required or both preferred at one level, "
+                    "without slices. Make them so, or drop podset-group-name."
+                )
+        return tuple(map(self._beside_a_gang, self.pod_sets))
+
+    def _beside_a_gang(self, pod_set: PodSet) -> PodSet:
+        accelerator = selected(self.templates[pod_set.name], labels.ACCELERATOR).text()
+        later = (
+            self.pod_sets[self.pod_sets.index(pod_set) :] + self.pod_sets
+            if accelerator and not pod_set.has_accelerators
+            else []
+        )
+        hosts = (
+            each
+            for each in later
+            if each.tpu and selected(self.templates[each.name], labels.ACCELERATOR).text() == accelerator
+        )
+        host = next(hosts, None)
+        return replace(pod_set, beside=host.tpu.gang) if host and host.tpu else pod_set
+
+
+def _job_pods(mapped: Mapped, spec: Field, name: str, replicas: int, *, exclusive: Field | None = None) -> None:
+    parallelism = spec["parallelism"].integer(1)
+    pods = min(parallelism, spec["completions"].integer(parallelism))
+    template = read_template(spec["template"], default_slice_size=pods if exclusive is not None else None)
+    tpu = read_tpu(template, name, on_existing=exclusive is not None and exclusive.text() == labels.SLICE)
+    if tpu:
+        limiting = "completions" if pods < parallelism else "parallelism"
+        check_pods_per_slice(
+            tpu, pods, spec[limiting], limiting if spec[limiting] else "parallelism, which is not set,"
+        )
+    elif exclusive and template.requests.keys() & set(labels.ACCELERATOR_RESOURCES):
+        exclusive.warn("exclusive-topology is honoured only for TPU slices.")
+    spec.warn_unhonoured("podFailurePolicy", "backoffLimitPerIndex", "activeDeadlineSeconds")
+    mapped.add(name, pods * replicas, template, tpu)
+
+
+def _job(mapped: Mapped, document: Field) -> None:
+    _job_pods(mapped, document["spec"], "main", 1)
+    mapped.max_restarts = document.at("spec.backoffLimit").integer(DEFAULT_BACKOFF_LIMIT)
+
+
+def _job_set(mapped: Mapped, document: Field) -> None:
+    spec, limits = document["spec"], list[int]()
+    for job in spec["replicatedJobs"].items():
+        places = (job.at("template.metadata.annotations"), document.at("metadata.annotations"))
+        exclusive = places[0][_EXCLUSIVE] or places[1][_EXCLUSIVE]
+        name = f"job-{len(limits)}" if job["name"].is_unfilled else job["name"].required()
+        _job_pods(mapped, job.at("template.spec"), name, job["replicas"].integer(1), exclusive=exclusive)
+        limits.append(job.at("template.spec.backoffLimit").integer(DEFAULT_BACKOFF_LIMIT))
+        job.warn_unhonoured("dependsOn")
+    spec.warn_unhonoured("startupPolicy", "failurePolicy.rules")
+    mapped.max_restarts = spec.at("failurePolicy.maxRestarts").integer(min(limits, default=0))
+
+
+def _deployment(mapped: Mapped, document: Field) -> None:
+    replicas, template = document.at("spec.replicas"), read_template(document.at("spec.template"))
+    if tpu := read_tpu(template, "main"):
+        check_pods_per_slice(tpu, replicas.integer(1), replicas, "replicas")
+    mapped.add("main", replicas.integer(1), template, tpu)
+
+
+def _leader_worker_set(mapped: Mapped, document: Field) -> None:
+    group = document.at("spec.leaderWorkerTemplate")
+    size, replicas = group["size"].integer(1, least=1), document.at("spec.replicas").integer(1, most=MAX_POD_SETS // 2)
+    workers = read_template(group["workerTemplate"])
+    roles = (
+        [("leader", 1, read_template(group["leaderTemplate"])), ("worker", size - 1, workers)]
+        if group["leaderTemplate"]
+        else [("main", size, workers)]
+    )
+    roles = [role for role in roles if role[1]]
+    requests = {name: read_tpu(template, "") for name, _, template in roles}
+    hosts = sum(count for name, count, _ in roles if requests[name])
+    if tpus := list(filter(None, requests.values())):
+        subgroup = group.at("subGroupPolicy.subGroupSize")
+        if len(set(tpus)) > 1:
+            raise shape_field(workers).error("The leader and the workers ask for different slices. Make them agree.")
+        what = "subGroupSize" if subgroup else f"size, {'with' if hosts == size else 'without'} the leader,"
+        check_pods_per_slice(tpus[0], subgroup.integer(hosts, least=1), subgroup or group["size"], what)
+        if hosts % tpus[0].shape.vm_count:
+            raise group["size"].error(
+                f"{hosts} pods with chips do not divide into subgroups of {subgroup.text()}. Change size."
+            )
+    for replica in range(replicas):
+        suffix = f"-{replica}" if replicas > 1 else ""
+        for name, count, template in roles:
+            request = requests[name]
+            mapped.add(name + suffix, count, template, request and replace(request, gang=f"group{suffix}"), suffix)
+
+
+def _ray(mapped: Mapped, cluster: Field) -> None:
+    cluster.warn_unhonoured("enableInTreeAutoscaling")
+    groups = [
+        ("head", cluster["headGroupSpec"]),
+        *((each["groupName"].text("workers"), each) for each in cluster["workerGroupSpecs"].items()),
+    ]
+    for name, group in groups:
+        hosts, template = group["numOfHosts"].integer(1, least=1), read_template(group["template"])
+        replicas = max(group["replicas"].integer(1 if name == "head" else 0), group["minReplicas"].integer(0))
+        if tpu := read_tpu(template, name):
+            check_pods_per_slice(tpu, hosts, group["numOfHosts"], "numOfHosts")
+        mapped.add(name, min(replicas, group["maxReplicas"].integer(replicas)) * hosts, template, tpu)
+
+
+def _ray_job(mapped: Mapped, document: Field) -> None:
+    if document.at("spec.rayClusterSpec"):
+        _ray(mapped, document.at("spec.rayClusterSpec"))
+    mapped.max_restarts = document.at("spec.backoffLimit").integer(0)
+
+
+def map_pods(mapped: Mapped, pods: list[Field]) -> None:
+    """Pods that would be scheduled alike are one pod set, in the order of their index labels."""
+    indexes = [pod.at("metadata.labels")[f"{KUEUE}pod-group-pod-index"] for pod in pods]
+    ranked = sorted(zip(indexes, map(read_template, pods), strict=True), key=lambda pair: pair[0].integer(0))
+    roles: list[tuple[PodTemplate, list[Field]]] = []
+    for index, template in ranked:
+        if all(template != known for known, _ in roles):
+            roles.append((template, []))
+        next(members for known, members in roles if known == template).append(index)
+    requests = [read_tpu(template, "pods") for template, _ in roles]
+    if tpus := set(filter(None, requests)):
+        if len(tpus) > 1:
+            raise pods[0].error("The pods of this group ask for different slices. Make them agree.")
+        hosts = sum(len(members) for (_, members), tpu in zip(roles, requests, strict=True) if tpu)
+        check_pods_per_slice(
+            tpus.pop(),
+            hosts,
+            shape_field(next(t for (t, _), tpu in zip(roles, requests, strict=True) if tpu)),
+            "The number of pods",
+        )
+    for number, ((template, members), tpu) in enumerate(zip(roles, requests, strict=True)):
+        name = template.at.at("metadata.name").text() or f"pods-{number}" if len(roles) > 1 else "main"
+        mapped.add(name, len(members), template, tpu)
+        is_leader = len(members) == 1 and not mapped.pod_sets[-1].has_accelerators and len(roles) > 1
+        if is_leader and members[0] and members[0].integer(0) != len(pods) - 1:
+            members[0].warn(
+                f"A leader without accelerators needs the last index, {len(pods) - 1}, or Kueue drops rank order."
+            )
+    mapped.max_restarts = 0
+
+
+KINDS: dict[str, Callable[[Mapped, Field], None]] = {
+    "Job": _job,
+    "JobSet": _job_set,
+    "Deployment": _deployment,
+    "LeaderWorkerSet": _leader_worker_set,
+    "RayCluster": lambda mapped, document: _ray(mapped, document["spec"]),
+    "RayJob": _ray_job,
+    "RayService": lambda mapped, document: _ray(mapped, document.at("spec.rayClusterConfig")),
+}

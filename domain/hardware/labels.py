@@ -1,0 +1,26 @@
+"""The labels and resources by which GKE describes hardware."""
+
+PREFIX = "cloud.google.com/"
+BLOCK = f"{PREFIX}gce-topology-block"
+SUBBLOCK = f"{PREFIX}gce-topology-subblock"
+HOST = f"{PREFIX}gce-topology-host"
+HOSTNAME = "kubernetes.io/hostname"
+DEFAULT_LEVELS = (BLOCK, SUBBLOCK, HOST, HOSTNAME)
+NODE_POOL = f"{PREFIX}gke-nodepool"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+SPOT = f"{PREFIX}gke-spot"
+ACCELERATOR = f"{PREFIX}gke-tpu-accelerator"
+TOPOLOGY = f"{PREFIX}gke-tpu-topology"
+SLICE = f"{PREFIX}gke-tpu-slice"
+SLICE_TOPOLOGY = f"{PREFIX}gke-tpu-slice-topology"
+TPU = "google.com/tpu"
+GPU = "nvidia.com/gpu"
+ACCELERATOR_RESOURCES = (TPU, GPU, "amd.com/gpu")
+
+
+def partition_id_label(topology: str) -> str:
+    return f"{PREFIX}gke-tpu-partition-{topology}-id"
+
+
+def partition_state_label(topology: str) -> str:
+    return f"{PREFIX}gke-tpu-partition-{topology}-state"

@@ -1,0 +1,1 @@
+"""Topology-aware placement of pods on nodes, as Kueue does it."""

@@ -1,0 +1,71 @@
+"""What a pod set asks of a topology, and the answer when it cannot have it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..nodes import PODS, UNIT, NodeFilter, Resources
+
+Mode = Literal["required", "preferred", "unconstrained"]
+Policy = Literal["tightest", "roomiest"]
+Shares = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """Pods come in slices of `size`, each inside one domain of `level`."""
+
+    level: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class TopologyRequest:
+    mode: Mode = "unconstrained"
+    level: str | None = None
+    layers: tuple[Layer, ...] = ()
+    """Widest first."""
+
+    @property
+    def levels(self) -> list[str]:
+        return [*filter(None, [self.level]), *(layer.level for layer in self.layers)]
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    count: int
+    per_pod: Shares
+    topology: TopologyRequest = field(default_factory=TopologyRequest)
+    filter: NodeFilter = field(default_factory=NodeFilter)
+    leader: Shares | None = None
+    """The request of one more pod, which shares the workers' domain."""
+
+
+def shares_of(request: Resources) -> Shares:
+    """In a form that can be a key, and with the place that every pod takes."""
+    return tuple(sorted({**request, PODS: UNIT}.items()))
+
+
+@dataclass(frozen=True, slots=True)
+class NoFit:
+    topology: str
+    fit: int
+    wanted: int
+    unit: Literal["pod", "slice"]
+    total_nodes: int
+    excluded: dict[str, int]
+    layers: tuple[tuple[str, int, int], ...] = ()
+    """With several: each one's level, how many fit, and how many are wanted."""
+
+    def __str__(self) -> str:
+        """As Kueue words it, so that it can be compared with a real cluster's."""
+        if self.layers:
+            counts = (f"; {fit}/{wanted} slice(s) fit on level {level}" for level, fit, wanted in self.layers)
+            problem = f"doesn't allow to fit{''.join(counts)}"
+        elif self.fit:
+            problem = f"allows to fit only {self.fit} out of {self.wanted} {self.unit}(s)"
+        else:
+            problem = f"doesn't allow to fit any of {self.wanted} {self.unit}(s)"
+        causes = ", ".join(sorted(f"{cause}: {count}" for cause, count in self.excluded.items()))
+        return f'topology "{self.topology}" {problem}' + (
+            f". Total nodes: {self.total_nodes}; excluded: {causes}" if causes else ""
+        )

@@ -1,0 +1,78 @@
+"""Nodes arranged in the domains of a topology, and what is free in each leaf."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...hardware.labels import HOSTNAME
+from ..nodes import Node, Resources, add_to, pods_that_fit
+from .request import Shares
+
+Path = tuple[str, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Domain:
+    path: Path
+    parent: "Domain | None"
+    children: list["Domain"] = field(default_factory=list["Domain"])
+    nodes: list[Node] = field(default_factory=list[Node])
+    """Of a leaf, as is `free`."""
+    free: Resources = field(default_factory=Resources)
+
+
+class Tree:
+    def __init__(self, name: str, levels: Sequence[str], nodes: Iterable[Node], labels: Mapping[str, str]) -> None:
+        """Only schedulable nodes that have `labels` and every level are in it."""
+        self.name = name
+        self.levels = tuple(levels)
+        self.leaves_are_nodes = self.levels[-1] == HOSTNAME
+        self.domains: dict[Path, Domain] = {}
+        self.by_level: list[list[Domain]] = [[] for _ in levels]
+        self.paths: dict[str, Path] = {}
+        """Of every node that has the labels, in the tree or not."""
+        self.watchers: dict[object, set[Domain]] = {}
+        """For each set of counts that is kept, the leaves that have changed since it last looked."""
+        self._booked: dict[str, Resources] = {}
+        for node in sorted(nodes, key=lambda node: node.name):
+            values = {HOSTNAME: node.name} | node.labels
+            if all(level in values for level in levels) and all(
+                values.get(key) == value for key, value in labels.items()
+            ):
+                self.paths[node.name] = tuple(values[level] for level in levels)
+                if node.schedulable:
+                    leaf = self._domain(self.paths[node.name])
+                    leaf.nodes.append(node)
+                    add_to(add_to(leaf.free, node.allocatable.items()), node.used.items(), -1)
+
+    def book(self, node: str, per_pod: Shares, pods: int) -> None:
+        """A negative number frees. Usage stays on the leaf, even if its node has left it."""
+        if leaf := self.domains.get(self.paths.get(node, ())):
+            add_to(leaf.free, per_pod, -pods)
+            add_to(self._booked.setdefault(node, {}), per_pod, pods)
+            for changed in self.watchers.values():
+                changed.add(leaf)
+
+    def nodes_for(self, assignment: Iterable[tuple[Domain, int]], per_pod: Shares) -> list[str]:
+        """A node for each pod, in rank order. Within a leaf of several nodes, Kueue leaves that choice open."""
+        names: list[str] = []
+        for leaf, pods in assignment:
+            if len(leaf.nodes) == 1:
+                names += [leaf.nodes[0].name] * pods
+                continue
+            places: list[str] = []
+            for node in leaf.nodes:
+                free = add_to(
+                    add_to(dict(node.allocatable), node.used.items(), -1), self._booked.get(node.name, {}).items(), -1
+                )
+                places += [node.name] * min(pods, pods_that_fit(free, per_pod)[0])
+            names += (places + [leaf.nodes[0].name] * pods)[:pods]
+        return names
+
+    def _domain(self, path: Path) -> Domain:
+        if path not in self.domains:
+            parent = self._domain(path[:-1]) if len(path) > 1 else None
+            self.domains[path] = Domain(path, parent)
+            self.by_level[len(path) - 1].append(self.domains[path])
+            if parent:
+                parent.children.append(self.domains[path])
+        return self.domains[path]

@@ -1,0 +1,85 @@
+"""The scheduling cycle: take each queue's head, order the heads, and admit, preempt or set aside."""
+
+from ..fleet import Draft
+from ..scheduling.quota import ClusterQueue
+from ..text import listed
+from .checks import problems_of
+from .events import WorkloadBlocked
+from .flavors import Blocked, Choice, choose_flavors
+from .placing import try_to_admit
+from .preemption import choose_victims
+from .state import Workload, WorkloadState
+from .stopping import stop
+
+MAX_CYCLES = 100
+"""Each ends at a preemption. Whatever is left has its turn at the next decision."""
+
+
+def admit_workloads(draft: Draft) -> None:
+    for _ in range(MAX_CYCLES):
+        if _cycle(draft):
+            return
+
+
+def _cycle(draft: Draft) -> bool:
+    """Return whether every waiting workload has had its turn."""
+    queues = draft.fleet.cluster.queues
+    pending = [each for each in draft.fleet.cluster.workloads.values() if each.state is WorkloadState.PENDING]
+    lines: dict[str | None, list[Workload]] = {}
+    for workload in sorted(pending, key=lambda each: (-queues.priority_of(each.spec), each.submitted_position)):
+        queue = queues.cluster_queue_of(workload.spec)
+        lines.setdefault(queue.name if queue else None, []).append(workload)
+    holds: list[tuple[ClusterQueue, bool, str]] = []  # A queue, whether its cohort is held too, and why.
+
+    def order(name: str | None) -> tuple[bool, int, int]:
+        head = lines[name][0]
+        choice = (
+            choose_flavors(draft.fleet, head.spec, queues.cluster_queues[name]) if name and len(lines) > 1 else None
+        )
+        return isinstance(choice, Choice) and choice.borrows, -queues.priority_of(head.spec), head.submitted_position
+
+    while lines:
+        name = min(lines, key=order)
+        workload, queue = lines[name].pop(0), queues.cluster_queues[name] if name else None
+        if not lines[name]:
+            del lines[name]
+        hold = next(
+            (why for held, wide, why in holds if queue and (held.shares_with(queue) if wide else held is queue)), None
+        )
+        outcome = Blocked("queue", hold) if hold else _attempt(draft, workload, queue)
+        if isinstance(outcome, Draft):
+            draft.adopt(outcome)
+            continue
+        victims = (
+            choose_victims(draft, workload, queue)
+            if queue and not hold and not problems_of(draft.fleet, workload.spec)
+            else []
+        )
+        if running := [victim for victim in victims if victim.state is not WorkloadState.STOPPING]:
+            for victim in running:
+                stop(
+                    draft,
+                    victim.spec.key,
+                    "requeued",
+                    "preemption",
+                    f"preempted by {workload.spec.name}",
+                    workload.position,
+                )
+            return False
+        if queue and victims:
+            outcome = Blocked(
+                "queue", f"it has preempted {listed([each.spec.name for each in victims])}, which must stop first."
+            )
+            holds.append((queue, True, f"{workload.spec.name} is ahead of it, and waits for what it has preempted."))
+        elif queue and queue.strict and not hold:
+            holds.append((queue, False, f"{workload.spec.name} is ahead of it in {queue.name}, which is StrictFIFO."))
+        if (outcome.cause, outcome.reason) != (workload.cause, workload.reason):
+            draft.emit(WorkloadBlocked(workload.spec.key, outcome.cause, outcome.reason), cause=workload.position)
+    return True
+
+
+def _attempt(draft: Draft, workload: Workload, queue: ClusterQueue | None) -> Draft | Blocked:
+    # Its queue may have been changed or deleted since it was applied.
+    if problems := problems_of(draft.fleet, workload.spec):
+        return Blocked("queue", problems[0].message)
+    return try_to_admit(draft, workload, queue)

@@ -1,0 +1,204 @@
+"""Finding a place for all of a workload, or for none of it."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from ..fleet import Draft, Fleet
+from ..hardware import labels
+from ..scheduling.nodes import UNIT, Node, add_to, pods_that_fit
+from ..scheduling.quota import ClusterQueue, Flavor
+from ..scheduling.topology.placer import Placer
+from ..scheduling.topology.request import Demand, NoFit, TopologyRequest, shares_of
+from ..text import counted, listed
+from .cluster_nodes import Bookings, bookings_of, demand_of, limiting_requests, plain_nodes, site_labels, with_placer
+from .events import Admission, Site, WorkloadAdmitted
+from .flavors import Blocked, Choice, choose_flavors
+from .fleet_nodes import tpu_nodes, unusable_nodes
+from .slice_placing import form_slice, slices_for
+from .spec import PodSet
+from .state import Workload
+
+
+def try_to_admit(
+    draft: Draft, workload: Workload, queue: ClusterQueue | None, *, borrow: bool = True
+) -> Draft | Blocked:
+    """Return a fork of `draft` in which it is admitted: quota and hardware are taken together or not at all."""
+    choice = choose_flavors(draft.fleet, workload.spec, queue, borrow=borrow) if queue else Choice()
+    if isinstance(choice, Blocked):
+        return choice
+    placing = _Placing(draft.fork(), workload, choice)
+    for pod_set in workload.spec.pod_sets:
+        if blocked := placing.place(pod_set):
+            return blocked
+    quota = tuple((flavor, resource, amount) for (flavor, resource), amount in choice.quota.items())
+    admission = replace(placing.admission, cluster_queue=queue.name if queue else None, quota=quota)
+    placing.draft.emit(WorkloadAdmitted(workload.spec.key, admission), cause=workload.position)
+    return placing.draft
+
+
+def is_ordinary(fleet: Fleet, pod_set: PodSet) -> bool:
+    """The simulated fleet has no ordinary nodes, so pods that need only those are taken to find one."""
+    return fleet.cluster.own_nodes is None and not (pod_set.has_accelerators or pod_set.topology or pod_set.beside)
+
+
+def site_for(fleet: Fleet, pod_set: PodSet, flavor: Flavor | None) -> Site | None:
+    """None where only quota is checked."""
+    queues = fleet.cluster.queues
+    if flavor and (topology := queues.topologies.get(flavor.topology or "")):
+        return Site(topology.name, topology.levels, site_labels(fleet, pod_set, flavor.node_labels), flavor.tolerations)
+    if flavor:
+        return None
+    if pod_set.topology is None or queues.exist:
+        return Site("nodes", (labels.HOSTNAME,), honours_annotations=False)
+    nodes = fleet.cluster.own_nodes
+    levels = [
+        level
+        for level in labels.DEFAULT_LEVELS
+        if nodes is None
+        or level in (labels.HOSTNAME, *pod_set.topology.levels)
+        or any(level in node.labels for node in nodes)
+    ]
+    return Site("gke-default", tuple(levels))
+
+
+class _Placing:
+    def __init__(self, draft: Draft, workload: Workload, choice: Choice) -> None:
+        self.draft = draft
+        self.admission = Admission()
+        self._workload = workload
+        self._spec = workload.spec
+        self._choice = choice
+        self._bookings: Bookings = bookings_of(draft.fleet)
+        self._done: set[str] = set()
+
+    def place(self, pod_set: PodSet) -> Blocked | None:
+        fleet, on_fleet = self.draft.fleet, self.draft.fleet.cluster.own_nodes is None
+        if pod_set.name in self._done or pod_set.count == 0 or pod_set.beside or is_ordinary(fleet, pod_set):
+            return None
+        if pod_set.tpu and (on_fleet or pod_set.tpu.source == "static"):
+            gang = self._spec.gangs()[pod_set.tpu.gang]
+            self._done.update(each.name for each in gang)
+            if not on_fleet:
+                return self._on_static_pools(gang)
+            names = slices_for(self.draft, self._workload, gang, self.admission.slice_names)
+            if isinstance(names, Blocked):
+                return names
+            self.admission.slices[pod_set.tpu.gang] = names
+            return None
+        pair = [each for each in self._spec.pod_sets if pod_set.group and each.group == pod_set.group]
+        # The smaller is the leader, and of equals the second.
+        leader, workers = sorted(pair, key=lambda each: -each.count)[::-1] if pair else (None, pod_set)
+        self._done.update(each.name for each in pair)
+        site = site_for(fleet, workers, self._choice.flavors.get(workers.name))
+        return self._on_nodes(workers, leader, site) if site else None
+
+    def _on_nodes(self, workers: PodSet, leader: PodSet | None, site: Site) -> Blocked | None:
+        fleet = self.draft.fleet
+        demand, nodes = demand_of(fleet, workers, site, leader), plain_nodes(fleet)
+        vms = None
+        if fleet.cluster.own_nodes is None and workers.requests.get(labels.TPU):
+            vms = {vm.node.name: vm for vm in tpu_nodes(fleet) if vm.placement.shape.chips == 4}
+            nodes = tuple(vm.node for vm in vms.values())
+            demand = _with_whole_vms(demand)
+
+        def ask(placer: Placer) -> tuple[list[str], list[str]] | NoFit:
+            found = placer.place(demand, fleet.cluster.policy)
+            if isinstance(found, NoFit):
+                return found
+            leading = placer.tree.nodes_for([(found.leader, 1)], demand.leader or ()) if found.leader else []
+            return placer.tree.nodes_for(found.workers, demand.per_pod), leading
+
+        found = with_placer(nodes, site, self._bookings, ask)
+        if isinstance(found, NoFit):
+            return self._explain(workers, demand, site, nodes, found)
+        for pod_set, names in zip((workers, leader), found, strict=True):
+            if pod_set and vms is not None and pod_set.has_accelerators:
+                slices = (form_slice(self.draft, self._workload, vms[name].placement) for name in names)
+                self.admission.slices[pod_set.name] = tuple(slices)
+            elif pod_set:
+                self._book(pod_set, names)
+                self.admission.sites[pod_set.name] = site
+        return None
+
+    def _on_static_pools(self, gang: list[PodSet]) -> Blocked | None:
+        """Each slice takes a whole node pool of exactly its shape."""
+        fleet, request = self.draft.fleet, gang[0].tpu
+        assert request
+        flavor = self._choice.flavors.get(gang[0].name) or Flavor("")
+        pods = demand_of(fleet, gang[0], Site("", (), tolerations=flavor.tolerations))
+        free = {node.name: add_to(dict(node.allocatable), node.used.items(), -1) for node in plain_nodes(fleet)}
+        for names, shares in self._bookings.values():
+            for name in names:
+                add_to(free[name], shares, -1)
+        pools = defaultdict[str, list[Node]](list)
+        for node in sorted(plain_nodes(fleet), key=lambda node: node.name):
+            if replace(pods.filter, tolerations=()).objection(replace(node, taints=())) is None:
+                single = request.shape.vm_count == 1
+                pools[node.name if single else node.labels.get(labels.NODE_POOL, "")].append(node)
+        shaped = [nodes for _, nodes in sorted(pools.items()) if len(nodes) == request.shape.vm_count]
+        healthy = [
+            nodes for nodes in shaped if all(node.schedulable and not pods.filter.objection(node) for node in nodes)
+        ]
+        usable = [
+            nodes
+            for nodes in healthy
+            if all(
+                pods_that_fit(free[node.name], pods.per_pod)[0] and flavor.node_labels.items() <= node.labels.items()
+                for node in nodes
+            )
+        ]
+        wanted = sum(pod_set.count for pod_set in gang) // request.shape.vm_count
+        if len(usable) < wanted:
+            return Blocked(
+                "health" if len(healthy) < wanted <= len(shaped) else "capacity",
+                f"pod set {gang[0].name} needs {counted(wanted, 'free node pool')} of exactly {request.shape} "
+                f"({counted(request.shape.vm_count, 'node')}). The cluster has {len(shaped)} of that shape, "
+                f"{len(healthy)} of them healthy and {len(usable)} free.",
+            )
+        names = iter(node.name for nodes in usable for node in nodes)
+        for pod_set in gang:
+            self._book(pod_set, [next(names) for _ in range(pod_set.count)])
+        return None
+
+    def _book(self, pod_set: PodSet, names: list[str]) -> None:
+        self.admission.nodes[pod_set.name] = tuple(names)
+        self._bookings[self._spec.key, pod_set.name] = (
+            tuple(names),
+            shares_of(limiting_requests(self.draft.fleet, pod_set)),
+        )
+
+    def _explain(self, pod_set: PodSet, demand: Demand, site: Site, nodes: tuple[Node, ...], no_fit: NoFit) -> Blocked:
+        fleet = self.draft.fleet
+
+        def fits(among: tuple[Node, ...], wanted: Demand) -> bool:
+            return not isinstance(with_placer(among, site, self._bookings, lambda placer: placer.place(wanted)), NoFit)
+
+        reason = f"pod set {pod_set.name}: {no_fit}."
+        if no_fit.total_nodes == 0:
+            advice = "" if nodes else " Add nodes with --pool."
+            reason += (
+                " No ready node has the labels "
+                f"{listed([*site.levels, *(f'{k}={v}' for k, v in site.labels)], 8)}.{advice}"
+            )
+        if unusable_nodes(fleet.hardware) or not all(node.schedulable for node in nodes):
+            mended = tuple(replace(node, schedulable=True) for node in nodes)
+            if fits(
+                plain_nodes(fleet, as_if_healthy=True)
+                if nodes is plain_nodes(fleet) and not fleet.cluster.own_nodes
+                else mended,
+                demand,
+            ):
+                return Blocked("health", f"{reason} It would fit but for nodes that are not ready or are cordoned.")
+        loose = replace(demand, topology=TopologyRequest("preferred", site.levels[0]))
+        return Blocked("fragmentation" if fits(nodes, loose) else "capacity", reason)
+
+
+def _with_whole_vms(demand: Demand) -> Demand:
+    """A VM of the fleet has one owner, so a pod that asks for some of its chips takes them all."""
+
+    def whole(shares: tuple[tuple[str, int], ...]) -> tuple[tuple[str, int], ...]:
+        return tuple(
+            (name, max(amount, 4 * UNIT) if name == labels.TPU and amount else amount) for name, amount in shares
+        )
+
+    return replace(demand, per_pod=whole(demand.per_pod), leader=demand.leader and whole(demand.leader))
