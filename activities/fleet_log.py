@@ -1,4 +1,4 @@
-"""Steps that concern the whole fleet: upkeep, and the reconciler's pass."""
+"""Steps that concern the whole fleet: upkeep, manifests, and the reconciler's pass."""
 
 import asyncio
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from temporalio.service import RPCError
 from ..domain.attention import unattended
 from ..domain.hardware.upkeep import UpkeepRequest, answers, request_upkeep
 from ..domain.slices.attention import Errand
+from ..domain.workloads.events import ManifestsReceived
+from ..domain.workloads.requests import ManifestRequest, request_manifests
 from .plane import ControlPlane
 
 CONCURRENT_CALLS = 16
@@ -37,13 +39,24 @@ class FleetLog:
     async def request_upkeep(self, request: UpkeepRequest) -> Upkept:
         request_id = request.request_id
         assert request_id is not None
-        pods = (await asyncio.to_thread(self._plane.journal.current)).hardware.pods
+        sites = (await asyncio.to_thread(self._plane.journal.current)).hardware.sites
         logged = await self._plane.submit(
             request_id,
             lambda draft: request_upkeep(draft, request, request_id),
-            lambda logged: answers(logged.event, request, pods),
+            lambda logged: answers(logged.event, request, sites),
         )
         return Upkept(logged.event.subject, logged.position)
+
+    @activity.defn
+    async def request_manifests(self, request: ManifestRequest) -> int:
+        request_id = request.request_id
+        assert request_id is not None
+        logged = await self._plane.submit(
+            request_id,
+            lambda draft: request_manifests(draft, request, request_id),
+            lambda logged: isinstance(logged.event, ManifestsReceived) and logged.event.action == request.action,
+        )
+        return logged.position
 
     @activity.defn
     async def settle_fleet(self) -> int:

@@ -24,8 +24,20 @@ from .framework import Session
 from .group_tables import show_groups
 from .output import Output
 from .tables import event_line, shape_of, show_slices, show_verification
+from .workload_tables import show_workload
 
 PATIENCE_SECONDS = 120.0
+JOB = """
+apiVersion: batch/v1
+kind: Job
+metadata: {name: finetune}
+spec:
+  parallelism: 4
+  template:
+    spec:
+      nodeSelector: {cloud.google.com/gke-tpu-accelerator: tpu-v5p-slice, cloud.google.com/gke-tpu-topology: 2x2x4}
+      containers: [{name: main, resources: {limits: {google.com/tpu: 4}}}]
+"""
 
 
 async def run_demo(session: Session, time_scale: float, keep: bool) -> None:
@@ -83,6 +95,7 @@ class Story:
         await self._reshape(train.name)
         await self._look_back(position_before_fault)
         await self._roll_out()
+        await self._run_a_manifest()
         self._chapter("Verify the log against the fabric")
         verification = await self._client.verify()
         show_verification(self._out, verification)
@@ -90,7 +103,7 @@ class Story:
             raise OperationFailed("The demo ended with broken invariants.")
         seconds = round(time.monotonic() - started, 1)
         self._out.line(f"\nThe story took {seconds:g} s.")
-        slices = [slice_ for slice_ in await self._client.slices.list() if slice_.group is None]
+        slices = [slice_ for slice_ in await self._client.slices.list() if "." not in slice_.name]
         return {
             "slices": slices,
             "verification": verification,
@@ -173,6 +186,12 @@ class Story:
             await groups.update("serve", "bad", max_surge=1, max_unavailable=1)
         show_groups(self._out, await groups.list())
         show_groups(self._out, [await groups.rollback("serve")])
+
+    async def _run_a_manifest(self) -> None:
+        self._chapter("Apply a Job, as it would be given to kubectl")
+        manifest = self._home.path / "job.yaml"
+        await asyncio.to_thread(manifest.write_text, JOB)
+        show_workload(self._out, (await self._client.workloads.apply(manifest, timeout=self._patience)).workloads[0])
 
     async def _rewiring(self, slice_: Slice) -> str:
         circuits = [each for each in (await self._client.fabric.show()).circuits if each.slice == slice_.name]

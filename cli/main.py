@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from .commands import faults, groups, hardware, log, resources, slices, stack, vms
+from .commands import faults, groups, hardware, log, resources, slices, stack, vms, workloads
 from .framework import GLOBAL, HomeOption, JsonOption, group
 
 app = group("A durable control plane for TPU fleets, on Temporal, against a simulated fabric.", add_completion=True)
 app.add_typer(stack.app)
+app.add_typer(workloads.app)
 app.add_typer(slices.app, name="slice")
 app.add_typer(groups.app, name="mig")
 app.add_typer(resources.app)

@@ -20,10 +20,12 @@ from ..domain.slices.views import VmView as Vm
 from ..domain.views import EventView as Event
 from ..domain.views import FleetView as FleetState
 from ..domain.views import MaintenanceView as Maintenance
+from ..domain.workloads.views import WorkloadView as Workload
 from .client import Client
 from .fabric import FabricState
 from .groups import MULTI_HOST
 from .history import Explanation
+from .planning import Plan, plan
 from .verification import Verification
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "Maintenance",
     "NotFound",
     "OperationFailed",
+    "Plan",
     "Slice",
     "SliceState",
     "SlicewrightError",
@@ -50,4 +53,6 @@ __all__ = [
     "Vm",
     "VmStatus",
     "WaitTimedOut",
+    "Workload",
+    "plan",
 ]

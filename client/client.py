@@ -22,6 +22,7 @@ from .resources import HealthChecks, Policies, Templates, Vms
 from .slices import Slices
 from .upkeep import HardwareControl, MaintenanceControl
 from .verification import Verification, verify
+from .workloads import Workloads
 
 
 class Client:
@@ -37,6 +38,7 @@ class Client:
         self.policies = Policies(compute)
         self.health_checks = HealthChecks(compute)
         self.vms = Vms(compute)
+        self.workloads = Workloads(connection)
         self.fabric = FabricReader(connection)
         self.hardware = HardwareControl(connection)
         self.maintenance = MaintenanceControl(connection)

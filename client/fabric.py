@@ -64,7 +64,7 @@ class FabricReader:
         return await asyncio.to_thread(self._parts, id)
 
     def _show(self) -> FabricState:
-        pods, inventory, broken = list(self._fabric.pods().values()), self._fabric.inventory(), self._broken()
+        pods, inventory, broken = list(self._pods().values()), self._fabric.inventory(), self._broken()
         return FabricState(
             pods,
             [
@@ -86,7 +86,7 @@ class FabricReader:
         )
 
     def _parts(self, id: str | None) -> list[PartView]:
-        pods, broken = self._fabric.pods(), self._broken()
+        pods, broken = self._pods(), self._broken()
         if id is None:
             parts = [Part(pod, PartKind.POD) for pod in pods]
         else:
@@ -100,6 +100,9 @@ class FabricReader:
             )
 
         return [PartView(part.id, part.kind, is_healthy(part)) for part in parts]
+
+    def _pods(self) -> dict[str, Pod]:
+        return {name: site for name, site in self._fabric.sites().items() if isinstance(site, Pod)}
 
     def _broken(self) -> set[str]:
         return {fault.id for fault in self._fabric.faults() if fault.state == "ACTIVE"}

@@ -91,7 +91,7 @@ class Faults:
         chosen = read_choice(KINDS, kind, "kind of fault")
         if chosen == COMMAND:
             return None
-        return find_part(await asyncio.to_thread(self._fabric.pods), id, PartKind(chosen))
+        return find_part(await asyncio.to_thread(self._fabric.sites), id, PartKind(chosen))
 
 
 def _command(text: str) -> Command:

@@ -19,6 +19,7 @@ from ..domain.slices.spec import check_name
 from ..domain.slices.state import Slice
 from ..domain.text import as_utc, parse_time, quoted
 from ..domain.views import EventView, view_event, view_slices
+from ..domain.workloads.views import view_workload
 
 LONGEST_CHAIN = 1_000
 
@@ -52,7 +53,7 @@ def subject_named(fleet: Fleet, name: str) -> str:
     """A part's id in its one spelling. Any other name stays as it is."""
     if name not in fleet.slices:
         with suppress(InvalidRequest):
-            return find_part(fleet.hardware.pods, name).id
+            return find_part(fleet.hardware.sites, name).id
     return name.encode(errors="replace").decode()
 
 
@@ -82,6 +83,11 @@ def explain(journal: Journal, name: str) -> Explanation:
             return replace(_explain_slice(journal, fleet, slice_), name=subject)
         state = "stable" if census.is_stable else "stalled" if census.group.stall else "changing"
         return Explanation(subject, state, census.group.stall, _chain(journal, census.group.position))
+    workloads = [each for each in fleet.cluster.workloads.values() if each.spec.name == subject]
+    if workloads and subject not in fleet.slices:
+        workload = max(workloads, key=lambda each: each.position)
+        view = view_workload(fleet, workload)
+        return Explanation(subject, view.state, view.reason, _chain(journal, workload.position))
     last = journal.store.find_last(subject)
     if last is None:
         raise NotFound(f"The log has no event about {quoted(subject)}.{suggestion(subject, fleet.slices)}")

@@ -33,7 +33,7 @@ class _Upkeep:
         self._connection = connection
 
     async def _start(self, action: UpkeepAction, id: str, summary: str, **fields: Any) -> "Handle":
-        part = find_part((await self._connection.fleet()).hardware.pods, id, PartKind.CUBE, PartKind.HOST)
+        part = find_part((await self._connection.fleet()).hardware.sites, id, PartKind.CUBE, PartKind.HOST)
         request = UpkeepRequest.of(action=action, part=part.id, **fields)
         launcher = await self._connection.launcher()
         return await launcher.start(
@@ -58,7 +58,7 @@ class _Upkeep:
             while True:
                 request = await anext(changes)
                 fleet = await self._connection.fleet()
-                part = find_part(fleet.hardware.pods, request.event.subject)
+                part = find_part(fleet.hardware.sites, request.event.subject)
                 if moved is None:
                     then = await asyncio.to_thread(self._connection.journal.at, request.position)
                     moved = then.hardware.ledger.holders_of(part.unit, part.chips)

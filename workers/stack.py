@@ -16,8 +16,6 @@ from ..client.health import check_health
 from ..domain.errors import Conflict, InvalidRequest, StorageError
 from ..domain.events import Author
 from ..domain.fleet import Draft
-from ..domain.groups.events import ReservationAdded
-from ..domain.hardware.events import PodAdded
 from ..domain.hardware.pods import default_pods
 from ..domain.text import listed, quoted
 from ..web.app import create_app
@@ -92,28 +90,34 @@ def prepare_stores(home: Home, settings: Settings, options: StackOptions) -> Sto
 
     def found_fleet(draft: Draft) -> None:
         if draft.fleet.position == 0:
-            if stores.fabric.pods():
+            if stores.fabric.sites():
                 raise StorageError(
                     f"{home.events} is missing or empty, but the fabric is not. Restore it from a backup."
                 )
-            plan = options.fleet or FleetPlan(default_pods())
-            for event in (*map(PodAdded, plan.pods), *map(ReservationAdded, plan.reservations)):
+            for event in (options.fleet or FleetPlan(default_pods())).events():
                 draft.emit(event)
 
     try:
         fleet = stores.journal.write(Author(), found_fleet).fleet
-        pods = list(fleet.hardware.pods.values())
-        asked = options.fleet and {*options.fleet.pods, *options.fleet.reservations}
-        if asked and asked != {*pods, *fleet.compute.reservations}:
-            names = listed([f"{pod.id} of {pod.cubes} cubes" if pod.cubes else pod.id for pod in pods], limit=8)
-            names += "".join(f", {each.name} ({each.mode})" for each in fleet.compute.reservations)
-            raise Conflict(
-                f"{home.path} already has another fleet: {names}. "
-                "Leave out --pod and --fleet to resume it, or give another --home."
+        hardware = fleet.hardware
+        has = FleetPlan(
+            list(hardware.pods.values()),
+            fleet.compute.reservations,
+            tuple(hardware.pools.values()),
+            fleet.cluster.settings,
+        )
+        if options.fleet and set(options.fleet.events()) != set(has.events()):
+            names = listed(
+                [f"{pod.id} of {pod.cubes} cubes" if pod.cubes else pod.id for pod in has.pods] + list(hardware.pools),
+                limit=8,
             )
-        if fleet.generation and not stores.fabric.pods():
+            raise Conflict(
+                f"{home.path} already has another fleet: {names}, with its own reservations and settings. "
+                "Leave out --pod, --pool and --fleet to resume it, or give another --home."
+            )
+        if fleet.generation and not stores.fabric.sites():
             raise StorageError(f"{home.fabric} is missing or empty, but the log is not. Restore it from a backup.")
-        stores.fabric.install(pods, settings.delays.scaled(options.time_scale))
+        stores.fabric.install(list(hardware.sites.values()), settings.delays.scaled(options.time_scale))
     except BaseException:
         stores.close()
         raise

@@ -4,6 +4,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from .change_compute import ChangeCompute
 from .change_hardware import ChangeHardware
+from .change_manifests import ChangeManifests
 from .create_slice import CreateSlice
 from .delete_slice import DeleteSlice
 from .reconcile import Reconcile
@@ -24,6 +25,7 @@ WORKFLOWS: list[type] = [
     ResizeGroup,
     ChangeCompute,
     ResumeGroup,
+    ChangeManifests,
     ChangeHardware,
     Reconcile,
 ]

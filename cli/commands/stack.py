@@ -13,6 +13,15 @@ app = group()
 MAX_TIME_SCALE = 10_000
 TimeScale = Annotated[float, typer.Option(metavar="X", help="Multiply hardware delays. 0: none.")]
 
+FleetOption = Annotated[Path | None, typer.Option("--fleet", metavar="FILE", help="The fleet, in YAML.")]
+PodOptions = Annotated[
+    list[str] | None, typer.Option("--pod", metavar="SPEC", help="As in tpu7x,cubes=8,count=2. Repeatable.")
+]
+PoolOptions = Annotated[
+    list[str] | None,
+    typer.Option("--pool", metavar="SPEC", help="As in a3-ultragpu-8g,name=gpus,blocks=2,subblocks=4,hosts=16."),
+]
+
 
 def _port(what: str) -> typer.models.OptionInfo:
     return typer.Option(metavar="PORT", min=0, max=65_535, help=f"Of {what}. 0: any free one.")
@@ -33,11 +42,9 @@ async def demo(
 @command(app, "up", example="up --pod tpu7x,cubes=8 --pod v6e,count=2")
 async def up(
     session: Session,
-    fleet: Annotated[Path | None, typer.Option(metavar="FILE", help="For a new home: the fleet, in YAML.")] = None,
-    pod: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SPEC", help="For a new home: pods, as in tpu7x,cubes=8,count=2. Repeatable."),
-    ] = None,
+    fleet: FleetOption = None,
+    pod: PodOptions = None,
+    pool: PoolOptions = None,
     time_scale: TimeScale = 1.0,
     port: Annotated[int, _port("Temporal")] = 7233,
     ui_port: Annotated[int, _port("Temporal's web UI")] = 8233,
@@ -52,7 +59,9 @@ async def up(
     from ...workers.stack import StackOptions, open_stack
     from ...workers.tasks import first_to_end, told_to_stop
 
-    options = StackOptions(read_fleet(fleet, pod or []), _checked(time_scale), port, ui_port, http_port, http_host)
+    options = StackOptions(
+        read_fleet(fleet, pod or [], pool or []), _checked(time_scale), port, ui_port, http_port, http_host
+    )
     out, home, settings = session.out, session.home(), session.settings()
     _observe(session)
 

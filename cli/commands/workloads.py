@@ -1,0 +1,195 @@
+"""`slicewright plan`, `apply`, `delete`, `workload ...`, `queue list` and `nodes`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...domain.errors import InvalidRequest
+from ...domain.text import quoted
+from ..framework import Session, command, group
+from ..waiting import ACCEPT_SECONDS, NoWait, Timeout, if_taken_soon, with_progress
+from ..workload_tables import show_plan, show_slice_objects, show_workload, show_workloads
+from .stack import FleetOption, PodOptions, PoolOptions
+
+if TYPE_CHECKING:
+    from ...client import Plan
+    from ...client.following import Handle
+
+app = group()
+workload = group("Inspect, finish and delete applied workloads.")
+queue = group("Inspect Kueue's queues.")
+app.add_typer(workload, name="workload")
+app.add_typer(queue, name="queue")
+Files = Annotated[
+    list[Path], typer.Option("-f", "--filename", metavar="FILE", help="A file, a folder, or - for stdin. Repeatable.")
+]
+MoreFiles = Annotated[
+    list[Path] | None, typer.Argument(metavar="[FILE...]", help="More files, as a shell's * gives them.")
+]
+Values = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Fill ${KEY} and a bare KEY. Repeatable.")
+]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Or KIND/NAME.")]
+Namespace = Annotated[str | None, typer.Option("-n", "--namespace", help="Needed only where the name is ambiguous.")]
+
+
+@command(app, "plan", example="plan -f jobset.yaml -f queues.yaml --pod tpu7x,cubes=8")
+async def plan(
+    session: Session,
+    files: Files,
+    more: MoreFiles = None,
+    values: Values = None,
+    slices: Annotated[
+        list[str] | None, typer.Option("--slice", metavar="NAME=tpu7x:4x4x4", help="A Slice that exists.")
+    ] = None,
+    placement: Annotated[
+        str, typer.Option(metavar="tightest|roomiest", help="roomiest is Kueue 0.10's rule.")
+    ] = "tightest",
+    fleet: FleetOption = None,
+    pod: PodOptions = None,
+    pool: PoolOptions = None,
+) -> None:
+    """Say whether manifests would be admitted, where each rank would land, and why not. Needs no stack."""
+    from ...client.planning import plan as make_plan
+
+    result = make_plan(
+        [*files, *(more or ())],
+        fleet_file=fleet,
+        pods=pod or (),
+        pools=pool or (),
+        slices=slices or (),
+        values=_read(values),
+        placement=placement,
+    )
+    show_plan(session.out, result, planned=True)
+    if result.failed_slices or not all(each.admitted for each in result.workloads):
+        raise typer.Exit(1)
+
+
+@command(app, "apply", example="apply -f queues.yaml -f jobset.yaml")
+async def apply(
+    session: Session,
+    files: Files,
+    more: MoreFiles = None,
+    values: Values = None,
+    no_wait: NoWait = False,
+    timeout: Timeout = None,
+) -> None:
+    """Run manifests on the fleet. Returns when each workload runs, or waits and says why."""
+    handle = await (await session.changing_client()).workloads.start_apply(
+        [*files, *(more or ())], values=_read(values)
+    )
+    await _conclude(session, handle, no_wait, timeout)
+
+
+@command(app, "delete", example="delete -f jobset.yaml")
+async def delete(
+    session: Session,
+    files: Files,
+    more: MoreFiles = None,
+    values: Values = None,
+    no_wait: NoWait = False,
+    timeout: Timeout = None,
+) -> None:
+    """Delete what manifests describe."""
+    handle = await (await session.changing_client()).workloads.start_delete(
+        [*files, *(more or ())], values=_read(values)
+    )
+    await _conclude(session, handle, no_wait, timeout)
+
+
+@command(workload, "get", example="workload get train --json")
+async def get(session: Session, name: Name, namespace: Namespace = None) -> None:
+    """Show where a workload runs, or why it waits."""
+    found = await (await session.client()).workloads.get(name, namespace=namespace)
+    session.out.result(found, lambda: show_workload(session.out, found))
+
+
+@command(workload, "list", example="workload list")
+async def list_workloads(session: Session) -> None:
+    """Show every workload that is not deleted."""
+    found = await (await session.client()).workloads.list()
+    session.out.result(found, lambda: show_workloads(session.out, found))
+
+
+@command(workload, "finish", example="workload finish train")
+async def finish(
+    session: Session, name: Name, namespace: Namespace = None, no_wait: NoWait = False, timeout: Timeout = None
+) -> None:
+    """End a workload as if its pods had completed."""
+    workloads = (await session.changing_client()).workloads
+    handle = await workloads.start_finish(name, namespace=namespace)
+    await _wait(session, handle, no_wait, timeout)
+    found = await workloads.get(name, namespace=namespace)
+    session.out.result(found, lambda: show_workload(session.out, found))
+
+
+@command(workload, "delete", example="workload delete train-0001f")
+async def remove(
+    session: Session, name: Name, namespace: Namespace = None, no_wait: NoWait = False, timeout: Timeout = None
+) -> None:
+    """Delete a workload by name."""
+    handle = await (await session.changing_client()).workloads.start_remove(name, namespace=namespace)
+    await _conclude(session, handle, no_wait, timeout)
+
+
+@command(workload, "slices", example="workload slices")
+async def slice_objects(session: Session) -> None:
+    """Show the Slice objects that were applied, with their conditions."""
+    found = await (await session.client()).workloads.slice_objects()
+    session.out.result(found, lambda: show_slice_objects(session.out, found))
+
+
+@command(queue, "list", example="queue list")
+async def list_queues(session: Session) -> None:
+    """Show each ClusterQueue's quota and its use."""
+    found = await (await session.client()).workloads.queues()
+    headers = ("NAME", "COHORT", "ADMITTED", "PENDING", "FLAVOR", "RESOURCE", "USED", "NOMINAL")
+    rows = [
+        (
+            each["name"],
+            each["cohort"],
+            each["admitted"],
+            each["pending"],
+            *(quota.get(key) for key in ("flavor", "resource", "used", "nominal")),
+        )
+        for each in found
+        for quota in each["quotas"] or [dict[str, str]()]
+    ]
+    session.out.result(found, lambda: session.out.table(headers, rows, empty="No queues."))
+
+
+@command(app, "nodes", example="nodes --json")
+async def nodes(session: Session) -> None:
+    """Print the fleet as a Kubernetes List of Nodes: in YAML, or with --json in JSON."""
+    import yaml
+
+    found = await (await session.client()).workloads.nodes()
+    unshared = json.loads(json.dumps(found))  # Else YAML would write shared values as aliases.
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    session.out.result(found, lambda: print(yaml.dump(unshared, Dumper=dumper, sort_keys=False), end=""))
+
+
+def _read(values: list[str] | None) -> dict[str, str]:
+    if wrong := [each for each in values or () if "=" not in each[1:]]:
+        raise InvalidRequest(f"--set takes KEY=VALUE, not {quoted(wrong[0])}.")
+    return {key.strip(): value for key, _, value in (each.partition("=") for each in values or ())}
+
+
+async def _wait(session: Session, handle: "Handle", no_wait: bool, timeout: float | None) -> "Plan | None":
+    out, workloads = session.out, (await session.client()).workloads
+    if no_wait:
+        return await if_taken_soon(out, handle, workloads.follow(handle, timeout=ACCEPT_SECONDS, until_logged=True))
+    return await with_progress(out, handle, lambda show: workloads.follow(handle, timeout=timeout, on_event=show))
+
+
+async def _conclude(session: Session, handle: "Handle", no_wait: bool, timeout: float | None) -> None:
+    result = await _wait(session, handle, no_wait, timeout)
+    if result is None:
+        session.out.result({"workflow_id": handle.id}, lambda: None)
+        return
+    show_plan(session.out, result, planned=False)
+    if result.failed_slices:
+        raise typer.Exit(1)

@@ -1,0 +1,87 @@
+"""How workloads and plans are laid out for people."""
+
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from ..domain.text import counted, listed
+from .output import Output
+
+if TYPE_CHECKING:
+    from ..client import Plan, Workload
+
+SHOWN_RUNS = 8
+
+
+def show_workloads(out: Output, workloads: "list[Workload]") -> None:
+    rows = [
+        (
+            each.name,
+            each.namespace,
+            each.kind,
+            each.state,
+            each.queue,
+            sum(s.count for s in each.pod_sets),
+            len(each.slices),
+            each.reason,
+        )
+        for each in workloads
+    ]
+    out.table(("NAME", "NAMESPACE", "KIND", "STATE", "QUEUE", "PODS", "SLICES", "REASON"), rows, empty="No workloads.")
+
+
+def show_workload(out: Output, workload: "Workload", *, planned: bool = False) -> None:
+    state = ("admitted" if workload.admitted else "not admitted") if planned else workload.state
+    flavors = f", in flavor {listed(workload.flavors)}" if workload.flavors else ""
+    out.line(f"{workload.kind} {workload.name}: {state}{flavors}", "green" if workload.admitted else "yellow")
+    if workload.reason:
+        out.line(f"  {workload.reason}")
+    for slice_ in workload.slices[:SHOWN_RUNS]:
+        out.line(f"  slice: {slice_.accelerator} {slice_.topology} on {counted(len(slice_.hosts), 'node')}")
+    if len(workload.slices) > SHOWN_RUNS:
+        out.line(f"  and {counted(len(workload.slices) - SHOWN_RUNS, 'more slice')}")
+    for pod_set in (each for each in workload.pod_sets if each.nodes):
+        out.line(f"  pod set {pod_set.name}, by rank:")
+        # Neighbouring ranks in one cube or subblock share a line.
+        runs = [
+            list(run)
+            for _, run in groupby(enumerate(pod_set.nodes), key=lambda pair: pair[1].rpartition("-h")[0] or pair[1])
+        ]
+        for run in runs[:SHOWN_RUNS]:
+            ranks = f"{run[0][0]}-{run[-1][0]}" if len(run) > 1 else run[0][0]
+            out.line(f"    {ranks}: {listed([node for _, node in run], limit=4)}")
+        if len(runs) > SHOWN_RUNS:
+            out.line(f"    and {counted(pod_set.count - runs[SHOWN_RUNS][0][0], 'more rank')}, which --json lists")
+    if workload.restarts:
+        out.line(
+            f"  restarts: {workload.restarts}{'' if workload.max_restarts is None else f' of {workload.max_restarts}'}"
+        )
+    for eviction in workload.evictions:
+        out.line(f"  evicted at position {eviction.position} ({eviction.cause}): {eviction.reason}")
+
+
+def show_slice_objects(out: Output, objects: list[dict[str, Any]]) -> None:
+    rows = [
+        (each["metadata"]["name"], each["spec"]["type"], each["spec"]["topology"], ready["reason"], ready["message"])
+        for each in objects
+        for ready in each["status"]["conditions"][:1]
+    ]
+    out.table(("SLICE", "TYPE", "TOPOLOGY", "STATE", "MESSAGE"), rows, empty="No Slice objects.")
+
+
+def show_plan(out: Output, plan: "Plan", *, planned: bool) -> None:
+    for warning in plan.warnings:
+        out.warn(warning)
+    for note in plan.notes:
+        out.note(f"Note: {note}")
+
+    def for_people() -> None:
+        if plan.slice_objects:
+            show_slice_objects(out, plan.slice_objects)
+        for workload in plan.workloads:
+            show_workload(out, workload, planned=planned)
+        if not plan.workloads and not plan.slice_objects:
+            out.line("The files are good, and hold no workload." if planned else "Done.")
+        if plan.assumptions:
+            out.line("Assumptions:\n" + "\n".join(f"  {text}" for text in plan.assumptions), "dim")
+
+    out.result(plan, for_people)

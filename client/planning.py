@@ -1,0 +1,99 @@
+"""`plan`: what would become of some manifests. It needs no stack."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ..adapters.fleet_file import FleetPlan, read_fleet
+from ..adapters.manifests.reader import Reading
+from ..domain.errors import InvalidRequest
+from ..domain.events import Author
+from ..domain.fleet import Draft, Fleet
+from ..domain.hardware.pods import default_pods
+from ..domain.hardware.shapes import Shape, resolve_shape
+from ..domain.inputs import read_choice
+from ..domain.scheduling.topology.request import Policy
+from ..domain.slices.spec import check_new_name
+from ..domain.text import quoted
+from ..domain.workloads.assumptions import assumptions_of
+from ..domain.workloads.planning import dry_run
+from ..domain.workloads.views import WorkloadView, view_slice_object, view_workload
+
+Paths = str | Path | Sequence[str | Path]
+_POLICIES: tuple[Policy, ...] = ("tightest", "roomiest")
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """Also what `apply` returns."""
+
+    workloads: list[WorkloadView]
+    slice_objects: list[dict[str, Any]]
+    assumptions: list[str]
+    warnings: list[str]
+    notes: list[str]
+
+    @property
+    def failed_slices(self) -> list[dict[str, Any]]:
+        return [
+            each
+            for each in self.slice_objects
+            if each["status"]["conditions"][0]["reason"] in ("SliceCreationFailed", "FAILED")
+        ]
+
+
+def read_manifests(files: Paths, values: Mapping[str, str] | None) -> Reading:
+    return Reading([Path(each) for each in ([files] if isinstance(files, str | Path) else files)], values or {})
+
+
+def report(fleet: Fleet, keys: Sequence[str], reading: Reading) -> Plan:
+    workloads = [fleet.cluster.workloads[key] for key in keys if key in fleet.cluster.workloads]
+    objects = filter(None, (fleet.cluster.slice_objects.get(each.name) for each in reading.manifests.slices))
+    return Plan(
+        [view_workload(fleet, workload) for workload in workloads],
+        [view_slice_object(fleet, each) for each in objects],
+        list(dict.fromkeys(text for workload in workloads for text in assumptions_of(fleet, workload.spec))),
+        reading.warnings,
+        reading.notes,
+    )
+
+
+def plan(
+    files: Paths,
+    *,
+    fleet_file: str | Path | None = None,
+    pods: Sequence[str] = (),
+    pools: Sequence[str] = (),
+    slices: Sequence[str] = (),
+    values: Mapping[str, str] | None = None,
+    placement: str = "tightest",
+) -> Plan:
+    """`pods`, `pools` and `slices` are spelt as the command's options are, and `values` fills placeholders."""
+    now = datetime.now(UTC)
+    layout = read_fleet(None if fleet_file is None else Path(fleet_file), pods, pools) or FleetPlan(default_pods())
+    existing = dict(map(_read_slice, slices))
+    reading = read_manifests(files, values)
+    own_nodes = reading.nodes() or None
+    draft = Draft(Fleet(), now, Author())
+    for event in layout.events():
+        draft.emit(event)
+    policy = read_choice(_POLICIES, placement, "placement")
+    bound = {} if own_nodes else reading.bound
+    fleet = replace(draft.fleet, cluster=replace(draft.fleet.cluster, own_nodes=own_nodes, policy=policy, bound=bound))
+    reading.check(fleet)
+    result = report(*dry_run(fleet, reading.manifests, {} if own_nodes else existing, now), reading)
+    if own_nodes and (existing or pods or pools or fleet_file):
+        result.warnings.append(
+            "The files hold Nodes, so those are the cluster, and the fleet and --slice are not used."
+        )
+    return result
+
+
+def _read_slice(option: str) -> tuple[str, Shape]:
+    parts = re.fullmatch(r"([^=]+)=([^:]+)(?::(.+))?", option.strip())
+    if parts is None:
+        raise InvalidRequest(f"--slice {quoted(option)}: write it as NAME=tpu7x:4x4x4.")
+    return check_new_name(parts[1]), resolve_shape(parts[2], parts[3])
