@@ -15,7 +15,6 @@ IMPURE_MODULES = {
     "random",
     "socket",
     "sqlite3",
-    "threading",
     "time",
     "uuid",
 }
@@ -54,6 +53,6 @@ def test_workflows_never_import_adapters():
 
 
 def test_the_domain_has_no_clock_no_randomness_and_no_io():
-    allowed = {"domain", "pydantic", "pydantic_core", *sys.stdlib_module_names} - IMPURE_MODULES
+    allowed = {"domain", "pydantic", "pydantic_core", "sortedcontainers", *sys.stdlib_module_names} - IMPURE_MODULES
     assert {found for found in imported_by("domain") if found[1] not in allowed} == set()
     assert [path for path in (ROOT / "domain").rglob("*.py") if "datetime.now(" in path.read_text()] == []

@@ -73,7 +73,7 @@ async def test_ports_and_chips_in_use_are_refused_to_another_slice(fabric, targe
 
 async def test_a_dead_host_fails_the_preflight_and_takes_no_vm(fabric, target):
     await fabric.set_circuits(target)
-    fabric.break_part(find_part(fabric.pods(), "v5p-p0-c001-h02"))
+    fabric.break_part(find_part(fabric.sites(), "v5p-p0-c001-h02"))
     with pytest.raises(PreflightRejection) as rejection:
         await fabric.preflight(target)
     assert rejection.value.units == ("v5p-p0-c001",)
@@ -113,7 +113,7 @@ def test_a_timed_fault_strikes_when_it_is_due_and_not_before(fabric):
 
 
 def test_the_cursor_has_every_change_and_only_changes(fabric):
-    host = find_part(fabric.pods(), "v5p-p0-c000-h00")
+    host = find_part(fabric.sites(), "v5p-p0-c000-h00")
     assert fabric.break_part(host) == fabric.break_part(host)
     assert [fabric.clear_fault(host.id, host) for _ in range(2)] == [True, False]
     assert [(report.cursor, report.broken) for report in fabric.health_since(0)] == [(1, True), (2, False)]

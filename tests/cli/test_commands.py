@@ -96,6 +96,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(shell):
         "Killed worker",
         "16 of 32 VMs kept their host and rank",
         "64 are new",
+        "Job finetune: RUNNING",
         "never passed the health check",
         "All invariants hold",
     ):

@@ -10,10 +10,13 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from slicewright.domain.hardware.pools import Pool
+from slicewright.domain.workloads.spec import ClusterSettings
 from tests.replay.scenarios import all_runs
-from tests.support.live import instrument, live_stack
+from tests.support.live import FLEET, instrument, live_stack
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
+PLAIN_NODES = {"pools": (Pool("gpus", "a3-ultragpu-8g", 1, 1, 2),), "cluster": ClusterSettings(version="1.37.0")}
 ABOUT_THIS_MACHINE = {"identity", "stackTrace", "binaryChecksum", "workerVersion", "stickyTaskQueue"}
 
 
@@ -43,7 +46,7 @@ def as_text(history):
 async def record(into, release):
     instrument()
     with tempfile.TemporaryDirectory() as folder:
-        async with live_stack(Path(folder)) as live:
+        async with live_stack(Path(folder), [*FLEET, ("tpu7x", 1)], **PLAIN_NODES) as live:
             async for name, history in all_runs(live):
                 write_new(into / "histories" / release / f"{name}.json", as_text(history))
             stored = into / "homes" / release

@@ -1,11 +1,14 @@
 """What the recorded histories and the stored home come from. Each yields named runs as they close."""
 
 import asyncio
+import tempfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from slicewright.client import MULTI_HOST
 from slicewright.domain.groups.templates import RESERVATION_KEY
 from tests.support.live import until
+from tests.support.manifests import gpus, job, obj, queue, saved, tpus
 
 
 async def closed(handle):
@@ -173,6 +176,24 @@ def cancel_and_release(live):
     return interrupt
 
 
+async def workloads(live):
+    workloads = live.client.workloads
+    with tempfile.TemporaryDirectory() as folder:
+        chosen = obj(
+            "Slice", "chosen", {"type": "tpu7x", "topology": "2x2x1", "partitionIds": ["tpu7x-p0-c000-2x2x1-0"]}
+        )
+        jobs = [job(name, 1, gpus(), "q") for name in ("first", "second")]
+        path = saved(Path(folder), *queue("q", 8), *jobs, job("tpu", 2, tpus("2x2x2")))
+        handle = await workloads.start_apply(path)
+        yield "manifests-apply", handle
+        node = (await workloads.follow(handle)).workloads[0].pod_sets[0].nodes[0]
+        await live.faults.inject("host", node)
+        yield "manifests-finish", await workloads.start_finish("first")
+        yield "manifests-bad-input", await live.start("ChangeManifests", {"action": "finish", "keys": ["nobody"]})
+        await workloads.apply(path := saved(Path(folder), chosen))
+        yield "manifests-delete", await workloads.start_delete(path)
+
+
 async def upkeep(live):
     hardware, maintenance = live.client.hardware, live.client.maintenance
     yield "drain", await hardware.start_drain("v4-p0-c000")
@@ -193,6 +214,6 @@ async def upkeep(live):
 
 
 async def all_runs(live):
-    for scenario in (creations, queues, reconfigurations, repairs, groups, upkeep):
+    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, upkeep):
         async for name, handle in scenario(live):
             yield name, await (await closed(handle)).fetch_history()

@@ -138,9 +138,9 @@ class Live:
 
 
 @asynccontextmanager
-async def live_stack(path, fleet=FLEET):
+async def live_stack(path, fleet=FLEET, **more):
     async with open_stack(
-        Home(path), load_settings(), StackOptions(FleetPlan(pods(*fleet), RESERVATIONS), time_scale=0)
+        Home(path), load_settings(), StackOptions(FleetPlan(pods(*fleet), RESERVATIONS, **more), time_scale=0)
     ) as stack:
         running = asyncio.create_task(stack.run())
         try:

@@ -104,7 +104,7 @@ class World:
         return view_slices(self.fleet, [self.fleet.slices[name]])[0]
 
     def break_(self, *ids):
-        for part in (find_part(self.fleet.hardware.pods, each) for each in ids):
+        for part in (find_part(self.fleet.hardware.sites, each) for each in ids):
             if part.id not in self.machinery.faults:
                 self.machinery.break_part(part)
                 self.reports.append(FaultReport(len(self.reports) + 1, part.id, part.kind, broken=True))
