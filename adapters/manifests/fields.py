@@ -65,6 +65,8 @@ class Field:
                 for other in child.items() if isinstance(value, yaml.SequenceNode) else [child]:
                     merged = other.entries() | merged
             else:
+                if child.name in own:
+                    child.warn(f"{quoted(child.name)} is given twice, and only the last counts.")
                 own[child.name] = child
         return merged | own
 

@@ -26,17 +26,21 @@ def _cycle(draft: Draft) -> bool:
     queues = draft.fleet.cluster.queues
     pending = [each for each in draft.fleet.cluster.workloads.values() if each.state is WorkloadState.PENDING]
     lines: dict[str | None, list[Workload]] = {}
-    for workload in sorted(pending, key=lambda each: (-queues.priority_of(each.spec), each.submitted_position)):
+    for workload in sorted(
+        pending, key=lambda each: (not each.has_preempted, -queues.priority_of(each.spec), each.submitted_position)
+    ):
         queue = queues.cluster_queue_of(workload.spec)
         lines.setdefault(queue.name if queue else None, []).append(workload)
     holds: list[tuple[ClusterQueue, bool, str]] = []  # A queue, whether its cohort is held too, and why.
 
-    def order(name: str | None) -> tuple[bool, int, int]:
+    def order(name: str | None) -> tuple[bool, bool, int, int]:
         head = lines[name][0]
         choice = (
             choose_flavors(draft.fleet, head.spec, queues.cluster_queues[name]) if name and len(lines) > 1 else None
         )
-        return isinstance(choice, Choice) and choice.borrows, -queues.priority_of(head.spec), head.submitted_position
+        borrows = isinstance(choice, Choice) and choice.borrows
+        # A preemptor goes first, or its victim could be admitted again, and evicted again, for ever.
+        return not head.has_preempted, borrows, -queues.priority_of(head.spec), head.submitted_position
 
     while lines:
         name = min(lines, key=order)
@@ -55,17 +59,6 @@ def _cycle(draft: Draft) -> bool:
             if queue and not hold and not problems_of(draft.fleet, workload.spec)
             else []
         )
-        if running := [victim for victim in victims if victim.state is not WorkloadState.STOPPING]:
-            for victim in running:
-                stop(
-                    draft,
-                    victim.spec.key,
-                    "requeued",
-                    "preemption",
-                    f"preempted by {workload.spec.name}",
-                    workload.position,
-                )
-            return False
         if queue and victims:
             outcome = Blocked(
                 "queue", f"it has preempted {listed([each.spec.name for each in victims])}, which must stop first."
@@ -73,8 +66,15 @@ def _cycle(draft: Draft) -> bool:
             holds.append((queue, True, f"{workload.spec.name} is ahead of it, and waits for what it has preempted."))
         elif queue and queue.strict and not hold:
             holds.append((queue, False, f"{workload.spec.name} is ahead of it in {queue.name}, which is StrictFIFO."))
+        position = workload.position
         if (outcome.cause, outcome.reason) != (workload.cause, workload.reason):
-            draft.emit(WorkloadBlocked(workload.spec.key, outcome.cause, outcome.reason), cause=workload.position)
+            position = draft.emit(
+                WorkloadBlocked(workload.spec.key, outcome.cause, outcome.reason, bool(victims)), cause=position
+            )
+        if running := [victim for victim in victims if victim.state is not WorkloadState.STOPPING]:
+            for victim in running:
+                stop(draft, victim.spec.key, "requeued", "preemption", f"preempted by {workload.spec.name}", position)
+            return False
     return True
 
 

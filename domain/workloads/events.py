@@ -130,6 +130,7 @@ class WorkloadSubmitted(WorkloadEvent):
 class WorkloadBlocked(WorkloadEvent):
     cause: str
     reason: str
+    has_preempted: bool = False
 
     def summary(self) -> str:
         return f"waiting ({self.cause}): {self.reason}"

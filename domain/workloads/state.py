@@ -40,6 +40,7 @@ class Workload:
     state: WorkloadState = WorkloadState.PENDING
     cause: str = ""
     reason: str = ""
+    has_preempted: bool = False
     admission: Admission | None = None
     admitted_position: int = 0
     restarts: int = 0
@@ -109,10 +110,10 @@ class Cluster:
 
 def _changes(workload: Workload, record: Record) -> dict[str, Any]:
     match record.event:
-        case events.WorkloadBlocked(cause=cause, reason=reason):
-            return {"cause": cause, "reason": reason}
+        case events.WorkloadBlocked(cause=cause, reason=reason, has_preempted=has_preempted):
+            return {"cause": cause, "reason": reason, "has_preempted": has_preempted}
         case events.WorkloadAdmitted(admission=admission):
-            admitted = {"admission": admission, "admitted_position": record.position}
+            admitted = {"admission": admission, "admitted_position": record.position, "has_preempted": False}
             return admitted | {"state": WorkloadState.STARTING, "cause": "", "reason": ""}
         case events.WorkloadStarted():
             return {"state": WorkloadState.RUNNING, "cause": "", "reason": ""}

@@ -301,6 +301,13 @@ spec:
     )
 
 
+def test_a_key_that_is_given_twice_is_warned_of(tmp_path):
+    path = saved(tmp_path, job("j", 1, tpus("2x2x1")))
+    path.write_text(path.read_text().replace('"parallelism": 1', '"parallelism": 1, "parallelism": 2'))
+    result = plan(path)
+    assert (slices_and_hosts(result), "'parallelism' is given twice" in result.warnings[0]) == ((2, 2), True)
+
+
 def test_a_pod_that_is_larger_than_its_vm_is_not_admitted(tmp_path):
     pods = tpus("2x2", **V6E)
     pods["spec"]["containers"][0]["resources"]["limits"]["cpu"] = 181

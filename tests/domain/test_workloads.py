@@ -82,6 +82,16 @@ def test_a_preemptor_gets_the_slices_of_its_victim_only_after_their_teardown(wor
     assert world.running() == {"low"}
 
 
+def test_a_preemptor_that_is_not_its_queues_head_still_gets_what_it_freed(world):
+    world.apply(
+        *queue("a", 64, TPU, "plain", cohort="c"),
+        *queue("b", 64, TPU, "plain", cohort="c", preemption={"reclaimWithinCohort": "Any"}),
+    )
+    world.apply(job("borrower", 32, tpus("4x4x8"), "a", "high"), job("head", 32, tpus("4x4x8"), "b", "high"))
+    world.apply(job("owner", 16, tpus("4x4x4"), "b"))
+    assert (world.running(), len(world.workload("borrower").evictions)) == ({"owner"}, 1)
+
+
 def test_a_flavor_without_a_topology_checks_quota_only(world):
     world.apply(*queue("q", 800, flavor="plain"), job("huge", 100, template({GPU: 8}), "q"))
     assert (world.running(), world.nodes("huge")) == ({"huge"}, [])

@@ -1,0 +1,121 @@
+"""Seeded sequences of workloads and faults. Nothing is booked twice, and the healed fleet runs all that it can."""
+
+import os
+import random
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from slicewright.domain.errors import SlicewrightError
+from slicewright.domain.workloads.flavors import usage_of
+from slicewright.domain.workloads.requests import ManifestRequest, request_manifests
+from slicewright.domain.workloads.spec import Manifests
+from tests.support.manifests import GPU, TPU, WorkloadWorld, gpus, job, job_set, obj, queue, template, tpus
+
+PREEMPTS = {"withinClusterQueue": "LowerOrNewerEqualPriority", "reclaimWithinCohort": "Any"}
+QUEUES = [
+    *queue("g1", 24, cohort="g", preemption=PREEMPTS),
+    *queue("g2", 32, cohort="g", preemption=PREEMPTS, queueingStrategy="StrictFIFO"),
+    *queue("t1", 64, TPU, "plain", cohort="t", preemption=PREEMPTS),
+    *queue("t2", 96, TPU, "plain", cohort="t", preemption=PREEMPTS),
+]
+
+
+def some_manifest(draw, name):
+    priority, repair = draw.choice([None, "low", "high"]), {"slicewright.dev/repair": draw.choice(["swap", "reform"])}
+    pods, topology = draw.choice([(1, "2x2x1"), (8, "2x4x4"), (16, "4x4x4"), (32, "4x4x8")])
+    on_slice = {"cloud.google.com/gke-tpu-slice": "chosen"}
+    return draw.choice(
+        [
+            *[
+                job(
+                    name,
+                    draw.randint(1, 4),
+                    gpus(draw.choice(["required", "preferred"])),
+                    draw.choice(["g1", "g2"]),
+                    priority,
+                )
+            ]
+            * 3,
+            *[job(name, pods, tpus(topology), draw.choice(["t1", "t2", None]), priority, repair, backoffLimit=1)] * 3,
+            job_set(name, 2, pods, tpus(topology)),
+            job(name, 2, template({TPU: 4})),
+            job(name, 16, tpus("4x4x4", **on_slice)),
+            obj("Slice", "chosen", {"type": "tpu7x", "topology": "4x4x4", "partitionIds": ["tpu7x-p0-c002"]}),
+        ]
+    )
+
+
+def remove(world, workloads):
+    specs = tuple(each.spec for each in workloads)
+    world.ask(request_manifests, ManifestRequest(action="delete", manifests=Manifests(workloads=specs)))
+
+
+def step(world, draw, number):
+    workloads = list(world.fleet.cluster.workloads.values())
+    busy = [each.name for each in world.fleet.slices.values() if each.has_fabric_work]
+    host = draw.choice(
+        [f"gpus-b00-s00{draw.randrange(2)}-h0{draw.randrange(4)}", f"tpu7x-p0-c00{draw.randrange(3)}-h00"]
+    )
+    match draw.choice(
+        ["apply"] * 4 + ["work"] * 5 + ["break", "mend", "drain", "finish", "delete", "reject", "unslice"]
+    ):
+        case "apply":
+            world.apply(some_manifest(draw, f"w{number}"), settle=False)
+        case "work" if busy:
+            world.drive(draw.choice(busy))
+        case "reject" if busy and world.fleet.slices[busy[0]].phase == "forming":
+            world.reject_preflight(busy[0])
+        case "break":
+            world.break_(host)
+        case "mend":
+            world.mend(*list(world.machinery.faults)[:1])
+        case "drain":
+            world.upkeep("undrain" if host in world.fleet.hardware.drains else "drain", host)
+        case "finish" if workloads:
+            world.ask(request_manifests, ManifestRequest(action="finish", keys=(draw.choice(workloads).spec.key,)))
+        case "delete" if workloads:
+            remove(world, [draw.choice(workloads)])
+        case "unslice":
+            world.start_delete("chosen")
+
+
+def check(world):
+    assert world.violations() == []
+    workloads = list(world.fleet.cluster.workloads.values())
+    booked = Counter(
+        node for each in workloads if each.admission for nodes in each.admission.nodes.values() for node in nodes
+    )
+    assert set(booked.values()) <= {1}
+    assert not booked.keys() & world.fleet.hardware.faults.keys()
+    used = Counter()
+    for (_, _, resource), amount in usage_of(world.fleet).items():
+        used[resource] += amount // 1000
+    assert (used[GPU] <= 56, used[TPU] <= 160) == (True, True)
+    assert all(each.cause for each in workloads if each.state == "PENDING")
+
+
+@pytest.mark.parametrize("seed", range(int(os.getenv("STATE_MACHINE_EXAMPLES", "10"))))
+def test_a_sequence(tmp_path, seed):
+    world, draw = WorkloadWorld(tmp_path, ("tpu7x", 3)), random.Random(seed)
+    world.apply(*QUEUES)
+    for number in range(70):
+        with suppress(SlicewrightError):
+            step(world, draw, number)
+        world.write()
+        check(world)
+    world.mend(*world.machinery.faults)
+    for part in list(world.fleet.hardware.drains):
+        world.upkeep("undrain", part)
+    world.settle()
+    check(world)
+    position = world.fleet.position
+    world.write()
+    assert world.fleet.position == position
+    views = [world.workload(key) for key in world.fleet.cluster.workloads]
+    assert all(view.state in ("RUNNING", "FINISHED", "FAILED") or view.waiting_for for view in views)
+    if world.fleet.cluster.workloads:
+        remove(world, world.fleet.cluster.workloads.values())
+    world.settle()
+    assert set(world.fleet.slices) <= {"chosen"}
