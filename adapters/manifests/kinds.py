@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from ...domain.hardware import labels
 from ...domain.workloads.spec import PodSet, TpuRequest
 from .fields import Field
-from .pods import KUEUE, PodTemplate, read_template, resources_field, topology_field
+from .pods import KUEUE, PodTemplate, read_template, resources_field, topology_field, warn_of_outer_annotations
 from .tpus import check_pods_per_slice, read_tpu, selected, shape_field
 
 MAX_PODS = 100_000
@@ -41,6 +41,7 @@ class Mapped:
         self.fields[f"{name}:resources"] = resources_field(template)
         self.fields[f"{name}:topology"] = topology_field(template)
         self.fields[f"{name}:tpu"] = shape_field(template)
+        self.fields[f"{name}:selector"] = template.at.at("spec.nodeSelector")
 
     def finish(self) -> tuple[PodSet, ...]:
         for name in {each.group for each in self.pod_sets if each.group}:
@@ -54,7 +55,11 @@ class Mapped:
                     "A pod set group is one leader and its workers, both required or both preferred at one level, "
                     "without slices. Make them so, or drop podset-group-name."
                 )
-        return tuple(map(self._beside_a_gang, self.pod_sets))
+        pod_sets = tuple(map(self._beside_a_gang, self.pod_sets))
+        for each in pod_sets:
+            if (shape := self.fields[f"{each.name}:tpu"]) and not each.requests.get(labels.TPU) and not each.beside:
+                shape.warn(f"These pods name a TPU topology but request no {labels.TPU}, so they get no slice.")
+        return pod_sets
 
     def _beside_a_gang(self, pod_set: PodSet) -> PodSet:
         accelerator = selected(self.templates[pod_set.name], labels.ACCELERATOR).text()
@@ -97,6 +102,7 @@ def _job_set(mapped: Mapped, document: Field) -> None:
     spec, limits = document["spec"], list[int]()
     for job in spec["replicatedJobs"].items():
         places = (job.at("template.metadata.annotations"), document.at("metadata.annotations"))
+        warn_of_outer_annotations(places[0])
         exclusive = places[0][_EXCLUSIVE] or places[1][_EXCLUSIVE]
         name = f"job-{len(limits)}" if job["name"].is_unfilled else job["name"].required()
         _job_pods(mapped, job.at("template.spec"), name, job["replicas"].integer(1), exclusive=exclusive)
@@ -108,7 +114,7 @@ def _job_set(mapped: Mapped, document: Field) -> None:
 
 def _deployment(mapped: Mapped, document: Field) -> None:
     replicas, template = document.at("spec.replicas"), read_template(document.at("spec.template"))
-    if tpu := read_tpu(template, "main"):
+    if (tpu := read_tpu(template, "main")) and replicas.integer(1):
         check_pods_per_slice(tpu, replicas.integer(1), replicas, "replicas")
     mapped.add("main", replicas.integer(1), template, tpu)
 
@@ -135,6 +141,10 @@ def _leader_worker_set(mapped: Mapped, document: Field) -> None:
             raise group["size"].error(
                 f"{hosts} pods with chips do not divide into subgroups of {subgroup.text()}. Change size."
             )
+    else:
+        for key, value in document.at("metadata.annotations").entries().items():
+            if key.endswith("exclusive-topology"):
+                value.warn("exclusive-topology is honoured only for TPU slices.")
     for replica in range(replicas):
         suffix = f"-{replica}" if replicas > 1 else ""
         for name, count, template in roles:
@@ -166,6 +176,10 @@ def map_pods(mapped: Mapped, pods: list[Field]) -> None:
     """Pods that would be scheduled alike are one pod set, in the order of their index labels."""
     indexes = [pod.at("metadata.labels")[f"{KUEUE}pod-group-pod-index"] for pod in pods]
     ranked = sorted(zip(indexes, map(read_template, pods), strict=True), key=lambda pair: pair[0].integer(0))
+    if any(indexes) and [index.integer(-1) for index, _ in ranked] != list(range(len(pods))):
+        next(filter(None, indexes)).warn(
+            f"The group's pod indexes are not 0 to {len(pods) - 1}, each once, so Kueue drops rank order."
+        )
     roles: list[tuple[PodTemplate, list[Field]]] = []
     for index, template in ranked:
         if all(template != known for known, _ in roles):

@@ -19,7 +19,7 @@ _HONOURED = {*_MODES, _SLICE_LEVEL, _SLICE_SIZE, _LAYERS, GROUP_NAME, f"{KUEUE}p
 _UNHONOURED = (
     *("affinity.podAffinity", "affinity.podAntiAffinity", "topologySpreadConstraints", "schedulingGates"),
     *("affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution", "resourceClaims", "runtimeClassName"),
-    *("preemptionPolicy", "priority", "activeDeadlineSeconds"),
+    *("preemptionPolicy", "priority", "activeDeadlineSeconds", "nodeName"),
 )
 
 
@@ -148,6 +148,15 @@ def _layers(annotations: Field, default_size: int | None) -> tuple[Layer, ...]:
             'LEVEL, "size": 4}, each size dividing the one before.'
         )
     return layers
+
+
+def warn_of_outer_annotations(annotations: Field) -> None:
+    """Those of an object that holds a pod template."""
+    for key, value in annotations.entries().items():
+        if key in _HONOURED or key == labels.SLICE_TOPOLOGY:
+            value.warn(f"{key} is read only on the pod template, so it has no effect here. Move it there.")
+        elif key.startswith(KUEUE):
+            value.warn(f"{key} is not honoured here, so a real cluster may decide otherwise.")
 
 
 def _warn(spec: Field, annotations: Field) -> None:

@@ -18,7 +18,8 @@ from .documents import files_in, objects_in, open_source
 from .fields import Field, Source
 from .kinds import KINDS, Mapped, map_pods
 from .objects import QUEUE_KINDS, namespace_of, read_node, read_queue_object, read_slice
-from .pods import KUEUE, pod_requests
+from .placeholders import unfilled_labels
+from .pods import KUEUE, pod_requests, warn_of_outer_annotations
 
 REPAIR_ANNOTATION = "slicewright.dev/repair"
 
@@ -31,6 +32,7 @@ class Reading:
         self._queues = Queues()
         self._slices: dict[str, tuple[SliceObjectSpec, Field]] = {}
         self._workloads: list[tuple[WorkloadSpec, dict[str, Field]]] = []
+        self._flavor_labels: dict[str, Field] = {}
         self._nodes: dict[str, Node] = {}
         self.bound: dict[str, Resources] = {}
         self._pod_groups: dict[tuple[str, str], tuple[int, list[Field]]] = {}
@@ -73,6 +75,8 @@ class Reading:
             fleet = with_queues(fleet, self._queues)
             for spec, fields in self._workloads:
                 errors += [str(fields[problem.aspect].error(problem.message)) for problem in problems_of(fleet, spec)]
+                unfilled = unfilled_labels(fleet, spec, fields, self._flavor_labels)
+                errors += [str(value.wrong("a value")) for value in unfilled]
             for spec, where in self._slices.values() if fleet.cluster.own_nodes is None else ():
                 errors += [
                     str(where.error(message)) for message in unmet_requirements(fleet.cluster.settings, spec.shape)
@@ -95,6 +99,8 @@ class Reading:
             whole, self._queues_are_whole = self._queues_are_whole, False  # Else its workloads would be blamed too.
             read_queue_object(self._queues, kind, _name(document), document)
             self._queues_are_whole = whole
+            if kind == "ResourceFlavor":
+                self._flavor_labels[_name(document)] = document.at("spec.nodeLabels")
         elif kind == "Node":
             self._nodes[_name(document)] = read_node(_name(document), document)
         elif kind == "Slice":
@@ -103,6 +109,7 @@ class Reading:
             self._read_pod(document)
         elif kind in KINDS:
             mapped = Mapped()
+            warn_of_outer_annotations(document.at("metadata.annotations"))
             KINDS[kind](mapped, document)
             self._add(kind, document, mapped, self._seen)
         else:
@@ -132,6 +139,10 @@ class Reading:
                 f"The pod group {name} says it has {total.text()} pods, "
                 f"but the files hold {len(pods)}. Make them agree."
             )
+        queues = [pod.at("metadata.labels")[f"{KUEUE}queue-name"] for pod in pods]
+        for queue in queues:
+            if queue.text() != queues[0].text():
+                raise queue.error(f"The pods of the group {name} name different queues. Make them agree.")
         mapped = Mapped()
         map_pods(mapped, pods)
         self._add("PodGroup", pods[0], mapped, place, name)
@@ -171,6 +182,8 @@ class Reading:
             generates_name=generates,
         )
         if any(other.key == spec.key and not generates for other, _ in self._workloads):
+            if document.at("metadata.name").is_unfilled:  # Both would be named after the file.
+                raise document.at("metadata.name").wrong("a name")
             raise document.at("metadata.name").error(f"The files hold two of {kind} {spec.name}. Rename one.")
         self._workloads.append((spec, mapped.fields | {"queue": queue, "priority": priority}))
         self._order.append(place)

@@ -31,6 +31,13 @@ def assumptions_of(fleet: Fleet, spec: WorkloadSpec) -> Iterator[str]:
     for pod_set in spec.pod_sets:
         if not pod_set.tpu and not pod_set.beside and flavors and not all(flavor.topology for flavor in flavors):
             yield f"{spec.name}: in a flavor without a topology only quota is checked, and its pods get no nodes."
+            if not any(flavor.topology for flavor in flavors):
+                continue
+        if fleet.cluster.own_nodes is not None and pod_set.tpu and pod_set.tpu.source in ("dynamic", "existing"):
+            yield (
+                f"{spec.name}: on your own nodes the chips of pod set {pod_set.name} are a plain resource. "
+                "Only Kueue's topology annotations keep its pods together, and partition health is not checked."
+            )
         if fleet.cluster.own_nodes is None:
             wanted = pod_set.filter.keys() | {key for flavor in flavors for key in flavor.node_labels}
             yield from (f"{spec.name}: {text}" for text in _on_the_fleet(fleet, pod_set, wanted))
@@ -38,7 +45,7 @@ def assumptions_of(fleet: Fleet, spec: WorkloadSpec) -> Iterator[str]:
 
 def _on_the_fleet(fleet: Fleet, pod_set: PodSet, selected: set[str]) -> Iterator[str]:
     if is_ordinary(fleet, pod_set):
-        yield f"pod set {pod_set.name} asks for no accelerator or topology, and is taken to find an ordinary node."
+        yield f"pod set {pod_set.name} requests no accelerator, and is taken to find an ordinary node."
         return
     if pod_set.tpu and pod_set.tpu.source in ("dynamic", "static"):
         asked_by = (

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from ..fleet import Draft, Fleet
 from ..hardware import labels
-from ..scheduling.nodes import UNIT, Node, add_to, pods_that_fit
+from ..scheduling.nodes import UNIT, Node, Resources, add_to, pods_that_fit
 from ..scheduling.quota import ClusterQueue, Flavor
 from ..scheduling.topology.placer import Placer
 from ..scheduling.topology.request import Demand, NoFit, TopologyRequest, shares_of
+from ..slices.spec import RepairPolicy
 from ..text import counted, listed
 from .cluster_nodes import Bookings, bookings_of, demand_of, limiting_requests, plain_nodes, site_labels, with_placer
 from .events import Admission, Site, WorkloadAdmitted
@@ -27,7 +28,7 @@ def try_to_admit(
     if isinstance(choice, Blocked):
         return choice
     placing = _Placing(draft.fork(), workload, choice)
-    for pod_set in workload.spec.pod_sets:
+    for pod_set in sorted(workload.spec.pod_sets, key=lambda each: bool(each.beside)):
         if blocked := placing.place(pod_set):
             return blocked
     quota = tuple((flavor, resource, amount) for (flavor, resource), amount in choice.quota.items())
@@ -73,6 +74,8 @@ class _Placing:
 
     def place(self, pod_set: PodSet) -> Blocked | None:
         fleet, on_fleet = self.draft.fleet, self.draft.fleet.cluster.own_nodes is None
+        if pod_set.beside and not on_fleet:
+            return self._beside_its_gang(pod_set)
         if pod_set.name in self._done or pod_set.count == 0 or pod_set.beside or is_ordinary(fleet, pod_set):
             return None
         if pod_set.tpu and (on_fleet or pod_set.tpu.source == "static"):
@@ -80,6 +83,7 @@ class _Placing:
             self._done.update(each.name for each in gang)
             if not on_fleet:
                 return self._on_static_pools(gang)
+            gang = [self._held_to_its_flavor(each) for each in gang]
             names = slices_for(self.draft, self._workload, gang, self.admission.slice_names)
             if isinstance(names, Blocked):
                 return names
@@ -91,6 +95,29 @@ class _Placing:
         self._done.update(each.name for each in pair)
         site = site_for(fleet, workers, self._choice.flavors.get(workers.name))
         return self._on_nodes(workers, leader, site) if site else None
+
+    def _held_to_its_flavor(self, pod_set: PodSet) -> PodSet:
+        """Kueue adds a flavor's labels to the selectors of the pods that it admits."""
+        added = self._choice.flavors.get(pod_set.name, Flavor("")).node_labels
+        return replace(pod_set, filter=replace(pod_set.filter, selector=(*pod_set.filter.selector, *added.items())))
+
+    def _free(self) -> dict[str, Resources]:
+        nodes = plain_nodes(self.draft.fleet)
+        free = {node.name: add_to(dict(node.allocatable), node.used.items(), -1) for node in nodes}
+        for names, shares in self._bookings.values():
+            for name in names:
+                add_to(free[name], shares, -1)
+        return free
+
+    def _beside_its_gang(self, pod_set: PodSet) -> Blocked | None:
+        gang = self._spec.gangs()[pod_set.beside or ""]
+        hosts = dict.fromkeys(name for each in gang for name in self.admission.nodes.get(each.name, ()))
+        free, shares = self._free(), shares_of(pod_set.requests)
+        names = [name for name in hosts for _ in range(min(pod_set.count, pods_that_fit(free[name], shares)[0]))]
+        if hosts and len(names) < pod_set.count:
+            return Blocked("capacity", f"pod set {pod_set.name} has no chips, and no room beside the pods that do.")
+        self._book(pod_set, names[: pod_set.count])
+        return None
 
     def _on_nodes(self, workers: PodSet, leader: PodSet | None, site: Site) -> Blocked | None:
         fleet = self.draft.fleet
@@ -111,9 +138,12 @@ class _Placing:
         found = with_placer(nodes, site, self._bookings, ask)
         if isinstance(found, NoFit):
             return self._explain(workers, demand, site, nodes, found)
+        # A swap knows nothing of topology levels, so a workload that is held to one is placed anew instead.
+        is_confined = demand.topology.mode == "required" or bool(demand.topology.layers)
+        owner = replace(self._workload, spec=replace(self._spec, repair=RepairPolicy.NONE)) if is_confined else None
         for pod_set, names in zip((workers, leader), found, strict=True):
             if pod_set and vms is not None and pod_set.has_accelerators:
-                slices = (form_slice(self.draft, self._workload, vms[name].placement) for name in names)
+                slices = (form_slice(self.draft, owner or self._workload, vms[name].placement) for name in names)
                 self.admission.slices[pod_set.name] = tuple(slices)
             elif pod_set:
                 self._book(pod_set, names)
@@ -126,10 +156,7 @@ class _Placing:
         assert request
         flavor = self._choice.flavors.get(gang[0].name) or Flavor("")
         pods = demand_of(fleet, gang[0], Site("", (), tolerations=flavor.tolerations))
-        free = {node.name: add_to(dict(node.allocatable), node.used.items(), -1) for node in plain_nodes(fleet)}
-        for names, shares in self._bookings.values():
-            for name in names:
-                add_to(free[name], shares, -1)
+        free = self._free()
         pools = defaultdict[str, list[Node]](list)
         for node in sorted(plain_nodes(fleet), key=lambda node: node.name):
             if replace(pods.filter, tolerations=()).objection(replace(node, taints=())) is None:
@@ -153,7 +180,7 @@ class _Placing:
                 "health" if len(healthy) < wanted <= len(shaped) else "capacity",
                 f"pod set {gang[0].name} needs {counted(wanted, 'free node pool')} of exactly {request.shape} "
                 f"({counted(request.shape.vm_count, 'node')}). The cluster has {len(shaped)} of that shape, "
-                f"{len(healthy)} of them healthy and {len(usable)} free.",
+                f"{len(healthy)} of them healthy and {len(usable)} free, with room for all that a pod requests.",
             )
         names = iter(node.name for nodes in usable for node in nodes)
         for pod_set in gang:

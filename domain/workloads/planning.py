@@ -18,6 +18,7 @@ from ..slices.spec import SliceSpec
 from .events import ManifestsReceived
 from .fleet_nodes import tpu_nodes
 from .requests import ManifestRequest, request_manifests
+from .slice_objects import label_own_nodes
 from .spec import Manifests
 
 MAX_ROUNDS = 1_000
@@ -44,6 +45,7 @@ def dry_run(
     for part in (replace(manifests, workloads=()), manifests):
         request_manifests(draft, ManifestRequest(action="apply", manifests=part), "plan")
         _come_to_rest(draft)
+        label_own_nodes(draft.fleet.cluster)
     received = [record.event for record in draft.records if isinstance(record.event, ManifestsReceived)]
     return draft.fleet, received[-1].workloads
 

@@ -1,6 +1,7 @@
 """GKE's Slice objects: formed on exactly the partitions that they list, and never repaired."""
 
 import re
+from dataclasses import replace
 
 from ..fleet import Draft, Fleet
 from ..hardware import labels
@@ -14,6 +15,7 @@ from ..slices.spec import Owner, RepairPolicy, SliceSpec
 from ..text import listed, quoted
 from .events import SliceObjectChecked, SliceObjectRemoved
 from .spec import SliceObjectSpec
+from .state import Cluster
 
 CREATION_FAILED = "SliceCreationFailed"
 ON_OWN_NODES = "ACTIVE"
@@ -37,6 +39,17 @@ def follow_slice_objects(draft: Draft) -> None:
                 moves.assign(draft, name, found)
             elif found != (known.reason, known.message):
                 draft.emit(SliceObjectChecked(name, *found), cause=known.position)
+
+
+def label_own_nodes(cluster: Cluster) -> None:
+    """As GKE does once a Slice has formed, so that pods can select it."""
+    for spec in (each.spec for each in cluster.slice_objects.values() if each.reason == ON_OWN_NODES):
+        key = labels.partition_id_label("4x4x4" if spec.shape.is_super_slice else spec.shape.topology)
+        formed = {labels.SLICE: spec.name, labels.TOPOLOGY: spec.shape.topology}
+        cluster.own_nodes = tuple(
+            replace(node, labels={**node.labels, **formed}) if node.labels.get(key) in spec.partition_ids else node
+            for node in cluster.own_nodes or ()
+        )
 
 
 def _check(fleet: Fleet, spec: SliceObjectSpec) -> Placement | tuple[str, str]:

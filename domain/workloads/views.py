@@ -97,13 +97,15 @@ def _places(fleet: Fleet, workload: Workload) -> tuple[list[WorkloadSlice], dict
             nodes[pod_set.name], hosts = hosts[: pod_set.count], hosts[pod_set.count :]
     for gang, members in gangs.items():
         hosts = [node for pod_set in members for node in nodes.get(pod_set.name, ())]
-        if gang not in admission.slices and (request := members[0].tpu):
+        request = members[0].tpu
+        # Without a topology annotation, nothing keeps dynamic slices' pods on a user's own nodes together.
+        if gang not in admission.slices and request and (request.source != "dynamic" or members[0].topology):
             shape, size = request.shape, request.shape.vm_count
             slices += [
                 WorkloadSlice(None, shape.accelerator, shape.topology, hosts[at : at + size])
                 for at in range(0, len(hosts), size)
             ]
-        nodes |= {each.name: hosts[:1] * each.count for each in workload.spec.pod_sets if each.beside == gang}
+        nodes = {each.name: hosts[:1] * each.count for each in workload.spec.pod_sets if each.beside == gang} | nodes
     return slices, nodes
 
 

@@ -210,3 +210,11 @@ def test_a_healthy_only_workload_waits_out_a_switch_fault(world):
     world.mend("tpu7x-p0-s00")
     world.settle()
     assert world.running() == {"easy", "picky"}
+
+
+def test_a_repair_keeps_plain_tpu_pods_within_their_required_level(world):
+    required = {"kueue.x-k8s.io/podset-required-topology": f"{GKE}gce-topology-subblock"}
+    world.apply(job("j", 16, template({TPU: 4}, annotations=required)))
+    world.break_(world.nodes("j")[0])
+    world.settle()
+    assert (world.running(), {node.rpartition("-")[0] for node in world.nodes("j")}) == ({"j"}, {"tpu7x-p0-c001"})
