@@ -31,7 +31,8 @@ def choose_victims(draft: Draft, workload: Workload, queue: ClusterQueue) -> lis
             continue
         victims: list[Workload] = []
         for candidate in pool:
-            if candidate in own or _borrows(draft.fleet, candidate, contested, victims):
+            is_leaving = candidate.state is WorkloadState.STOPPING  # Its queue may have stopped borrowing since.
+            if is_leaving or candidate in own or _borrows(draft.fleet, candidate, contested, victims):
                 victims.append(candidate)
                 if fits(victims):
                     for spared in reversed(victims[:-1]):

@@ -218,3 +218,16 @@ def test_a_repair_keeps_plain_tpu_pods_within_their_required_level(world):
     world.break_(world.nodes("j")[0])
     world.settle()
     assert (world.running(), {node.rpartition("-")[0] for node in world.nodes("j")}) == ({"j"}, {"tpu7x-p0-c001"})
+
+
+def test_a_victim_is_not_readmitted_while_another_still_stops(tmp_path):
+    world = WorkloadWorld(tmp_path, ("tpu7x", 4))
+    world.apply(
+        *queue("a", 256, TPU, "plain", cohort="c", preemption={"reclaimWithinCohort": "Any"}),
+        *queue("b", 128, TPU, "plain", cohort="c"),
+        job("large", 48, tpus("4x4x12"), "b"),
+        job("small", 16, tpus("4x4x4"), "b"),
+    )
+    world.apply(job("owner", 64, tpus("4x4x16"), "a"))
+    assert world.running() == {"owner"}
+    assert [len(world.workload(name).evictions) for name in ("large", "small")] == [1, 1]
