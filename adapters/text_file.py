@@ -1,6 +1,8 @@
 """Reading a text file in whichever encoding an editor or a shell saved it."""
 
 import codecs
+import json
+from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import InvalidRequest
@@ -32,3 +34,12 @@ def decode(data: bytes, path: str, max_bytes: int) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError:
         return data.decode("cp1252", errors="replace")  # What Windows editors call ANSI.
+
+
+def without_json_tabs(text: str) -> str:
+    """JSON may be indented with tabs, and YAML may not."""
+    if "\t" in text:
+        with suppress(ValueError, RecursionError):
+            json.loads(text)
+            return text.replace("\t", " ")
+    return text

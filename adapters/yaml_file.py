@@ -1,8 +1,6 @@
 """Reading a YAML or JSON file as people save it, keeping line numbers for errors."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -11,7 +9,7 @@ import yaml
 
 from ..domain.errors import InvalidRequest
 from ..domain.text import quoted
-from .text_file import read_text
+from .text_file import read_text, without_json_tabs
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -40,10 +38,7 @@ class Document:
 
 def read_documents(path: Path) -> list[Document]:
     """The file's documents, without the empty ones."""
-    text = read_text(path, MAX_BYTES)
-    with suppress(ValueError, RecursionError):
-        json.loads(text)
-        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
+    text = without_json_tabs(read_text(path, MAX_BYTES))
     documents: list[Document] = []
     try:
         loader: Any = yaml.SafeLoader(text)

@@ -134,7 +134,7 @@ def _is_at_rest(fleet: Fleet, received: ManifestsReceived) -> bool:
         return False
     room_is_coming = any(each.state is WorkloadState.STOPPING for each in fleet.cluster.workloads.values())
     for workload in filter(None, map(fleet.cluster.workloads.get, received.workloads)):
-        slices = filter(None, map(fleet.slices.get, workload.admission.slice_names if workload.admission else ()))
+        slices = filter(None, map(fleet.slices.get, workload.slice_names))
         if any(slice_.has_fabric_work for slice_ in slices) or (
             workload.state is WorkloadState.PENDING and room_is_coming
         ):

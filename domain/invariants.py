@@ -25,8 +25,7 @@ class Violation:
 def check_log(fleet: Fleet) -> Iterator[Violation]:
     """What can be judged from the log alone, between appends."""
     seen: dict[str, int] = {}
-    admissions = filter(None, (workload.admission for workload in fleet.cluster.workloads.values()))
-    admitted = Counter(name for admission in admissions for name in admission.slice_names)
+    admitted = Counter(name for workload in fleet.cluster.workloads.values() for name in workload.slice_names)
     for slice_ in fleet.slices.values():
         for unit, mask in slice_.held.items():
             if seen.get(unit, 0) & mask:
@@ -45,7 +44,7 @@ def check_log(fleet: Fleet) -> Iterator[Violation]:
     if shared := [name for name, users in admitted.items() if users > 1]:
         yield Violation(1, f"two workloads run on {listed(shared)}")
     for workload in fleet.cluster.workloads.values():
-        names = workload.admission.slice_names if workload.admission and workload.state == "RUNNING" else []
+        names = workload.slice_names if workload.state == "RUNNING" else []
         if down := [name for name in names if name not in fleet.slices or not fleet.slices[name].is_active]:
             yield Violation(3, f"{workload.spec.name} is RUNNING without {listed(down)}")
     if seen != fleet.hardware.ledger.used:

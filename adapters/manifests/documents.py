@@ -1,16 +1,14 @@
 """From paths to the objects in them, within stated limits."""
 
-import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ...domain.errors import InvalidRequest
-from ..text_file import decode, read_text
+from ..text_file import decode, read_text, without_json_tabs
 from .fields import Field, Source, error_at
 
 MAX_BYTES = 32_000_000
@@ -47,11 +45,7 @@ def open_source(path: Path, values: Mapping[str, str]) -> Source:
 
 def objects_in(source: Source) -> list[Field]:
     """Every document, and every item of a List."""
-    text = "\n".join(source.lines)
-    if "\t" in text:
-        with suppress(ValueError, RecursionError):
-            json.loads(text)
-            text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
+    text = without_json_tabs("\n".join(source.lines))
     parser: Any = yaml
     try:
         _check_limits(source, parser.parse(text, _LOADER))

@@ -44,7 +44,7 @@ def read_template(template: Field, default_slice_size: int | None = None) -> Pod
     granted = tuple(
         Toleration(name, "Exists", effect="NoSchedule") for name in labels.ACCELERATOR_RESOURCES if requests.get(name)
     )
-    terms = spec.at("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").items()
+    terms = affinity_terms(spec)
     affinity = tuple(requirements(term["matchExpressions"]) + requirements(term["matchFields"]) for term in terms)
     pods = NodeFilter(
         tuple(sorted(spec["nodeSelector"].texts().items())), affinity, tolerations(spec["tolerations"]) + granted
@@ -53,6 +53,10 @@ def read_template(template: Field, default_slice_size: int | None = None) -> Pod
     topology = _topology(annotations, default_slice_size)
     group, priority = annotations[GROUP_NAME].text() or None, spec["priorityClassName"].text()
     return PodTemplate(requests, pods, topology, group, annotations[labels.SLICE_TOPOLOGY].text(), priority, template)
+
+
+def affinity_terms(spec: Field) -> list[Field]:
+    return spec.at("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").items()
 
 
 def pod_requests(spec: Field) -> Resources:

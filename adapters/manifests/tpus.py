@@ -10,7 +10,7 @@ from ...domain.hardware.shapes import Shape, resolve_shape
 from ...domain.scheduling.nodes import UNIT, amount_text
 from ...domain.workloads.spec import TpuRequest
 from .fields import Field
-from .pods import PodTemplate, resources_field
+from .pods import PodTemplate, affinity_terms, resources_field
 
 _PARTITION_LABEL = re.compile(rf"{re.escape(labels.PREFIX)}gke-tpu-partition-([0-9x]+)-(?:id|state)")
 LEGACY_LABELS = {"tpu-v5-lite-device": "v5e"}
@@ -19,7 +19,7 @@ LEGACY_LABELS = {"tpu-v5-lite-device": "v5e"}
 def selected(template: PodTemplate, label: str) -> Field:
     """The value that the pod needs for a node label: by selector, or by a required affinity with one value."""
     spec = template.at["spec"]
-    terms = spec.at("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").items()
+    terms = affinity_terms(spec)
     for each in terms[0]["matchExpressions"].items() if len(terms) == 1 and not spec["nodeSelector"][label] else ():
         if (each["key"].text(), each["operator"].text(), len(each["values"].items())) == (label, "In", 1):
             return each["values"].items()[0]

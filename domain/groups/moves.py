@@ -8,7 +8,7 @@ from ..fleet import Draft
 from ..hardware.shapes import Shape
 from ..slices import events as slice_events
 from ..slices import moves as slice_moves
-from ..slices.spec import Operation, Owner, RepairPolicy, SliceSpec
+from ..slices.spec import Owner, RepairPolicy, SliceSpec
 from . import events
 from .census import Census
 from .config import Version
@@ -86,10 +86,7 @@ class GroupDraft:
 
     def _delete_slices(self, instances: Iterable[Instance], cause: int) -> None:
         for name in dict.fromkeys(instance.slice for instance in instances):
-            slice_ = self.draft.fleet.slices.get(name)
-            if slice_ is not None and slice_.operation is not Operation.DELETE:
-                self.draft.emit(slice_events.DeletionRequested(name), cause=cause)
-                slice_moves.tear_down(self.draft, name)
+            slice_moves.delete_once(self.draft, name, cause)
 
     def _fresh_names(self, wanted: int) -> list[str]:
         group, compute = self.group, self.draft.fleet.compute

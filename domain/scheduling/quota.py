@@ -55,6 +55,10 @@ class ClusterQueue:
     preempts_within: Literal["Never", "LowerPriority", "LowerOrNewerEqualPriority"] = "Never"
     reclaims: Literal["Never", "LowerPriority", "Any"] = "Never"
 
+    @property
+    def flavor_names(self) -> list[str]:
+        return list(dict.fromkeys(name for group in self.groups for name in group.flavors))
+
     def quota(self, flavor: str, resource: str) -> Quota:
         quotas = (group.flavors.get(flavor, {}).get(resource) for group in self.groups)
         return next(filter(None, quotas), Quota(0))

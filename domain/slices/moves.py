@@ -14,6 +14,14 @@ def assign(draft: Draft, name: str, placement: Placement) -> None:
     draft.emit(events.SlicePlaced(name, draft.next_generation, placement))
 
 
+def delete_once(draft: Draft, name: str, cause: int) -> None:
+    """For the owner of a slice. One that is gone, or is being deleted, is left alone."""
+    slice_ = draft.fleet.slices.get(name)
+    if slice_ is not None and slice_.operation is not Operation.DELETE:
+        draft.emit(events.DeletionRequested(name), cause=cause)
+        tear_down(draft, name)
+
+
 def tear_down(draft: Draft, name: str) -> None:
     draft.emit(events.TeardownStarted(name, draft.next_generation))
     if not draft.slice(name).held:

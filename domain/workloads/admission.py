@@ -50,15 +50,13 @@ def _cycle(draft: Draft) -> bool:
         hold = next(
             (why for held, wide, why in holds if queue and (held.shares_with(queue) if wide else held is queue)), None
         )
-        outcome = Blocked("queue", hold) if hold else _attempt(draft, workload, queue)
+        # Its queue may have been changed or deleted since it was applied.
+        obstacle = hold or next((problem.message for problem in problems_of(draft.fleet, workload.spec)), None)
+        outcome = Blocked("queue", obstacle) if obstacle else try_to_admit(draft, workload, queue)
         if isinstance(outcome, Draft):
             draft.adopt(outcome)
             continue
-        victims = (
-            choose_victims(draft, workload, queue)
-            if queue and not hold and not problems_of(draft.fleet, workload.spec)
-            else []
-        )
+        victims = choose_victims(draft, workload, queue) if queue and not obstacle else []
         if queue and victims:
             outcome = Blocked(
                 "queue", f"it has preempted {listed([each.spec.name for each in victims])}, which must stop first."
@@ -76,10 +74,3 @@ def _cycle(draft: Draft) -> bool:
                 stop(draft, victim.spec.key, "requeued", "preemption", f"preempted by {workload.spec.name}", position)
             return False
     return True
-
-
-def _attempt(draft: Draft, workload: Workload, queue: ClusterQueue | None) -> Draft | Blocked:
-    # Its queue may have been changed or deleted since it was applied.
-    if problems := problems_of(draft.fleet, workload.spec):
-        return Blocked("queue", problems[0].message)
-    return try_to_admit(draft, workload, queue)

@@ -22,12 +22,7 @@ def assumptions_of(fleet: Fleet, spec: WorkloadSpec) -> Iterator[str]:
     ):
         yield f"{spec.name}: the PriorityClass {spec.pod_priority_class} is not in the files, so its priority is 0."
     queue = queues.cluster_queue_of(spec)
-    flavors = [
-        queues.flavors[name]
-        for group in (queue.groups if queue else ())
-        for name in group.flavors
-        if name in queues.flavors
-    ]
+    flavors = [queues.flavors[name] for name in (queue.flavor_names if queue else ()) if name in queues.flavors]
     for pod_set in spec.pod_sets:
         if not pod_set.tpu and not pod_set.beside and flavors and not all(flavor.topology for flavor in flavors):
             yield f"{spec.name}: in a flavor without a topology only quota is checked, and its pods get no nodes."

@@ -97,7 +97,7 @@ def _queue_problems(queues: Queues, spec: WorkloadSpec) -> Iterator[Problem]:
                     f"Set its namespaceSelector: {{}} admits all."
                 ),
             )
-        for name in dict.fromkeys(name for group in queue.groups for name in group.flavors):
+        for name in queue.flavor_names:
             flavor = queues.flavors.get(name)
             if flavor is None or (flavor.topology and flavor.topology not in queues.topologies):
                 missing = f"the Topology {flavor.topology}" if flavor else f"the ResourceFlavor {name}"
@@ -122,7 +122,7 @@ def _level_problem(fleet: Fleet, queue: ClusterQueue | None, pod_set: PodSet) ->
         return None
     choices = {"gke-default": labels.DEFAULT_LEVELS}
     if queue:
-        names = (queues.flavors[name].topology for group in queue.groups for name in group.flavors)
+        names = (queues.flavors[name].topology for name in queue.flavor_names)
         choices = {name: queues.topologies[name].levels for name in names if name}
     refusals: list[str] = []
     for name, levels in choices.items():

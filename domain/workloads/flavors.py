@@ -91,7 +91,7 @@ def unsuitability(queues: Queues, queue: ClusterQueue, name: str, pod_set: PodSe
     if pod_set.topology:
         missing = [level for level in pod_set.topology.levels if topology and level not in topology.levels]
         return "has no topology" if topology is None else f"lacks the level {missing[0]}" if missing else None
-    all_flavors = (queues.flavors.get(each) for group in queue.groups for each in group.flavors)
+    all_flavors = map(queues.flavors.get, queue.flavor_names)
     if topology and not all(each and each.topology for each in all_flavors):
         return "takes only pods with a topology annotation, since the queue has other flavors too"
     return None

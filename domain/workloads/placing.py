@@ -140,10 +140,10 @@ class _Placing:
             return self._explain(workers, demand, site, nodes, found)
         # A swap knows nothing of topology levels, so a workload that is held to one is placed anew instead.
         is_confined = demand.topology.mode == "required" or bool(demand.topology.layers)
-        owner = replace(self._workload, spec=replace(self._spec, repair=RepairPolicy.NONE)) if is_confined else None
+        repair = RepairPolicy.NONE if is_confined else self._spec.repair
         for pod_set, names in zip((workers, leader), found, strict=True):
             if pod_set and vms is not None and pod_set.has_accelerators:
-                slices = (form_slice(self.draft, owner or self._workload, vms[name].placement) for name in names)
+                slices = (form_slice(self.draft, self._workload, vms[name].placement, repair) for name in names)
                 self.admission.slices[pod_set.name] = tuple(slices)
             elif pod_set:
                 self._book(pod_set, names)
@@ -208,13 +208,11 @@ class _Placing:
                 f"{listed([*site.levels, *(f'{k}={v}' for k, v in site.labels)], 8)}.{advice}"
             )
         if unusable_nodes(fleet.hardware) or not all(node.schedulable for node in nodes):
-            mended = tuple(replace(node, schedulable=True) for node in nodes)
-            if fits(
-                plain_nodes(fleet, as_if_healthy=True)
-                if nodes is plain_nodes(fleet) and not fleet.cluster.own_nodes
-                else mended,
-                demand,
-            ):
+            if nodes is plain_nodes(fleet) and not fleet.cluster.own_nodes:
+                mended = plain_nodes(fleet, as_if_healthy=True)  # Cached, and so is its tree.
+            else:
+                mended = tuple(replace(node, schedulable=True) for node in nodes)
+            if fits(mended, demand):
                 return Blocked("health", f"{reason} It would fit but for nodes that are not ready or are cordoned.")
         loose = replace(demand, topology=TopologyRequest("preferred", site.levels[0]))
         return Blocked("fragmentation" if fits(nodes, loose) else "capacity", reason)

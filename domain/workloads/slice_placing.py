@@ -11,7 +11,7 @@ from ..scheduling.line import find_place_for_request
 from ..scheduling.nodes import Node, amount_text
 from ..slices import moves
 from ..slices.events import SliceRequested
-from ..slices.spec import Owner, SliceSpec
+from ..slices.spec import Owner, RepairPolicy, SliceSpec
 from ..slices.state import Slice
 from ..text import counted
 from .cluster_nodes import TPU_LABELS, limiting_requests
@@ -40,16 +40,17 @@ def slices_for(draft: Draft, workload: Workload, gang: list[PodSet], taken: list
         return Blocked("health", f"{reason}, as cubes are DEGRADED.") if degraded else Blocked("capacity", f"{reason}.")
     # GKE's scheduler keeps all dynamic slices of one pod set in one block.
     one_block = request.source == "dynamic" and count > 1 and bool(allowed)
+    priority = draft.fleet.cluster.queues.priority_of(workload.spec)
+    spot = (labels.SPOT, "true") in first.filter.selector
     failures: list[tuple[int, Shortage]] = []
     for pods in [(pod,) for pod in allowed] if one_block else [tuple(allowed)]:
         trial, names = draft.fork(), list[str]()
         while len(names) < count:
-            priority = trial.fleet.cluster.queues.priority_of(workload.spec)
             found = find_place_for_request(trial.fleet, request.shape, priority, pods=pods or None)
             if isinstance(found, Shortage):
                 failures.append((len(names), found))
                 break
-            names.append(form_slice(trial, workload, found, spot=(labels.SPOT, "true") in first.filter.selector))
+            names.append(form_slice(trial, workload, found, workload.spec.repair, spot=spot))
         else:
             draft.adopt(trial)
             return tuple(names)
@@ -58,13 +59,15 @@ def slices_for(draft: Draft, workload: Workload, gang: list[PodSet], taken: list
     return Blocked(shortage.cause.value, f"pod set {first.name}: {counts}{shortage.detail}.")
 
 
-def form_slice(draft: Draft, workload: Workload, placement: Placement, *, spot: bool = False) -> str:
+def form_slice(
+    draft: Draft, workload: Workload, placement: Placement, repair: RepairPolicy, *, spot: bool = False
+) -> str:
     spec = workload.spec
     stem = re.sub(r"[^-a-z0-9]", "-", spec.name if spec.name[0].isalpha() else f"w{spec.name}")[:63]
     name, owner = f"{stem}.{draft.fleet.position + 1}", Owner(spec.key, spec.name, (), kind="workload")
     priority = draft.fleet.cluster.queues.priority_of(spec)
     draft.emit(
-        SliceRequested(name, SliceSpec(placement.shape, spot, spec.repair, False, priority, owner)),
+        SliceRequested(name, SliceSpec(placement.shape, spot, repair, False, priority, owner)),
         cause=workload.position,
     )
     moves.assign(draft, name, placement)
@@ -94,8 +97,7 @@ def _selects(fleet: Fleet, pod_set: PodSet, shape: Shape, pod: str) -> bool:
 def _existing(
     fleet: Fleet, pod_set: PodSet, request: TpuRequest, count: int, taken: list[str]
 ) -> tuple[str, ...] | Blocked:
-    admissions = filter(None, (workload.admission for workload in fleet.cluster.workloads.values()))
-    in_use = {*taken, *(name for admission in admissions for name in admission.slice_names)}
+    in_use = {*taken, *(name for workload in fleet.cluster.workloads.values() for name in workload.slice_names)}
     shape = request.shape
 
     def suits(slice_: Slice) -> bool:

@@ -49,6 +49,10 @@ class Workload:
     fate: Fate = "requeued"
     evictions: tuple[Eviction, ...] = ()
 
+    @property
+    def slice_names(self) -> list[str]:
+        return self.admission.slice_names if self.admission else []
+
 
 @dataclass(frozen=True, slots=True)
 class SliceObject:

@@ -2,8 +2,6 @@
 
 from ..fleet import Draft
 from ..slices import moves
-from ..slices.events import DeletionRequested
-from ..slices.spec import Operation
 from .events import Fate, WorkloadStopped, WorkloadStopping
 
 
@@ -13,9 +11,7 @@ def stop(draft: Draft, key: str, fate: Fate, cause: str, reason: str, because_of
         WorkloadStopping(key, fate, cause, reason), cause=because_of or draft.fleet.cluster.workloads[key].position
     )
     for name in own_slices(draft, key):
-        if draft.slice(name).operation is not Operation.DELETE:
-            draft.emit(DeletionRequested(name), cause=position)
-            moves.tear_down(draft, name)
+        moves.delete_once(draft, name, position)
     finish_stopping(draft, key)
 
 
@@ -37,6 +33,5 @@ def as_if_gone(draft: Draft, keys: list[str]) -> Draft:
 
 
 def own_slices(draft: Draft, key: str) -> list[str]:
-    admission = draft.fleet.cluster.workloads[key].admission
-    slices = filter(None, map(draft.fleet.slices.get, admission.slice_names if admission else ()))
+    slices = filter(None, map(draft.fleet.slices.get, draft.fleet.cluster.workloads[key].slice_names))
     return [slice_.name for slice_ in slices if slice_.spec.owner and slice_.spec.owner.path == key]

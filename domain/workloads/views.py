@@ -52,11 +52,7 @@ def view_workload(fleet: Fleet, workload: Workload) -> WorkloadView:
     spec, admission = workload.spec, workload.admission
     slices, nodes = _places(fleet, workload)
     cause, reason = workload.cause, workload.reason
-    blocked = [
-        each
-        for name in (admission.slice_names if admission else ())
-        if (each := fleet.slices.get(name)) and each.blocked
-    ]
+    blocked = [each for name in workload.slice_names if (each := fleet.slices.get(name)) and each.blocked]
     if blocked and workload.state is WorkloadState.STARTING:
         cause, reason = str(blocked[0].blocked), f"{blocked[0].name} is {view_slices(fleet, blocked[:1])[0].reason}"
     elif cause:
