@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format histories
+.PHONY: demo test lint format histories bench-profiles
 
 demo: .venv/installed
 	@$(BIN)/slicewright demo
@@ -21,6 +21,15 @@ format: .venv/installed-dev
 # Adds histories for the replay tests. It never overwrites one.
 histories: .venv/installed-dev
 	$(BIN)/python -m tests.replay.record
+
+# XProf gets an environment of its own, so that nothing of ours can come to depend on it.
+bench-profiles: .venv/installed-dev .venv/xprof/installed
+	$(BIN)/python -m benchmarks.profiles .venv/xprof/bin/python
+
+.venv/xprof/installed: | $(BIN)/python
+	$(PYTHON) -m venv .venv/xprof
+	.venv/xprof/bin/python -m pip install --quiet xprof==2.24.4
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("slicewright needs Python 3.11 or later: try make PYTHON=python3.11")'

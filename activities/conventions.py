@@ -14,6 +14,7 @@ from ..domain.errors import Failure, InvalidRequest
 
 NAMESPACE = "default"
 TASK_QUEUE = "slicewright"
+PROFILE_QUEUE = "slicewright-profiles"
 RECONCILE_ID = "reconcile"
 WAKE_SIGNAL = "wake"
 TASK_TIMEOUT = timedelta(seconds=5)

@@ -6,12 +6,13 @@ from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from ..domain.errors import Conflict, InvalidRequest, StackUnreachable, StorageError
-from .event_store.sql import SqlEventStore
-from .fabric.simulated import SimulatedFabric
-from .journal import Journal
+
+if TYPE_CHECKING:
+    from .fabric.simulated import SimulatedFabric
+    from .journal import Journal
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +24,10 @@ class Addresses:
 
 @dataclass(frozen=True, slots=True)
 class Stores:
-    journal: Journal
-    fabric: SimulatedFabric
+    journal: "Journal"
+    fabric: "SimulatedFabric"
+    profiles: Path
+    """Opened only by those who need it."""
 
     def close(self) -> None:
         self.journal.store.close()
@@ -32,10 +35,11 @@ class Stores:
 
 
 class Home:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, profiles: Path | None = None) -> None:
         self.path = path.expanduser().absolute()
         self.events = self.path / "events.db"
         self.fabric = self.path / "fabric.db"
+        self.profiles = profiles or self.path / "profiles.db"
         self.temporal = self.path / "temporal.db"
         self.temporal_log = self.path / "temporal.log"
         self._addresses = self.path / "addresses.json"
@@ -58,22 +62,36 @@ class Home:
         return stores
 
     def create_stores(self) -> Stores:
+        # These load the whole domain, which analyzing profiles does without.
+        from .event_store.sql import SqlEventStore
+        from .fabric.simulated import SimulatedFabric
+        from .journal import Journal
+
         with ExitStack() as on_error:
             store = SqlEventStore(self.events)
             on_error.callback(store.close)
             fabric = SimulatedFabric(self.fabric)
             on_error.pop_all()
-        return Stores(Journal(store), fabric)
+        return Stores(Journal(store), fabric, self.profiles)
+
+    def prepared(self) -> "Home":
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise self._unusable(error) from None
+        return self
+
+    def _unusable(self, error: OSError) -> InvalidRequest:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        return InvalidRequest(f"{self.path} cannot be used as a home: {reason}. Give another with --home.")
 
     @contextmanager
     def claim(self) -> Generator[None]:
         """Be the one `up` of this home. The system drops the lock with the process, however that ends."""
         try:
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = self._up_lock.open("a")
+            lock = self.prepared()._up_lock.open("a")
         except OSError as error:
-            reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-            raise InvalidRequest(f"{self.path} cannot be used as a home: {reason}.") from None
+            raise self._unusable(error) from None
         with lock:
             if not _try_lock(lock, fcntl.LOCK_EX):
                 live = self.live_addresses()

@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from ..domain.errors import InvalidRequest
 from ..domain.hardware.delays import Delays
+from ..domain.profiles.thresholds import Thresholds
 from ..domain.text import quoted
 
 
@@ -24,6 +25,9 @@ class Settings(BaseSettings):
     delays: Delays = Field(default_factory=Delays)
     grace_seconds: float = Field(default=2.0, gt=0, le=3_600)
     """How long a change may show no progress before its workflow is checked on."""
+    profile_processes: int | None = Field(default=None, ge=0, le=1_024)
+    """None: one for each core. A worker with 0 leaves profiles to other workers."""
+    thresholds: Thresholds = Field(default_factory=Thresholds)
     http_token: SecretStr | None = Field(default=None, min_length=16)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "text", "json"] = "auto"

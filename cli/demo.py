@@ -11,6 +11,7 @@ from typing import Any
 
 from ..adapters.fleet_file import FleetPlan
 from ..adapters.home import Home
+from ..adapters.profiles.synthetic import synthetic_profile
 from ..client import Client, OperationFailed, Slice
 from ..client.connection import polls
 from ..domain.hardware.pods import PodGroup, build_pods
@@ -23,6 +24,7 @@ from ..workers.telemetry import configure_telemetry
 from .framework import Session
 from .group_tables import show_groups
 from .output import Output
+from .profile_tables import show_session
 from .tables import event_line, shape_of, show_slices, show_verification
 from .workload_tables import show_workload
 
@@ -96,6 +98,7 @@ class Story:
         await self._look_back(position_before_fault)
         await self._roll_out()
         await self._run_a_manifest()
+        await self._find_a_straggler()
         self._chapter("Verify the log against the fabric")
         verification = await self._client.verify()
         show_verification(self._out, verification)
@@ -192,6 +195,16 @@ class Story:
         manifest = self._home.path / "job.yaml"
         await asyncio.to_thread(manifest.write_text, JOB)
         show_workload(self._out, (await self._client.workloads.apply(manifest, timeout=self._patience)).workloads[0])
+
+    async def _find_a_straggler(self) -> None:
+        self._chapter("Analyze generated profiles of a job on two slices, one of whose hosts is slow")
+        run = self._home.path / "profiles"
+        await asyncio.to_thread(run.mkdir)
+        for host, (slack_us, wait_us) in enumerate([(40_000, 9_300), (40_000, 9_100), (49_000, 200), (40_000, 9_400)]):
+            profile = synthetic_profile(slack_us=slack_us, wait_us=wait_us, elements=50_000_000)
+            await asyncio.to_thread((run / f"host-{host}.xplane.pb").write_bytes, profile)
+        analysis = await self._client.profiles.analyze(run, timeout=self._patience)
+        show_session(self._out, analysis.only_session(), details=False)
 
     async def _rewiring(self, slice_: Slice) -> str:
         circuits = [each for each in (await self._client.fabric.show()).circuits if each.slice == slice_.name]

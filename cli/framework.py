@@ -65,7 +65,7 @@ class Session:
         return Home(self.given_home or self.settings().home)
 
     async def client(self) -> "Client":
-        from ..client import Client
+        from ..client.client import Client
 
         if self._client is None:
             self._client = await Client.connect(self.given_home)

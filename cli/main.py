@@ -1,33 +1,51 @@
 """The `slicewright` command."""
 
-from importlib.metadata import version
+import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from .commands import faults, groups, hardware, log, resources, slices, stack, vms, workloads
 from .framework import GLOBAL, HomeOption, JsonOption, group
 
-app = group("A durable control plane for TPU fleets, on Temporal, against a simulated fabric.", add_completion=True)
-app.add_typer(stack.app)
-app.add_typer(workloads.app)
-app.add_typer(slices.app, name="slice")
-app.add_typer(groups.app, name="mig")
-app.add_typer(resources.app)
-app.add_typer(vms.app, name="vm")
-app.add_typer(faults.app, name="fault")
-app.add_typer(hardware.app)
-app.add_typer(log.app)
+MODULES = {
+    "stack": ("demo", "up", "worker", "replay"),
+    "workloads": ("plan", "apply", "delete", "nodes", "workload", "queue"),
+    "slices": "slice",
+    "groups": "mig",
+    "resources": ("template", "policy", "health-check", "reservation"),
+    "vms": "vm",
+    "faults": "fault",
+    "hardware": ("drain", "undrain", "maintenance", "fabric"),
+    "log": ("state", "events", "why", "capacity", "verify"),
+    "profiles": "profile",
+    "estimates": "estimate",
+}
+"""Each module of `commands/`, with the one group that it is or the several commands that it adds."""
+
+
+def build_app(modules: Iterable[str] = MODULES) -> typer.Typer:
+    app = group("A durable control plane for TPU fleets, on Temporal, against a simulated fabric.", add_completion=True)
+    app.callback()(_read_global_options)
+    for module in modules:
+        commands, names = import_module(f".commands.{module}", __package__).app, MODULES[module]
+        if isinstance(names, str):
+            app.add_typer(commands, name=names)
+        else:
+            app.add_typer(commands)
+    return app
 
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(version("slicewright"))
         raise typer.Exit
 
 
-@app.callback()
-def read_global_options(
+def _read_global_options(
     home: HomeOption = None,
     json: JsonOption = False,
     _version: Annotated[
@@ -38,4 +56,7 @@ def read_global_options(
 
 
 def main() -> None:
-    app(prog_name="slicewright")
+    """Load only the command that was typed. Loading them all would double the time of a quick one."""
+    typed = sys.argv[1] if sys.argv[1:] else ""
+    needed = [module for module, names in MODULES.items() if typed in ((names,) if isinstance(names, str) else names)]
+    build_app(needed or MODULES)(prog_name="slicewright")

@@ -36,6 +36,18 @@ def plain(value: object, style: str | None = None) -> Text:
     return Text(shown, style=style or _STYLES.get(shown, ""))
 
 
+class Figure(str):
+    """A number that is already formatted. A column of them is aligned on the right."""
+
+
+def figure(value: float | None, places: int = 3) -> Figure:
+    return Figure("-" if value is None else f"{value:,.{places}f}")
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    return to_json(value, indent=indent, ensure_ascii=True).decode()
+
+
 class Output:
     def __init__(self, json: bool) -> None:
         self.json = json
@@ -62,10 +74,14 @@ class Output:
             for_people()
 
     def json_line(self, value: Any, indent: int | None = None) -> None:
-        print(to_json(value, indent=indent, ensure_ascii=True).decode(), flush=True)
+        print(as_json(value, indent), flush=True)
 
     def line(self, text: object = "", style: str | None = None) -> None:
         self.stdout.print(plain(text, style), soft_wrap=True)
+
+    def paragraph(self, text: str) -> None:
+        for line in plain(text).wrap(self.stdout, self.stdout.width - 2):
+            self.line(f"  {line.plain.rstrip()}")
 
     def note(self, text: str, style: str = "dim") -> None:
         self.stderr.print(plain(text, style), soft_wrap=True)
@@ -79,19 +95,23 @@ class Output:
         if self.json:
             self.json_line({"error": Failure(failure.type, message.plain, failure.cause)})
 
-    def table(self, headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    def table(
+        self, headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "", *, wrap: bool = True
+    ) -> None:
+        """Without `wrap`, a table that is wider than the terminal is not squeezed into it."""
         listed = list(rows)
         if not listed:
             self.line(empty)
             return
         table = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
         for column, header in enumerate(headers):
-            is_number = all(type(row[column]) is int for row in listed)
-            table.add_column(header, justify="right" if is_number else "left", overflow="fold")
+            is_number = all(type(row[column]) in (int, Figure) for row in listed)
+            table.add_column(plain(header), justify="right" if is_number else "left", overflow="fold")
         for row in listed:
             table.add_row(*map(plain, row))
-        with self.stdout.capture() as laid_out:
-            self.stdout.print(table)
+        console = self.stdout if wrap else Console(file=self.stdout.file, highlight=False, width=10_000)
+        with console.capture() as laid_out:
+            console.print(table)
         print("\n".join(line.rstrip() for line in laid_out.get().splitlines()), file=self.stdout.file, flush=True)
 
     @contextmanager
@@ -107,6 +127,18 @@ class Output:
                     status.update(plain("Working"))
 
             yield show
+
+    @contextmanager
+    def bar(self, what: str) -> Generator[Callable[[float, float], None]]:
+        """A progress bar on a terminal, and nothing elsewhere."""
+        if not self.stderr.is_terminal:
+            yield lambda _done, _total: None
+            return
+        from rich.progress import Progress
+
+        with Progress(console=self.stderr, transient=True, redirect_stdout=False) as progress:
+            task = progress.add_task(what, total=None)
+            yield lambda done, total: progress.update(task, completed=done, total=total)
 
     def download(self, what: str) -> Callable[[int, int], None]:
         """Shows nothing unless the download begins."""

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ..adapters.event_store.protocol import PAGE_SIZE
 from ..adapters.home import Home
@@ -24,6 +25,9 @@ from .upkeep import HardwareControl, MaintenanceControl
 from .verification import Verification, verify
 from .workloads import Workloads
 
+if TYPE_CHECKING:
+    from .profiles import Profiles
+
 
 class Client:
     """Reads come from the stores, so they work while the stack is down. Changes go through Temporal."""
@@ -42,6 +46,12 @@ class Client:
         self.fabric = FabricReader(connection)
         self.hardware = HardwareControl(connection)
         self.maintenance = MaintenanceControl(connection)
+
+    @cached_property
+    def profiles(self) -> "Profiles":
+        from .profiles import Profiles  # Only those who use it wait for protobuf.
+
+        return Profiles(self._connection)
 
     @classmethod
     async def connect(cls, home: str | Path | None = None, *, temporal: str | None = None) -> Self:

@@ -9,6 +9,7 @@ from .groups.events import ComputeEvent, ReservationAdded
 from .groups.state import Compute
 from .hardware.events import HardwareFailed
 from .hardware.state import Hardware
+from .profiles.batches import BatchEvent
 from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceEvent
 from .slices.fold import evolve
 from .slices.state import Slice, SliceState
@@ -52,7 +53,7 @@ class Fleet:
             groups.apply(self.compute, record)
         elif isinstance(record.event, ClusterEvent):
             self.cluster.apply(record)
-        else:
+        elif not isinstance(record.event, BatchEvent):
             self.hardware.apply(record)
         if isinstance(record.event, HardwareFailed | SliceDamaged):
             self.cluster.note_fault(record)

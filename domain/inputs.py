@@ -1,7 +1,7 @@
 """The base of everything that arrives from outside, with errors that name the field and the fix."""
 
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self, TypeVar, cast
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, Self, TypeVar, cast, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -37,6 +37,12 @@ def read_choice(choices: Iterable[_Choice], text: str, what: str) -> _Choice:
     return choice
 
 
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
 class Input(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
@@ -58,12 +64,21 @@ class Input(BaseModel):
         return cls.parse(fields)
 
     @classmethod
+    def _fields_at(cls, path: Sequence[str | int]) -> list[str]:
+        model: type[BaseModel] = cls
+        for step in path:
+            if field := model.model_fields.get(str(step)):
+                model = _model_in(field.annotation) or model
+        return list(model.model_fields)
+
+    @classmethod
     def _explain(cls, detail: ErrorDetails) -> str:
         field = ".".join(map(str, detail["loc"]))
         if detail["type"] == "missing":
             return f"{field} is required."
         if detail["type"] in ("extra_forbidden", "invalid_key"):
-            hint = suggestion(field, cls.model_fields) or f" The fields are {', '.join(cls.model_fields)}."
+            known = cls._fields_at(detail["loc"][:-1])
+            hint = suggestion(str(detail["loc"][-1]), known) or f" The fields are {', '.join(known)}."
             return f"{quoted(field)} is not a field.{hint}"
         return f"{field} cannot be {quoted(detail['input'])}: {detail['msg'][0].lower()}{detail['msg'][1:]}."
 

@@ -19,6 +19,7 @@ def _own_environment(tmp_path_factory):
             if name.startswith(("SLICEWRIGHT_", "OTEL_")) and name not in KEPT_SETTINGS:
                 patch.delenv(name)
         patch.setenv("SLICEWRIGHT_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each command would compile the source anew.
         patch.setenv("SLICEWRIGHT_GRACE_SECONDS", "0.3")
         yield
 

@@ -10,16 +10,19 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from ..activities.commands import FabricCommands
-from ..activities.conventions import TASK_QUEUE
+from ..activities.conventions import PROFILE_QUEUE, TASK_QUEUE
 from ..activities.drivers import Drivers
 from ..activities.errors import ErrorPolicy
 from ..activities.fleet_log import FleetLog
 from ..activities.group_work import GroupWork
 from ..activities.metrics import observe_chips
 from ..activities.plane import ControlPlane
+from ..activities.profile_log import ProfileLog
+from ..activities.profile_work import ProfileWork
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
 from ..adapters.home import Home, Stores
+from ..adapters.profiles.pool import ParserPool, usable_cores
 from ..adapters.settings import Settings
 from ..client.launcher import connect_to_temporal
 from ..domain.errors import StackUnreachable
@@ -30,11 +33,38 @@ from .watcher import Watcher
 _log = structlog.get_logger()
 
 
-async def work(client: Client, stores: Stores, settings: Settings) -> None:
-    """Serve the task queue and watch the fleet, until cancelled."""
+async def work(client: Client, stores: Stores, settings: Settings, *, profiles_only: bool = False) -> None:
+    """Until cancelled."""
+    duties = [] if profiles_only else [_control(client, stores, settings)]
+    if profiles_only or settings.profile_processes != 0:
+        duties.append(_parse_profiles(client, stores, settings))
+    await first_to_end(*duties)
+
+
+async def _parse_profiles(client: Client, stores: Stores, settings: Settings) -> None:
+    with ParserPool(settings.profile_processes or usable_cores()) as pool:
+        worker = Worker(
+            client,
+            task_queue=PROFILE_QUEUE,
+            activities=_activities_of(ProfileWork(stores.profiles, pool)),
+            interceptors=[ErrorPolicy()],
+            max_concurrent_activities=pool.size,  # What it cannot start at once is left for other machines.
+            max_heartbeat_throttle_interval=timedelta(seconds=1),
+        )
+        await worker.run()
+
+
+async def _control(client: Client, stores: Stores, settings: Settings) -> None:
+    """Serve the main task queue, and watch the fleet."""
     plane = ControlPlane(stores.journal, stores.fabric, Drivers(client))
     commands, grace = FabricCommands(stores.fabric), timedelta(seconds=settings.grace_seconds)
-    steps = (SliceLog(plane), SliceFabric(plane, commands), GroupWork(plane, commands), FleetLog(plane, grace))
+    steps = (
+        SliceLog(plane),
+        SliceFabric(plane, commands),
+        GroupWork(plane, commands),
+        FleetLog(plane, grace),
+        ProfileLog(plane),
+    )
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
@@ -51,7 +81,9 @@ async def work(client: Client, stores: Stores, settings: Settings) -> None:
     await first_to_end(worker.run(), Watcher(client, plane, grace).run())
 
 
-async def work_for_home(home: Home, settings: Settings, on_ready: Callable[[str], None]) -> None:
+async def work_for_home(
+    home: Home, settings: Settings, on_ready: Callable[[str], None], *, profiles_only: bool = False
+) -> None:
     """Work for the stack in `home`, through its restarts. While it is down, its port may be another fleet's."""
     home.require_addresses()
     stores = home.open_stores()
@@ -67,7 +99,9 @@ async def work_for_home(home: Home, settings: Settings, on_ready: Callable[[str]
                 try:
                     client = await connect_to_temporal(live.temporal)
                     on_ready(live.temporal)
-                    await first_to_end(work(client, stores, settings), stack_leaves(live.temporal))
+                    await first_to_end(
+                        work(client, stores, settings, profiles_only=profiles_only), stack_leaves(live.temporal)
+                    )
                 except StackUnreachable as error:
                     _log.warning(str(error))
             await asyncio.sleep(0.2)

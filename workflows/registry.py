@@ -2,6 +2,7 @@
 
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from .analyze_profiles import AnalyzeProfiles
 from .change_compute import ChangeCompute
 from .change_hardware import ChangeHardware
 from .change_manifests import ChangeManifests
@@ -28,6 +29,7 @@ WORKFLOWS: list[type] = [
     ChangeManifests,
     ChangeHardware,
     Reconcile,
+    AnalyzeProfiles,
 ]
 
 

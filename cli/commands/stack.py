@@ -80,7 +80,12 @@ async def up(
 
 
 @command(app, "worker", example="worker")
-async def worker(session: Session) -> None:
+async def worker(
+    session: Session,
+    profiles_only: Annotated[
+        bool, typer.Option("--profiles-only", help="Parse profiles, and do nothing else.")
+    ] = False,
+) -> None:
     """Run one more worker for the stack, in the foreground. Any number may run."""
     from ...workers.tasks import first_to_end, told_to_stop
     from ...workers.worker import work_for_home
@@ -89,7 +94,9 @@ async def worker(session: Session) -> None:
         session.out.result({"temporal": address}, lambda: session.out.line(f"Working for the stack at {address}."))
 
     _observe(session)
-    await first_to_end(told_to_stop(), work_for_home(session.home(), session.settings(), on_ready))
+    await first_to_end(
+        told_to_stop(), work_for_home(session.home(), session.settings(), on_ready, profiles_only=profiles_only)
+    )
 
 
 @command(app, "replay", example="replay histories/*.json")

@@ -98,6 +98,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(shell):
         "64 are new",
         "Job finetune: RUNNING",
         "never passed the health check",
+        "straggler: gradients.all-reduce on host-2",
         "All invariants hold",
     ):
         assert said in done.stderr

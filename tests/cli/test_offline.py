@@ -9,9 +9,11 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from slicewright.cli.main import app
+from slicewright.cli.main import MODULES, build_app
 from slicewright.workers import logs, telemetry
 from tests.support.homes import STORED_HOMES, restore
+
+app = build_app()
 
 
 @pytest.fixture
@@ -155,8 +157,13 @@ def test_a_damaged_store_is_an_error_and_no_traceback(run, tmp_path):
 
 
 def test_reading_does_not_import_temporal(run):
-    script = "from slicewright.cli.main import app; app(['slice', 'list'], standalone_mode=False)"
+    script = "from slicewright.cli.main import build_app; build_app()(['slice', 'list'], standalone_mode=False)"
     script += "; import sys; print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "sqlalchemy" in printed
     assert {"temporalio", "fastapi", "opentelemetry"}.isdisjoint(printed)
+
+
+@pytest.mark.parametrize(("module", "names"), MODULES.items())
+def test_each_command_is_found_in_the_module_that_is_loaded_for_it(module, names):
+    assert set(get_command(build_app([module])).commands) == ({names} if isinstance(names, str) else set(names))

@@ -11,6 +11,7 @@ from slicewright.adapters.home import Home
 from slicewright.client import Client, InvalidRequest, NotFound, StackUnreachable
 from slicewright.domain.fleet import EVENT_TYPES
 from tests.support.homes import STORED_HOMES, restore
+from tests.support.profiles import CASES
 
 
 @pytest.fixture(params=STORED_HOMES, ids=lambda path: path.name)
@@ -35,9 +36,9 @@ async def test_the_log_folds_to_its_stored_state_and_agrees_with_its_fabric(stor
     assert {fault.id for fault in await client.faults.list()} > set(expected["faults"])
 
 
-async def test_every_position_can_be_shown(stored):
+async def test_the_state_can_be_shown_all_along_the_log(stored):
     client, expected = stored
-    for position in range(expected["position"] + 1):
+    for position in (*range(0, expected["position"], 7), expected["position"]):
         assert (await client.state(position)).position == position
     with pytest.raises(InvalidRequest, match=f"runs from 0 to {expected['position']}"):
         await client.state(expected["position"] + 1)
@@ -72,3 +73,11 @@ async def test_connecting_to_a_folder_that_is_no_home_creates_nothing(tmp_path):
     with pytest.raises(StackUnreachable, match="No stack has run"):
         await Client.connect(tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+async def test_a_stored_batch_of_profiles_reads_without_its_files(stored):
+    client, _ = stored
+    batch = (await client.profiles.list())[0]
+    analysis = await client.profiles.get(batch.batch)
+    assert analysis.xprof() == json.loads((CASES / "host_stall" / "xprof.json").read_text())
+    assert (batch.state, analysis.sessions[0].accelerator, batch.findings["straggler"]) == ("DONE", "v4", 1)

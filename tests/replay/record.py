@@ -43,6 +43,14 @@ def as_text(history):
     return '{"events": [\n' + ",\n".join(events) + "\n]}"
 
 
+def trim_batches(connection):
+    """Keep the files that were read, under paths that name no folder of this machine."""
+    connection.create_function("moved", 1, lambda path: path[path.index(b"/logs/") :])
+    with connection:
+        connection.execute("DELETE FROM profile_files WHERE key IS NULL")
+        connection.execute("UPDATE profile_files SET path = moved(path)")
+
+
 async def record(into, release):
     instrument()
     with tempfile.TemporaryDirectory() as folder:
@@ -53,8 +61,10 @@ async def record(into, release):
             if stored.exists():
                 return
             write_new(stored / "state.json", to_json(await live.client.state(), indent=1).decode())
-            for store in ("events", "fabric"):
+            for store in ("events", "fabric", "profiles"):
                 with closing(sqlite3.connect(Path(folder) / f"{store}.db")) as connection:
+                    if store == "profiles":
+                        trim_batches(connection)
                     write_new(stored / f"{store}.sql", "\n".join(connection.iterdump()))
 
 

@@ -1,7 +1,9 @@
 """What the recorded histories and the stored home come from. Each yields named runs as they close."""
 
 import asyncio
+import shutil
 import tempfile
+from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from slicewright.client import MULTI_HOST
 from slicewright.domain.groups.templates import RESERVATION_KEY
 from tests.support.live import until
 from tests.support.manifests import gpus, job, obj, queue, saved, tpus
+from tests.support.profiles import CASES
 
 
 async def closed(handle):
@@ -194,6 +197,30 @@ async def workloads(live):
         yield "manifests-delete", await workloads.start_delete(path)
 
 
+async def profiles(live):
+    """By relative paths, so that no history names a folder of this machine."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        shutil.copytree(CASES / "host_stall", "logs/run")
+        yield "profiles", await live.start("AnalyzeProfiles", {"paths": ["logs"], "accelerator": "v4"})
+        yield "profiles-bad-input", await live.start("AnalyzeProfiles", {"paths": []})
+        yield "profiles-unreadable", await live.start("AnalyzeProfiles", {"paths": ["gs://bucket/logs"]})
+        many = {"paths": [f"gs://bucket/{number}" for number in range(520)], "concurrency": 1}
+        cancelled = await live.start("AnalyzeProfiles", many)
+        await until(lambda: has_parsed_some(cancelled))
+        await cancelled.cancel()
+        yield "profiles-cancelled", cancelled
+        first = await live.start(
+            "AnalyzeProfiles", {"paths": ["logs", *(f"gs://bucket/{n}" for n in range(900))], "concurrency": 1}
+        )
+        await first.result()
+        yield "profiles-until-continued", live.plain.get_workflow_handle(first.id, run_id=first.first_execution_run_id)
+        yield "profiles-continued", live.plain.get_workflow_handle(first.id)
+
+
+async def has_parsed_some(handle):
+    return (await handle.query("progress")).get("done", {}).get("failed")
+
+
 async def upkeep(live):
     hardware, maintenance = live.client.hardware, live.client.maintenance
     yield "drain", await hardware.start_drain("v4-p0-c000")
@@ -214,6 +241,6 @@ async def upkeep(live):
 
 
 async def all_runs(live):
-    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, upkeep):
+    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, profiles, upkeep):
         async for name, handle in scenario(live):
             yield name, await (await closed(handle)).fetch_history()

@@ -1,0 +1,36 @@
+"""The two steps of a batch of profiles that write to the log."""
+
+from temporalio import activity
+
+from ..domain.events import Event, Record
+from ..domain.fleet import Draft
+from ..domain.profiles.batches import AnalysisEnded, AnalysisRequested, BatchOutcome
+from .plane import ControlPlane
+
+
+class ProfileLog:
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane = plane
+
+    @activity.defn
+    async def log_batch(self, request_id: str, asked: AnalysisRequested) -> None:
+        await self._log_once(request_id, asked)
+
+    @activity.defn
+    async def log_batch_outcome(self, outcome: BatchOutcome) -> BatchOutcome:
+        """Return the one that the log has, which is an earlier one if the request was sent twice."""
+        logged = (await self._log_once(f"{outcome.batch}/ended", AnalysisEnded(outcome.batch, outcome))).event
+        assert isinstance(logged, AnalysisEnded)
+        return logged.outcome
+
+    async def _log_once(self, request_id: str, event: Event) -> Record:
+        def emit(draft: Draft) -> None:
+            earlier = self._plane.journal.store.find_last(event.subject, kind=AnalysisRequested)
+            draft.emit(event, cause=earlier.position if earlier else None, request_id=request_id)
+
+        def is_same(logged: Record) -> bool:
+            return logged.event == event or (
+                isinstance(event, AnalysisEnded) and isinstance(logged.event, AnalysisEnded)
+            )
+
+        return await self._plane.submit(request_id, emit, is_same)

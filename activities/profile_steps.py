@@ -1,0 +1,31 @@
+"""What `AnalyzeProfiles` and its activities pass to each other. Histories store these."""
+
+from dataclasses import dataclass, field
+
+from ..domain.profiles.batches import AnalysisRequested, Tally
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    batch: str
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    batch: str
+    start: int
+    stop: int
+    all_cores: bool
+
+
+@dataclass(slots=True)
+class Cursor:
+    """All that a run hands to the next."""
+
+    asked: AnalysisRequested
+    concurrency: int
+    files: int | None = None
+    """None until they have been listed."""
+    started: int = 0
+    done: Tally = field(default_factory=Tally)

@@ -1,0 +1,58 @@
+"""The steps of a batch that take processor time. They run in the pool, so the worker's own process stays free."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from temporalio import activity
+
+from ..adapters.profiles.finder import absolute
+from ..adapters.profiles.jobs import conclude_batch, list_batch
+from ..adapters.profiles.parsing import settle, tally
+from ..adapters.profiles.pool import ParserPool
+from ..adapters.profiles.results import ProfileStore
+from ..domain.profiles.batches import AnalysisRequested, BatchOutcome, Tally
+from .commands import HEARTBEAT_SECONDS
+from .profile_steps import Chunk, Listing
+
+_T = TypeVar("_T")
+
+
+class ProfileWork:
+    def __init__(self, location: Path, pool: ParserPool) -> None:
+        self._location = location
+        self._pool = pool
+
+    @activity.defn
+    async def list_profiles(self, listing: Listing) -> int:
+        paths = [absolute(path) for path in listing.paths]
+        return await self._in_pool(self._pool.call, list_batch, self._location, listing.batch, paths)
+
+    @activity.defn
+    async def parse_profiles(self, chunk: Chunk) -> Tally:
+        entries = await self._in_pool(lambda: self._store.entries(chunk.batch, chunk.start, chunk.stop))
+        for index, entry in enumerate(entries):
+            activity.heartbeat({"file": chunk.start + index + 1})
+            entries[index] = await self._in_pool(settle, entry, chunk.all_cores, self._pool, self._store)
+        await self._in_pool(self._store.update_entries, chunk.batch, chunk.start, entries)
+        return tally(entries)
+
+    @activity.defn
+    async def diagnose_profiles(self, asked: AnalysisRequested) -> BatchOutcome:
+        return await self._in_pool(self._pool.call, conclude_batch, self._location, asked)
+
+    @cached_property
+    def _store(self) -> ProfileStore:
+        """Opened late, so that a damaged store fails a batch and not the worker."""
+        return ProfileStore(self._location)
+
+    async def _in_pool(self, job: Callable[..., _T], *arguments: Any) -> _T:
+        running = asyncio.wrap_future(self._pool.submit(job, *arguments))
+        try:
+            while not (await asyncio.wait([running], timeout=HEARTBEAT_SECONDS))[0]:
+                activity.heartbeat()
+            return running.result()
+        finally:
+            running.cancel()

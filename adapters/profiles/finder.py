@@ -1,0 +1,122 @@
+"""From what users type (files, sessions, log directories and globs) to the files of a batch."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ...domain.profiles.merging import natural_order
+from .xspace import RIEGELI, TRACE_JSON, USE_XPLANE
+
+MAX_FILES = 1_000_000
+# Between the two parts of the suffix, a browser or a file manager may have put ` (1)` or ` copy`.
+_PROFILE = re.compile(r"(.+?)\.xplane\b.*\.pb\b.*?(\.gz)?", re.IGNORECASE)
+_ADDRESS = re.compile(r"[a-z][a-z0-9]*://")
+_UNFINISHED = (".tmp", ".part", ".gstmp", ".crdownload", ".md5", ".sha256")
+_OTHER_FORMATS = {
+    re.compile(r"(.+?)(?:\.xplane)?\.riegeli", re.I): RIEGELI,
+    re.compile(r"(.+?)\.trace\.json(\.gz)?", re.I): TRACE_JSON,
+}
+
+
+class Entry(NamedTuple):
+    """One file of a batch. Once it has been dealt with, it has a `key` or an `error`."""
+
+    path: str
+    is_named: bool = False
+    """Whether an argument names it or its folder, which a search did not have to find."""
+    key: str | None = None
+    error: str | None = None
+    reused: bool = False
+
+    @property
+    def folder(self) -> str:
+        return str(Path(self.path).parent)
+
+    @property
+    def host(self) -> str:
+        name = Path(self.path).name
+        return found[1] if (found := _PROFILE.fullmatch(name)) else name.removesuffix(".gz").removesuffix(".pb")
+
+
+def find_profiles(paths: Sequence[str]) -> list[Entry]:
+    """Each file once, by session and then by name. A path that leads to no profile is an entry with an error."""
+    entries: dict[tuple[str, str], Entry] = {}
+    for typed in paths:
+        found = False
+        for entry in _entries_of(typed):
+            found = True
+            entries.setdefault((os.path.realpath(entry.folder), Path(entry.path).name), entry)
+            if len(entries) > MAX_FILES:
+                return [Entry(typed, error=f"A batch holds at most {MAX_FILES:,} files. Give fewer paths.")]
+        if not found:
+            entries["", typed] = Entry(absolute(typed), error=f"No *.xplane.pb file is there. {USE_XPLANE}")
+    spelling = {real: entry.folder for (real, _), entry in reversed(entries.items()) if real}
+    # A folder that was reached both directly and through a link is still one session.
+    respelt = [
+        entry._replace(path=str(Path(spelling[real], name))) if real else entry
+        for (real, name), entry in entries.items()
+    ]
+    return sorted(respelt, key=lambda entry: (natural_order(entry.folder), entry.path))
+
+
+def _entries_of(typed: str) -> Iterator[Entry]:
+    path = Path(absolute(typed))
+    if _ADDRESS.match(typed):
+        yield Entry(typed, error="Only local files are read. Copy them first, as with `gcloud storage cp -r`.")
+    elif os.path.isdir(path):  # noqa: PTH112  Unlike Path's, this raises nothing for a name that is too long.
+        yield from _walk(path, set(), is_named=True)
+    elif os.path.lexists(path):
+        known = next((message for pattern, message in _OTHER_FORMATS.items() if pattern.fullmatch(path.name)), None)
+        yield Entry(str(path), is_named=True, error=known)
+    elif re.search(r"[*?[]", typed):
+        yield from _matches(path)
+    else:
+        yield Entry(str(path), error="There is no such file or folder.")
+
+
+def _matches(pattern: Path) -> Iterator[Entry]:
+    # Brackets in a folder that exists, such as the working folder, are part of its name.
+    root = next(parent for parent in pattern.parents if os.path.isdir(parent))  # noqa: PTH112
+    names: dict[Path, list[str]] = {}
+    seen: set[str] = set()
+    for match in sorted(glob.iglob(str(pattern.relative_to(root)), root_dir=root, recursive=True)):  # noqa: PTH207
+        path = root / match
+        if path.is_dir():
+            yield from _walk(path, seen)
+        else:
+            names.setdefault(path.parent, []).append(path.name)
+    for folder, in_folder in names.items():
+        yield from _pick(folder, in_folder, is_named=False)
+
+
+def _walk(top: Path, seen: set[str], *, is_named: bool = False) -> Iterator[Entry]:
+    unreadable: list[OSError] = []
+    for folder, subfolders, names in os.walk(top, onerror=unreadable.append, followlinks=True):
+        real = os.path.realpath(folder)
+        subfolders[:] = [] if real in seen else sorted(name for name in subfolders if not name.startswith("."))
+        if real not in seen:
+            seen.add(real)
+            yield from _pick(Path(folder), names, is_named=is_named and Path(folder) == top)
+    yield from (Entry(str(error.filename), error=f"It cannot be read: {error.strerror}.") for error in unreadable)
+
+
+def _pick(folder: Path, names: Sequence[str], *, is_named: bool) -> Iterator[Entry]:
+    """Another format is passed over only if its host also has a profile that we can read."""
+    visible = [name for name in names if not name.startswith(".") and not name.lower().endswith(_UNFINISHED)]
+    profiles = [Entry(str(folder / name), is_named) for name in visible if _PROFILE.fullmatch(name)]
+    hosts = {entry.host for entry in profiles}
+    yield from profiles
+    for pattern, message in _OTHER_FORMATS.items():
+        for name in visible:
+            if (found := pattern.fullmatch(name)) and found[1] not in hosts:
+                yield Entry(str(folder / name), error=message)
+
+
+def absolute(typed: str) -> str:
+    if _ADDRESS.match(typed):
+        return typed
+    path = Path(os.path.expanduser(typed)).absolute()  # noqa: PTH111  Path's raises for an unknown user.
+    return os.path.realpath(path) if ".." in path.parts else str(path)

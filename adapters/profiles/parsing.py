@@ -1,0 +1,49 @@
+"""Getting one file's summary into the store, unless it is there already."""
+
+import hashlib
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...domain.profiles.batches import Tally
+from .finder import Entry
+from .pool import ParserDied, ParserPool
+from .reader import summarize
+from .results import ProfileStore
+
+RULES_VERSION = 1
+"""Raise it when the same bytes would give another summary. Earlier batches keep the results that they had."""
+
+
+def settle(entry: Entry, all_cores: bool, pool: ParserPool, store: ProfileStore) -> Entry:
+    """Run this in one of the pool's threads. Whatever is wrong with the file becomes that entry's error."""
+    if entry.key or entry.error:
+        return entry
+    path = Path(entry.path)
+    try:
+        before = path.stat()
+        if not stat.S_ISREG(before.st_mode):
+            return entry._replace(error="It is not a regular file. Save the profile, and give that.")
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        key = f"{digest}/{RULES_VERSION}/{'all' if all_cores else 'first'}"
+        stored = store.find(key)
+        summary = stored or pool.call(summarize, entry.path, all_cores)
+        after = path.stat()
+    except OSError as error:
+        return entry._replace(error=f"It cannot be read: {error.strerror}.")
+    except (ParserDied, MemoryError) as error:
+        return entry._replace(
+            error=f"It was not read: {error or 'no memory was left'}. With too little memory, use fewer processes."
+        )
+    if (before.st_ino, before.st_size, before.st_mtime_ns) != (after.st_ino, after.st_size, after.st_mtime_ns):
+        return entry._replace(error="It changed while it was being read. Try again once it is complete.")
+    if stored is None:
+        store.save(key, summary)
+    return entry._replace(key=key, error=summary.error, reused=stored is not None)
+
+
+def tally(entries: Iterable[Entry]) -> Tally:
+    """Of those that have been dealt with."""
+    outcomes = [None if entry.error else entry.reused for entry in entries if entry.key or entry.error]
+    return Tally(parsed=outcomes.count(False), reused=outcomes.count(True), failed=outcomes.count(None))

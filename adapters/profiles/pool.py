@@ -1,0 +1,98 @@
+"""A pool of parser processes.
+
+The standard library's pool would import the caller's main script again, fail every file in flight when one process is
+killed for its memory, and outlive a parent that is killed.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+from . import parser_process
+
+_T = TypeVar("_T")
+
+
+class ParserDied(Exception):
+    pass
+
+
+class PoolClosed(Exception):
+    pass
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class ParserPool:
+    """Each thread has a process of its own, which starts when it is first needed."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._threads = ThreadPoolExecutor(size, thread_name_prefix="profiles")
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._closed = True
+            for process in self._processes.values():
+                process.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for process in self._processes.values():
+            _reap(process)
+
+    def submit(self, job: Callable[..., _T], *arguments: Any) -> Future[_T]:
+        """Run `job` in one of the threads, where it can `call`."""
+        return self._threads.submit(job, *arguments)
+
+    def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
+        """Run a module's function in this thread's process."""
+        process = self._own_process()
+        assert process.stdin
+        assert process.stdout
+        try:
+            pickle.dump((function, arguments), process.stdin)
+            process.stdin.flush()
+            result, error = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _reap(process)
+            if self._closed:
+                raise PoolClosed from None
+            raise ParserDied(f"its parser ended with status {process.returncode}") from None
+        if error is not None:
+            raise error
+        return result
+
+    def _own_process(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise PoolClosed
+            process = self._processes.get(threading.get_ident())
+            if process is None or process.poll() is not None:
+                process = self._processes[threading.get_ident()] = subprocess.Popen(
+                    [sys.executable, "-P", "-m", parser_process.__name__],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    start_new_session=True,
+                )
+            return process
+
+
+def _reap(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()

@@ -1,0 +1,121 @@
+"""One host's `*.xplane.pb`, read into its summary. This runs in a parser process, so it imports little."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ...domain.profiles.occurrences import rows_and_steps
+from ...domain.profiles.summary import CoreSummary, HostSummary
+from ...domain.profiles.trace import CoreTrace, Op, Span
+from .planes import Line, Plane
+from .programs import Programs
+from .schema import parse, text
+from .xspace import NotAProfile, XSpace, open_xspace
+
+_CORE_PLANE = re.compile(r"/device:TPU:([0-9]{1,5})")
+_HOST_LINE = re.compile(r"device_[0-9]+([0-9]{5})_gid_(.*)")
+_CPU, _PROGRAMS, _MEGASCALE = "/host:CPU", "/host:metadata", "/device:CUSTOM:Megascale Trace"
+
+_HostSpans = defaultdict[int, defaultdict[str, list[Span]]]
+
+
+def summarize(path: str, all_cores: bool) -> HostSummary:
+    try:
+        with open_xspace(path) as space:
+            return _summarize(space, all_cores)
+    except NotAProfile as error:
+        return HostSummary(error=str(error))
+
+
+def _summarize(space: XSpace, all_cores: bool) -> HostSummary:
+    planes = {plane.name: plane for plane in reversed(space.planes)}
+    programs, has_marker = Programs(Plane(b"")), False
+    host_spans: _HostSpans = defaultdict(lambda: defaultdict(list))
+    # In the file's order, because going back in a gzipped file means unpacking it from the start.
+    for at in sorted(
+        (planes[name] for name in (_CPU, _PROGRAMS, _MEGASCALE) if name in planes), key=lambda at: at.offset
+    ):
+        if at.name == _PROGRAMS:
+            programs = Programs(Plane(space.read(at)))
+        elif at.name == _MEGASCALE:
+            has_marker |= _collect_host_spans(Plane(space.read(at)), host_spans)
+        elif not has_marker:
+            has_marker = _names_megascale(space.read(at))
+    cores = sorted((int(found[1]), at) for name, at in planes.items() if (found := _CORE_PLANE.fullmatch(name)))
+    summaries: list[CoreSummary] = []
+    device_type = ""
+    for core, at in cores if all_cores else cores[:1]:
+        plane = Plane(space.read(at))
+        device_type = device_type or plane.own_text_stat("device_type_string")
+        summaries.append(_summarize_core(core, plane, programs, host_spans[core]))
+        del plane  # Before the next is read.
+    return HostSummary(tuple(summaries), len(cores), device_type or None, has_marker)
+
+
+def _names_megascale(data: bytes) -> bool:
+    return b"MegaScale:" in data and any(each.name.startswith(b"MegaScale:") for each in Plane(data).metadata.values())
+
+
+def _collect_host_spans(plane: Plane, spans: _HostSpans) -> bool:
+    """Return whether the plane has any event."""
+    lines = plane.lines()
+    for line in lines:
+        if found := _HOST_LINE.fullmatch(line.name):
+            spans[int(found[1])][found[2]] += [span for span, _ in line.spans()]
+    return any(line.has_events for line in lines)
+
+
+def _summarize_core(core: int, plane: Plane, programs: Programs, host_spans: dict[str, list[Span]]) -> CoreSummary:
+    lines: defaultdict[str, list[Line]] = defaultdict(list)
+    for line in plane.lines():
+        lines[line.name].append(line)
+    runs = sorted(
+        (span, text(plane.metadata[key].name))
+        for line in lines["XLA Modules"]
+        for span, key in line.spans()
+        if key in plane.metadata
+    )
+    starts = [span.start_ps for span, _ in runs]
+    ops: list[Op] = []
+    transfer_ops = without_hlo = 0
+    for line, event, name, group_size in _transfer_events(plane, lines["XLA Ops"]):
+        transfer_ops += 1
+        span = line.span_of(event)
+        index = bisect_right(starts, span.start_ps) - 1
+        if index < 0 or not span.start_ps <= span.end_ps <= runs[index][0].end_ps:
+            continue
+        program = runs[index][1]
+        if instruction := programs.instruction(program, name):
+            ops.append(Op(instruction, program, group_size, line.origin_ns, event.offset_ps, event.duration_ps))
+        else:
+            without_hlo += 1
+    program_runs: defaultdict[str, list[Span]] = defaultdict(list)
+    for span, program in runs:
+        program_runs[program].append(span)
+    marked_steps = [span for line in lines["Steps"] for span, _ in line.spans()]
+    rows, steps = rows_and_steps(CoreTrace(core, ops, host_spans, program_runs, marked_steps))
+    steps_ns = sum(max(step.end_ps - step.start_ps, 0) for step in steps) // 1_000
+    return CoreSummary(core, rows, len(steps), steps_ns, transfer_ops, without_hlo)
+
+
+def _transfer_events(plane: Plane, lines: list[Line]) -> Iterator[tuple[Line, Any, str, int]]:
+    transfers = {
+        key: (text(metadata.display_name), _group_size(plane, metadata))
+        for key, metadata in plane.metadata.items()
+        if re.search("host (send|recv)", plane.text_stat(metadata.stats, "hlo_category"))
+    }
+    for line in lines if transfers else ():
+        for run in line.runs_of_events():
+            yield from [(line, event, *transfers[event.metadata_id]) for event in run if event.metadata_id in transfers]
+
+
+def _group_size(plane: Plane, metadata: Any) -> int:
+    stat = plane.stat(metadata.stats, "dcn_collective_info")
+    if stat is None:
+        return 0
+    info = parse("CollectiveInfo", stat.data)
+    if info.one_to_one_groups:
+        return 1
+    return len(info.endpoint_groups[0].endpoints) if info.endpoint_groups else 0

@@ -1,0 +1,104 @@
+"""Summaries by the content of their file, and the files of each batch."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter
+from sqlalchemy import Boolean, Column, Integer, LargeBinary, MetaData, Table, Text, bindparam, func, select
+
+from ...domain.errors import StorageError
+from ...domain.profiles.summary import HostSummary
+from ..sql import Database
+from .finder import Entry
+
+_tables = MetaData()
+_summaries = Table(
+    "profile_summaries", _tables, Column("key", Text, primary_key=True), Column("data", LargeBinary, nullable=False)
+)
+_files = Table(
+    "profile_files",
+    _tables,
+    Column("batch", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("path", LargeBinary, nullable=False),  # A file's name need not be text.
+    Column("is_named", Boolean, nullable=False),
+    Column("key", Text),
+    Column("error", Text),
+    Column("reused", Boolean, nullable=False),
+)
+_SUMMARY = select(_summaries.c.data).where(_summaries.c.key == bindparam("key"))
+
+
+class ProfileStore:
+    def __init__(self, location: Path) -> None:
+        self.location = location
+        self._database = Database(location, _tables)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def find(self, key: str) -> HostSummary | None:
+        """A damaged summary counts as none, so that its file is parsed again."""
+        with self._database.reading() as connection:
+            data = connection.execute(_SUMMARY, {"key": key}).scalar()
+        try:
+            return None if data is None else _adapter().validate_json(zlib.decompress(data))
+        except (zlib.error, ValueError):
+            return None
+
+    def summary(self, key: str) -> HostSummary:
+        if (summary := self.find(key)) is None:
+            raise StorageError("A stored result is missing or damaged. Analyze the profiles again.")
+        return summary
+
+    def save(self, key: str, summary: HostSummary) -> None:
+        data = zlib.compress(_adapter().dump_json(summary), level=1)
+        with self._database.writing() as connection:
+            connection.execute(_summaries.delete().where(_summaries.c.key == key))
+            connection.execute(_summaries.insert(), {"key": key, "data": data})
+
+    def begin_batch(self, batch: str, entries: Sequence[Entry]) -> int:
+        """Return how many files it has. The first listing stands, so that a retry does not renumber them."""
+        rows = [
+            entry._asdict() | {"batch": batch, "number": number, "path": os.fsencode(entry.path)}
+            for number, entry in enumerate(entries)
+        ]
+        with self._database.writing() as connection:
+            if listed := connection.scalar(select(func.count()).where(_files.c.batch == batch)):
+                return listed
+            connection.execute(_files.insert(), rows)
+        return len(rows)
+
+    def entries(self, batch: str, start: int = 0, stop: int = 2**31 - 1) -> list[Entry]:
+        query = (
+            select(*(_files.c[name] for name in Entry._fields))
+            .where(_files.c.batch == batch, _files.c.number >= start, _files.c.number < stop)
+            .order_by(_files.c.number)
+        )
+        with self._database.reading() as connection:
+            return [Entry(os.fsdecode(path), *rest) for path, *rest in connection.execute(query)]
+
+    def update_entries(self, batch: str, start: int, entries: Sequence[Entry]) -> None:
+        with self._database.writing() as connection:
+            for number, entry in enumerate(entries, start):
+                this = _files.update().where(_files.c.batch == batch, _files.c.number == number)
+                connection.execute(this.values(key=entry.key, error=entry.error, reused=entry.reused))
+
+    def progress(self, batch: str) -> tuple[int, int]:
+        """How many of its files have been dealt with, and how many it has."""
+        counts = select(func.count(func.coalesce(_files.c.key, _files.c.error)), func.count())
+        with self._database.reading() as connection:
+            done, total = connection.execute(counts.where(_files.c.batch == batch)).one()
+        return done, total
+
+    def forget_batch(self, batch: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute(_files.delete().where(_files.c.batch == batch))
+
+
+@cache
+def _adapter() -> TypeAdapter[HostSummary]:
+    return TypeAdapter(HostSummary)

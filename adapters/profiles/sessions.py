@@ -1,0 +1,84 @@
+"""A batch's files as sessions. Each is built from the store when it is asked for, so memory does not grow with them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import overload
+
+from ...domain.profiles.batches import AnalysisRequested
+from ...domain.profiles.merging import Run, merge_runs
+from ...domain.profiles.report import FileError, SessionReport, report_session
+from ...domain.profiles.session import Session
+from ...domain.profiles.summary import HostSummary
+from ...domain.profiles.thresholds import Thresholds
+from ...domain.text import counted, listed
+from .finder import Entry
+from .results import ProfileStore
+
+
+class Sessions(Sequence[SessionReport]):
+    def __init__(self, store: ProfileStore, entries: Sequence[Entry], asked: AnalysisRequested) -> None:
+        self._store = store
+        self._accelerator = asked.accelerator
+        self._thresholds = Thresholds.parse(asked.thresholds)
+        self._files: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+        self._notes: defaultdict[str, list[str]] = defaultdict(list)
+        self.errors: list[FileError] = []
+        self._sort_out(entries)
+        self._folders = merge_runs(map(self._run, self._files)) if asked.merge else [[each] for each in self._files]
+
+    def __len__(self) -> int:
+        return len(self._folders)
+
+    @overload
+    def __getitem__(self, index: int) -> SessionReport: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[SessionReport]: ...
+    def __getitem__(self, index: int | slice) -> SessionReport | list[SessionReport]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        folders = self._folders[index]
+        notes = [note for folder in folders for note in self._notes.get(folder, ())]
+        session = Session(self.hosts(index))
+        return report_session(session, list(map(printable, folders)), self._accelerator, self._thresholds, notes)
+
+    def __iter__(self) -> Iterator[SessionReport]:
+        return (self[index] for index in range(len(self)))
+
+    def paths(self) -> list[str]:
+        return [printable(folders[0]) for folders in self._folders]
+
+    def hosts(self, index: int) -> dict[str, HostSummary]:
+        """In the order of their files' names, as XProf takes them."""
+        entries = [entry for folder in self._folders[index] for entry in self._files[folder].values()]
+        entries.sort(key=lambda entry: Path(entry.path).name)
+        return {printable(entry.host): self._store.summary(entry.key or "") for entry in entries}
+
+    def _sort_out(self, entries: Sequence[Entry]) -> None:
+        failed: defaultdict[str, list[str]] = defaultdict(list)
+        # Of two files for one host, the one with the plain name is the original.
+        for entry in sorted(entries, key=lambda entry: not entry.path.endswith(".xplane.pb")):
+            name = printable(Path(entry.path).name)
+            if entry.error or not entry.key:
+                self.errors.append(FileError(printable(entry.path), entry.error or "The batch ended before this file."))
+                failed[entry.folder].append(name)
+            elif (first := self._files[entry.folder].setdefault(entry.host, entry)) is not entry:
+                kept = printable(Path(first.path).name)
+                self._notes[entry.folder].append(f"{name} was left out: {kept} is for the same host.")
+        order = {entry.folder: number for number, entry in enumerate(entries)}
+        self._files = defaultdict(dict, sorted(self._files.items(), key=lambda item: order[item[0]]))
+        for folder, names in failed.items():
+            self._notes[folder].append(f"Its figures lack {counted(len(names), 'unreadable file')}: {listed(names)}.")
+
+    def _run(self, folder: str) -> Run:
+        entries = self._files[folder].values()
+        summaries = (self._store.summary(entry.key or "") for entry in entries)
+        names = frozenset(row.name for summary in summaries for core in summary.cores for row in core.rows)
+        # Each log directory that a search finds is taken for another job. Folders named one by one may be anywhere.
+        family = "" if all(entry.is_named for entry in entries) else str(Path(folder).parent)
+        return Run(folder, Path(folder).name, family, frozenset(self._files[folder]), names)
+
+
+def printable(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")

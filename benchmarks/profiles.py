@@ -1,0 +1,74 @@
+"""`profile analyze --local` against XProf, across processes, and as a batch grows.
+
+python -m benchmarks.profiles PYTHON_WITH_XPROF
+"""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from benchmarks.measuring import COMMAND, Cost, measure, medians, report
+from tests.support import make_profiles
+from tests.support.make_profiles import Host, blob, encode_host, interleaved
+
+ORACLE = Path(__file__).with_name("xprof_oracle.py")
+PARITY_SEEDS = 20
+
+
+def analyze(*arguments: object) -> Cost:
+    with tempfile.TemporaryDirectory() as home:  # No stored results.
+        return measure([COMMAND, "profile", "analyze", "--local", "--json", "--home", home, *arguments])
+
+
+def generate(folder: Path, case: str, seed: int = 0) -> Path:
+    subprocess.run([sys.executable, make_profiles.__file__, folder, case, "--seed", str(seed)], check=True)
+    return folder / case
+
+
+def write_batch(folder: Path, sessions: int) -> None:
+    """Two hosts a session, each one core of the `large` case. Their names differ, so no result is reused."""
+    rng = random.Random(0)
+    profile = encode_host("", Host([interleaved(rng, 120, 4_000)], steps=42), rng)
+    for number in range(sessions):
+        (run := folder / f"part-{number // 10}" / f"run-{number}").mkdir(parents=True)
+        for host in ("worker-0", "worker-1"):
+            (run / f"{host}.xplane.pb").write_bytes(profile + blob(4, f"{number}/{host}"))
+
+
+def tables_differ(xprof_python: str, folder: Path, session: Path) -> bool:
+    theirs = subprocess.run([xprof_python, ORACLE, session], check=True, capture_output=True).stdout
+    command = [COMMAND, "profile", "analyze", "--xprof", "--home", folder / "home", session]
+    ours = subprocess.run(command, check=True, capture_output=True).stdout
+    return ours != theirs or not json.loads(theirs)["ALL_HOSTS"]
+
+
+def main(xprof_python: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        large = generate(folder, "large")
+        sessions = [large, *(generate(folder / str(seed), "random", seed) for seed in range(PARITY_SEEDS))]
+        with ProcessPoolExecutor() as pool:
+            differing = sum(pool.map(partial(tables_differ, xprof_python, folder), sessions))
+        print(f"Sessions whose --xprof output differs from XProf's: {differing} of {len(sessions)}", flush=True)
+
+        theirs, ours = medians(partial(measure, [xprof_python, ORACLE, large]), partial(analyze, large))
+        report("XProf's time over ours", theirs.seconds, ours.seconds, "s", at_least=2)
+        report("Our peak memory over XProf's", ours.peak_mb, theirs.peak_mb, "MB", at_most=0.5)
+
+        write_batch(batch := folder / "batch", 100)
+        one, two, tenth = medians(
+            partial(analyze, batch, "--processes", 1),
+            partial(analyze, batch, "--processes", 2),
+            partial(analyze, batch / "part-0", "--processes", 2),
+        )
+        report("100 sessions, one process's time over two's", one.seconds, two.seconds, "s", at_least=1.7)
+        report("Peak memory, 100 sessions over 10", two.peak_mb, tenth.peak_mb, "MB", at_most=1.1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,203 @@
+"""`slicewright profile`."""
+
+import asyncio
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ...domain.errors import InvalidRequest
+from ...domain.text import counted, listed
+from ..framework import Session, command, group
+from ..report_options import CsvOption, HtmlOption, check_outputs, read_numbers
+from ..waiting import ACCEPT_SECONDS, NoWait, if_taken_soon
+
+if TYPE_CHECKING:
+    from ...client import Analysis, Client
+
+app = group("Find which collective, host or change slows the traffic between slices, from XProf profiles.")
+
+AllCores = Annotated[bool, typer.Option("--all-cores", help="Read every core, and not only each host's first.")]
+Merge = Annotated[bool, typer.Option("--merge", help="Join the hosts of one job that are in different run folders.")]
+Details = Annotated[bool, typer.Option("--details", help="Show every session, collective, host and finding.")]
+
+
+@command(app, "analyze", example="profile analyze logs/ --accelerator v5p --html report.html")
+async def analyze(
+    session: Session,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, sessions, log directories or globs.")],
+    local: Annotated[bool, typer.Option("--local", help="Do without Temporal.")] = False,
+    all_cores: AllCores = False,
+    merge: Merge = False,
+    xprof: Annotated[
+        bool, typer.Option("--xprof", help="Print one session's tables as XProf has them, as JSON.")
+    ] = False,
+    accelerator: Annotated[str | None, typer.Option(metavar="NAME", help="If the profiles do not name it.")] = None,
+    threshold: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="As in stall_percent=10. Repeatable.")
+    ] = None,
+    processes: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=1_024, help="Parsers to start. Default: one a core.")
+    ] = None,
+    details: Details = False,
+    csv: CsvOption = None,
+    html: HtmlOption = None,
+    no_wait: NoWait = False,
+) -> None:
+    """Tabulate each collective and diagnose its stall, on the running stack or else a temporary one."""
+    from ...client.analysis import analysis_request, analyze_profiles
+
+    check_outputs(csv, html)
+    options: dict[str, Any] = {"all_cores": all_cores, "merge": merge, "accelerator": accelerator}
+    options["thresholds"] = read_numbers("--threshold", threshold)
+    analysis_request(paths, **options)  # Bad input is refused before a stack is started for it.
+    if xprof and all_cores:
+        raise InvalidRequest("XProf reads only the first core, so --xprof and --all-cores do not go together.")
+    if no_wait:
+        if local or xprof or csv or html:
+            raise InvalidRequest("--no-wait leaves a batch on the stack. Get its results later, with `profile show`.")
+        await _start(session, await session.changing_client(), paths, options)
+        return
+    if local or xprof:
+        with session.out.bar("Reading profiles") as show:
+            analysis = analyze_profiles(
+                paths, **options, processes=processes, home=session.home().path, on_progress=show
+            )
+    elif session.home().live_addresses():
+        if processes:
+            session.out.warn("--processes is not used: the running stack's workers have their own pools.")
+        analysis = await _analyze_on(session, await session.changing_client(), paths, options)
+    else:
+        analysis = await _on_temporary_stack(session, paths, options, processes)
+    _present(session, analysis, csv, html, details=details, xprof=xprof)
+
+
+@command(app, "compare", example="profile compare runs/main runs/branch --fail-above 10")
+async def compare(
+    session: Session,
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="One session.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="Another.")],
+    fail_above: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="Exit with 1 if the stall a step grew by more.")
+    ] = None,
+    all_cores: AllCores = False,
+    merge: Merge = False,
+    csv: CsvOption = None,
+    html: HtmlOption = None,
+) -> None:
+    """Compare two runs' stall a step, collective by collective. Needs no stack."""
+    from dataclasses import asdict
+
+    from ...adapters.reports.profiles import write_comparison_csv, write_comparison_html
+    from ...client.analysis import compare_profiles
+    from ..profile_tables import show_comparison
+
+    check_outputs(csv, html)
+    comparison = compare_profiles(
+        before, after, fail_above_percent=fail_above, all_cores=all_cores, merge=merge, home=session.home().path
+    )
+    if csv:
+        write_comparison_csv(csv, comparison)
+    if html:
+        write_comparison_html(html, comparison)
+    session.out.result(
+        asdict(comparison) | {"passed": comparison.passed}, lambda: show_comparison(session.out, comparison)
+    )
+    raise typer.Exit(0 if comparison.passed else 1)
+
+
+@command(app, "list", example="profile list")
+async def list_(session: Session) -> None:
+    """List the batches that the stack has run."""
+    batches = await (await session.client()).profiles.list()
+    rows = [
+        (each.batch, each.state, each.requested_at, each.sessions, sum(each.findings.values()), listed(each.paths, 1))
+        for each in batches
+    ]
+    headers = ("BATCH", "STATE", "REQUESTED", "SESSIONS", "FINDINGS", "PATHS")
+    session.out.result(batches, lambda: session.out.table(headers, rows, "No batches."))
+
+
+@command(app, "show", example="profile show batch-3f9a1c07d2e4 --csv stall.csv")
+async def show(
+    session: Session,
+    batch: Annotated[str, typer.Argument(metavar="BATCH", help="From `profile list`.")],
+    details: Details = False,
+    csv: CsvOption = None,
+    html: HtmlOption = None,
+) -> None:
+    """Show a batch's stored results. The profiles themselves need no longer exist."""
+    check_outputs(csv, html)
+    _present(session, await (await session.client()).profiles.get(batch), csv, html, details=details)
+
+
+async def _start(session: Session, client: "Client", paths: list[str], options: dict[str, Any]) -> None:
+    out = session.out
+    handle = await client.profiles.start_analyze(paths, **options)
+    batch = await if_taken_soon(out, handle, client.profiles.accepted(handle, timeout=ACCEPT_SECONDS))
+    text = f"Started. Read it with `slicewright profile show {batch}`." if batch else "See `slicewright profile list`."
+    out.result({"batch": batch, "workflow_id": handle.id}, lambda: out.line(text))
+
+
+async def _analyze_on(session: Session, client: "Client", paths: list[str], options: dict[str, Any]) -> "Analysis":
+    handle = await client.profiles.start_analyze(paths, **options)
+    await if_taken_soon(session.out, handle, client.profiles.accepted(handle, timeout=3 * ACCEPT_SECONDS))
+    try:
+        with session.out.bar("Reading profiles") as show:
+            return await client.profiles.follow(handle, on_progress=show)
+    except asyncio.CancelledError:
+        if session.home().live_addresses():
+            session.out.note(f"Stopped waiting. Workflow {handle.id} goes on.")
+        raise
+
+
+async def _on_temporary_stack(
+    session: Session, paths: list[str], options: dict[str, Any], processes: int | None
+) -> "Analysis":
+    from contextlib import closing
+
+    from ...adapters.profiles.results import ProfileStore
+    from ...workers.logs import configure_logs
+    from ...workers.telemetry import configure_telemetry
+    from ...workers.temporary import temporary_stack
+
+    settings, results = session.settings(), session.home().prepared().profiles
+    settings = settings.model_copy(
+        update={"profile_processes": processes or settings.profile_processes, "log_level": "error"}
+    )
+    configure_logs(settings)
+    configure_telemetry("slicewright-cli")
+    session.out.note("No stack is running, so this starts a temporary one. --local does without.")
+    async with temporary_stack(
+        settings, profiles=results, on_fetch=session.out.download("Temporal's server")
+    ) as running:
+        analysis = await _analyze_on(session, running.client, paths, options)
+    with closing(ProfileStore(results)) as store:  # The log that knew the batch is gone. The summaries stay.
+        store.forget_batch(analysis.batch or "")
+    analysis.batch = None
+    return analysis
+
+
+def _present(
+    session: Session, analysis: "Analysis", csv: Path | None, html: Path | None, *, details: bool, xprof: bool = False
+) -> None:
+    from ..profile_tables import print_analysis_json, show_analysis
+
+    out, files = session.out, analysis.files
+    if xprof:
+        print(json.dumps(analysis.xprof(), indent=1), flush=True)
+    elif out.json:
+        print_analysis_json(analysis)
+    else:
+        show_analysis(out, analysis, details)
+    for path, write in ((csv, analysis.write_csv), (html, analysis.write_html)):
+        if path and analysis.sessions:
+            write(path)
+            out.note(f"Wrote {path}.")
+    for error in analysis.errors:
+        out.note(f"Error: {error.path}: {error.message}", "red")
+    if not xprof:
+        of_batch = f"{analysis.batch}: " if analysis.batch else ""
+        out.note(f"{of_batch}{counted(files.parsed, 'file')} parsed, {files.reused:,} reused, {files.failed:,} failed.")
+    raise typer.Exit(0 if not analysis.errors else 1 if analysis.sessions else 2)

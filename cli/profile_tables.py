@@ -1,0 +1,146 @@
+"""Analyses and comparisons, for a terminal and as JSON."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from os.path import commonpath
+from pathlib import Path
+
+from ..client.analysis import Analysis
+from ..domain.profiles.comparison import Comparison
+from ..domain.profiles.findings import Finding
+from ..domain.profiles.overview import Overview
+from ..domain.profiles.report import Collective, Measures, SessionReport
+from ..domain.profiles.xprof import bytes_text
+from ..domain.text import counted, listed
+from .output import Figure, Output, as_json, figure
+
+MOST_SESSIONS_IN_FULL = 5
+MOST_ROWS = 20
+MOST_FINDINGS_OF_A_KIND = 3
+_HEADERS = ("COUNT", "TOTAL", "STALL", "send", "-done", "recv", "-done", "HOST", "SLACK", "OBSERVED", "BYTES", "Gb/s")
+
+
+def print_analysis_json(analysis: Analysis) -> None:
+    """A session at a time, so that the batch is never in memory whole."""
+    overview = Overview()
+    sys.stdout.write('{"sessions":[')
+    for index, session in enumerate(analysis.sessions):
+        overview.add(session)
+        sys.stdout.write(("," if index else "") + as_json(session))
+    rest = {
+        "errors": analysis.errors,
+        "recurring": overview.recurring(),
+        "files": analysis.files,
+        "batch": analysis.batch,
+    }
+    print("]," + as_json(rest).removeprefix("{"), flush=True)
+
+
+def show_analysis(out: Output, analysis: Analysis, details: bool) -> None:
+    overview = Overview()
+    in_full = details or len(analysis.sessions) <= MOST_SESSIONS_IN_FULL
+    for session in analysis.sessions:
+        overview.add(session)
+        if in_full:
+            show_session(out, session, details)
+    lines = overview.worst_first()
+    if not in_full:
+        show_session(out, analysis.sessions[lines[0].index], details)
+    if lines[1:]:
+        folder = commonpath([Path(line.path).parent for line in lines])
+        out.line(f"{counted(len(lines), 'session')} in {folder}, worst first", "bold")
+        rows = [
+            (
+                Path(line.path).relative_to(folder),
+                figure(line.step_ms, 2),
+                figure(line.stall_percent, 1),
+                line.worst_collective or "(no traffic)",
+                ", ".join(line.findings),
+            )
+            for line in (lines if details else lines[:MOST_ROWS])
+        ]
+        out.table(("SESSION", "STEP ms", "STALL %", "WORST COLLECTIVE", "FINDINGS"), rows)
+        if not in_full:
+            out.line("The worst is shown in full above. --details shows them all.", "dim")
+    if recurring := overview.recurring():
+        out.line("\nIn several sessions", "bold")
+        shown = recurring if details else recurring[:MOST_ROWS]
+        out.table(("FINDING", "OF", "SESSIONS"), [(each.kind, each.subject, each.sessions) for each in shown])
+
+
+def show_session(out: Output, session: SessionReport, details: bool) -> None:
+    out.line(session.path + "".join(f" + {Path(folder).name}" for folder in session.folders[1:]), "bold")
+    if session.no_traffic:
+        out.line(session.no_traffic)
+    else:
+        out.line(
+            f"{counted(len(session.hosts), 'host')}{f' of {session.accelerator}' if session.accelerator else ''}, "
+            f"steps of {session.step_ms:,.2f} ms, of which {session.stall_percent:.1f}% is stall between slices.\n"
+        )
+        _show_collectives(out, "COLLECTIVE", session.collectives, details)
+        out.line("In ms. TOTAL is all stall; the others are means, and STALL is the four ops after it.\n", "dim")
+        _show_findings(out, session.findings, details)
+    if session.callbacks:
+        out.line()
+        _show_collectives(out, "HOST CALLBACK", session.callbacks, details)
+    for each in session.skipped:
+        out.line(f"Skipped {each.check}: {each.reason}", "dim")
+    for note in session.notes:
+        out.line(note, "dim")
+    out.line()
+
+
+def show_comparison(out: Output, comparison: Comparison) -> None:
+    out.line(f"Before: {comparison.before}, with steps of {comparison.step_before_ms:,.2f} ms")
+    out.line(f"After:  {comparison.after}, with steps of {comparison.step_after_ms:,.2f} ms\n")
+    rows = [
+        (
+            "(all)" if each is comparison.total else each.name,
+            figure(each.before_ms),
+            figure(each.after_ms),
+            Figure(f"{each.change_ms:+,.3f}"),
+            Figure("-" if each.change_percent is None else f"{each.change_percent:+,.1f}%"),
+            {"matched": "", "renamed": f"was {each.name_before}"}.get(each.status, each.status),
+        )
+        for each in (*comparison.collectives, comparison.total)
+    ]
+    out.table(("STALL, ms A STEP", "BEFORE", "AFTER", "CHANGE", "", ""), rows)
+    for note in comparison.notes:
+        out.line(note, "dim")
+    for failure in comparison.failures:
+        out.line(f"Failed: {failure}", "red")
+    if comparison.passed and comparison.fail_above_percent is not None:
+        out.line(f"Passed the gate of {comparison.fail_above_percent:g}%.", "green")
+
+
+def _show_collectives(out: Output, title: str, collectives: Sequence[Collective], details: bool) -> None:
+    def rows() -> Iterator[tuple[object, ...]]:
+        for each in collectives if details else collectives[:MOST_ROWS]:
+            yield each.name, each.transfer_type, *_cells(each)
+            for host in each.hosts if details else ():
+                yield f"  {host.host}", "", *_cells(host)
+                yield from ((f"    core {core.core}", "", *_cells(core)) for core in host.cores)
+
+    out.table((title, "TYPE", *_HEADERS), rows(), wrap=False)
+    if not details and (hidden := len(collectives[MOST_ROWS:])):
+        out.line(f"And {hidden:,} more, which --details shows.", "dim")
+
+
+def _cells(row: Measures) -> tuple[object, ...]:
+    stalls = (row.stall_ms, row.send_stall_ms, row.send_done_stall_ms, row.recv_stall_ms, row.recv_done_stall_ms)
+    times = (row.total_stall_ms, *stalls, row.host_stall_ms, row.slack_ms, row.observed_ms)
+    return row.occurrences, *map(figure, times), Figure(bytes_text(row.bytes)), figure(row.required_gbps, 1)
+
+
+def _show_findings(out: Output, findings: Sequence[Finding], details: bool) -> None:
+    if not findings:
+        out.line("No findings.", "green")
+    for kind in dict.fromkeys(finding.kind for finding in findings):
+        alike = [finding for finding in findings if finding.kind == kind]
+        shown = alike if details else alike[:MOST_FINDINGS_OF_A_KIND]
+        for finding in shown:
+            out.line(f"{kind}: {finding.where} ({finding.threshold})", "bold yellow")
+            out.paragraph(finding.evidence)
+            out.paragraph(f"Next: {finding.next_step}")
+        if rest := [finding.where for finding in alike[len(shown) :]]:
+            out.line(f"{kind}: also {listed(rest)}", "yellow")

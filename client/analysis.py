@@ -1,0 +1,125 @@
+"""Analyzing and comparing profiles with no stack, and the result that a stack's batch gives too."""
+
+import weakref
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from math import isfinite
+from pathlib import Path
+
+from ..adapters.home import Home
+from ..adapters.profiles.finder import Entry, absolute, find_profiles
+from ..adapters.profiles.parsing import settle, tally
+from ..adapters.profiles.pool import ParserPool, usable_cores
+from ..adapters.profiles.results import ProfileStore
+from ..adapters.profiles.sessions import Sessions, printable
+from ..adapters.reports import profiles as reports
+from ..adapters.settings import load_settings
+from ..domain.errors import InvalidRequest
+from ..domain.profiles.batches import AnalysisRequest, AnalysisRequested, requested
+from ..domain.profiles.comparison import Comparison, compare_sessions
+from ..domain.profiles.report import FileError, SessionReport
+from ..domain.profiles.xprof import Tables, xprof_tables
+from ..domain.text import listed
+
+Paths = str | Path | Sequence[str | Path]
+OnProgress = Callable[[int, int], None]
+"""Called with how many files are done, and how many there are."""
+
+
+class Analysis:
+    def __init__(self, location: Path, entries: Sequence[Entry], asked: AnalysisRequested) -> None:
+        store = ProfileStore(location)
+        weakref.finalize(self, store.close)
+        self._sessions = Sessions(store, entries, asked)
+        self.batch = asked.batch or None
+        """Its name in the log, if a stack keeps it."""
+        self.files = tally(entries)
+        self.errors: list[FileError] = self._sessions.errors
+
+    @property
+    def sessions(self) -> Sequence[SessionReport]:
+        """Each is built from the stored results whenever it is taken, so thousands need no more memory than one."""
+        return self._sessions
+
+    def xprof(self) -> Tables:
+        """XProf's own tables, for an analysis of one whole session."""
+        self.only_session()
+        return xprof_tables(self._sessions.hosts(0))
+
+    def only_session(self) -> SessionReport:
+        """Raise unless there is exactly one, and every file of it was read."""
+        if self.errors:
+            raise InvalidRequest(" ".join(f"{error.path}: {error.message}" for error in self.errors[:5]))
+        if len(paths := self._sessions.paths()) != 1:
+            raise InvalidRequest(
+                f"One session is needed, and there are {len(paths):,}: {listed(paths, 3)}. "
+                "Name one of them, or use --merge if they are one job's."
+            )
+        return self._sessions[0]
+
+    def write_csv(self, path: str | Path) -> None:
+        reports.write_analysis_csv(Path(path), self._sessions)
+
+    def write_html(self, path: str | Path) -> None:
+        reports.write_analysis_html(Path(path), self._sessions, self.errors)
+
+
+def analysis_request(
+    paths: Paths, *, thresholds: Mapping[str, float] | None = None, **options: object
+) -> AnalysisRequest:
+    """A worker has another working folder and other settings, so the request carries the caller's."""
+    given = [str(each) for each in ([paths] if isinstance(paths, str | Path) else paths)]
+    if odd := [path for path in given if printable(path) != path]:
+        raise InvalidRequest(f"The name {printable(odd[0])} is not UTF-8. Give the folder that it is in, or a glob.")
+    limits = load_settings().thresholds.model_dump() | dict(thresholds or {})
+    return AnalysisRequest.of(paths=[path and absolute(path) for path in given], thresholds=limits, **options)
+
+
+def analyze_profiles(
+    paths: Paths,
+    *,
+    all_cores: bool = False,
+    merge: bool = False,
+    accelerator: str | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    processes: int | None = None,
+    home: str | Path | None = None,
+    on_progress: OnProgress | None = None,
+) -> Analysis:
+    """What `AnalyzeProfiles` does, in this process's own pool. Results are kept in `home`, and reused."""
+    request = analysis_request(paths, all_cores=all_cores, merge=merge, accelerator=accelerator, thresholds=thresholds)
+    settings = load_settings()
+    size = (settings.profile_processes or usable_cores()) if processes is None else processes
+    if not 1 <= size <= 1_024:
+        raise InvalidRequest(f"A pool has from 1 to 1,024 processes, not {size}.")
+    location = Home(Path(home or settings.home)).prepared().profiles
+    entries, settled = find_profiles(request.paths), list[Entry]()
+    store = ProfileStore(location)
+    try:
+        with ParserPool(min(size, len(entries))) as pool:
+            waiting, running = deque(entries), deque[Future[Entry]]()
+            while waiting or running:
+                while waiting and len(running) < 8 * size:
+                    running.append(pool.submit(settle, waiting.popleft(), all_cores, pool, store))
+                settled.append(running.popleft().result())
+                if on_progress:
+                    on_progress(len(settled), len(entries))
+    finally:
+        store.close()
+    return Analysis(location, settled, requested(request))
+
+
+def compare_profiles(
+    before: Paths,
+    after: Paths,
+    *,
+    fail_above_percent: float | None = None,
+    all_cores: bool = False,
+    merge: bool = False,
+    home: str | Path | None = None,
+) -> Comparison:
+    if fail_above_percent is not None and not (isfinite(fail_above_percent) and fail_above_percent >= 0):
+        raise InvalidRequest(f"A gate is 0 or more percent, not {fail_above_percent:g}.")
+    old, new = (analyze_profiles(side, all_cores=all_cores, merge=merge, home=home) for side in (before, after))
+    return compare_sessions(old.only_session(), new.only_session(), fail_above_percent)

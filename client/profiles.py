@@ -1,0 +1,132 @@
+"""Batches of profiles on a stack."""
+
+import asyncio
+import builtins
+from collections.abc import Mapping
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from ..adapters.profiles.results import ProfileStore
+from ..domain.errors import InvalidRequest, NotFound, OperationFailed, WaitTimedOut, suggestion
+from ..domain.profiles.batches import AnalysisEnded, AnalysisRequested, BatchOutcome, BatchView, view_batches
+from ..domain.text import check_timeout, counted, quoted
+from .analysis import Analysis, OnProgress, Paths, analysis_request
+from .connection import Connection, polls
+from .following import logged_request
+
+if TYPE_CHECKING:
+    from .following import Handle
+
+MAX_PATH_BYTES = 1_500_000
+"""Temporal refuses an argument of more than 2 MB."""
+
+
+class Profiles:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def analyze(
+        self,
+        paths: Paths,
+        *,
+        all_cores: bool = False,
+        merge: bool = False,
+        accelerator: str | None = None,
+        thresholds: Mapping[str, float] | None = None,
+        concurrency: int | None = None,
+        timeout: float | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Analysis:
+        handle = await self.start_analyze(
+            paths,
+            all_cores=all_cores,
+            merge=merge,
+            accelerator=accelerator,
+            thresholds=thresholds,
+            concurrency=concurrency,
+        )
+        return await self.follow(handle, timeout=timeout, on_progress=on_progress)
+
+    async def start_analyze(
+        self,
+        paths: Paths,
+        *,
+        all_cores: bool = False,
+        merge: bool = False,
+        accelerator: str | None = None,
+        thresholds: Mapping[str, float] | None = None,
+        concurrency: int | None = None,
+    ) -> "Handle":
+        request = analysis_request(
+            paths,
+            all_cores=all_cores,
+            merge=merge,
+            accelerator=accelerator,
+            thresholds=thresholds,
+            concurrency=concurrency,
+        )
+        if sum(len(path.encode()) + 3 for path in request.paths) > MAX_PATH_BYTES:
+            raise InvalidRequest(
+                f"{len(request.paths):,} paths are too many for one request. Give their folder, or a glob in quotes."
+            )
+        summary = f"Analyze the profiles at {counted(len(request.paths), 'path')}"
+        launcher = await self._connection.launcher()
+        return await launcher.start(
+            "AnalyzeProfiles", request, label="profiles", summary=summary, result_type=BatchOutcome
+        )
+
+    async def accepted(self, handle: "Handle", *, timeout: float | None = None) -> str:
+        """Return the batch's name, once the log has it."""
+        return (await logged_request(self._connection, handle, None, timeout)).event.subject
+
+    async def follow(
+        self, handle: "Handle", *, timeout: float | None = None, on_progress: OnProgress | None = None
+    ) -> Analysis:
+        check_timeout(timeout)
+        try:
+            async with asyncio.timeout(timeout):
+                batch = await self.accepted(handle)
+                await self._until_closed(handle, batch, on_progress)
+        except TimeoutError:
+            raise WaitTimedOut(f"Workflow {handle.id} goes on, but the wait ended after {timeout:g} s.") from None
+        ended = await asyncio.to_thread(self._connection.journal.store.find_last, batch)
+        outcome = ended.event.outcome if ended and isinstance(ended.event, AnalysisEnded) else None
+        if outcome is None or outcome.state == "CANCELLED":
+            raise OperationFailed(f"Workflow {handle.id} was stopped. Another batch will reuse what it had parsed.")
+        analysis = await self.get(batch) if outcome.state == "DONE" or outcome.files.failed else None
+        if analysis is None or (outcome.state == "FAILED" and analysis.sessions):
+            raise OperationFailed(outcome.reason)
+        return analysis
+
+    async def get(self, batch: str) -> Analysis:
+        """The results so far. A file that the batch has not reached is among the errors."""
+        record = await asyncio.to_thread(self._connection.journal.store.find_last, batch, kind=AnalysisRequested)
+        if record is None or not isinstance(asked := record.event, AnalysisRequested):
+            known = [each.batch for each in await self.list()]
+            raise NotFound(f"There is no batch {quoted(batch)}.{suggestion(batch, known)} See `profile list`.")
+
+        def load() -> Analysis:
+            with closing(ProfileStore(self._connection.home.profiles)) as store:
+                if entries := store.entries(batch):
+                    return Analysis(store.location, entries, asked)
+            raise NotFound(f"The profile store has no files for {batch}: they are not listed yet, or it was replaced.")
+
+        return await asyncio.to_thread(load)
+
+    async def list(self) -> builtins.list[BatchView]:
+        records = self._connection.journal.records(kinds=(AnalysisRequested, AnalysisEnded))
+        return await asyncio.to_thread(view_batches, records)
+
+    async def _until_closed(self, handle: "Handle", batch: str, on_progress: OnProgress | None) -> None:
+        closed = asyncio.ensure_future((await self._connection.launcher()).closing(handle))
+        try:
+            with closing(await asyncio.to_thread(ProfileStore, self._connection.home.profiles)) as store:
+                async for _ in polls(None, closed):
+                    is_closed = closed.done()
+                    if on_progress and (counts := await asyncio.to_thread(store.progress, batch))[1]:
+                        on_progress(*counts)
+                    if is_closed:
+                        return
+                    self._connection.check_still_up()
+        finally:
+            closed.cancel()

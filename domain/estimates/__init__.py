@@ -1,0 +1,1 @@
+"""The roofline model: the least time that an operation can take, with its working."""

@@ -1,0 +1,139 @@
+"""From a core's ops to its rows. The roundings are XProf's own, so that every cell equals its table."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .overlap import Flight, shared_loads
+from .summary import Row, Times
+from .trace import KINDS, RECV_DONE, SEND, CoreTrace, Op, Span
+
+
+class Occurrence(NamedTuple):
+    rendezvous: str
+    send: Op
+    recv_done: Op
+    times: Times
+    bytes: int
+    compute_start_ns: int
+    """On a clock that stands still during transfer ops, so that slack is a distance on it."""
+
+
+@dataclass(slots=True)
+class _Pending:
+    send: Op | None = None
+    send_start_ns: int = 0
+    busy_before_ns: int = 0
+    stall_ns: int = 0
+    latest_ps: dict[str, int] = field(default_factory=dict[str, int])
+
+
+def bytes_sent(transfer_type: str, received: int, group_size: int) -> int:
+    if group_size == 0:
+        return 0
+    others = group_size - 1
+    sent = {
+        "ONE_TO_ONE": group_size * received,
+        "ALL_GATHER": float(others * received) / group_size,
+        "ALL_REDUCE": 2 * (others / group_size) * received,
+        "ALL_TO_ALL": others / group_size * received,
+        "REDUCE_SCATTER": others * received,
+    }
+    return int(sent.get(transfer_type, 0))
+
+
+def find_occurrences(ops: Sequence[Op]) -> Iterator[Occurrence]:
+    rendezvous_of: dict[int, str] = {}
+    group_sizes: dict[str, int] = {}
+    pending: defaultdict[str, _Pending] = defaultdict(_Pending)
+    busy_ns = 0
+    for op in ops:
+        instruction = op.instruction
+        if instruction.rendezvous is not None:
+            rendezvous_of[instruction.channel] = instruction.rendezvous
+        name = rendezvous_of.get(instruction.channel)
+        if name is None:
+            continue
+        # In doubles, as XProf has it: an origin counted from the epoch is rounded to 256 ns.
+        start_ns = int(float(op.origin_ns) + op.offset_ps / 1e3)
+        duration_ns = op.duration_ps // 1_000
+        state = pending[name]
+        state.stall_ns += duration_ns
+        state.latest_ps[instruction.kind] = op.duration_ps
+        if instruction.kind == SEND:
+            state.send, state.send_start_ns, state.busy_before_ns, state.stall_ns = op, start_ns, busy_ns, duration_ns
+            group_sizes.setdefault(name, op.group_size)
+        elif instruction.kind == RECV_DONE:
+            del pending[name]
+            if state.send and state.send_start_ns:
+                sent = bytes_sent(state.send.instruction.transfer_type, instruction.size_bytes, group_sizes[name])
+                times = _times(state, start_ns, op.duration_ps, busy_ns)
+                yield Occurrence(name, state.send, op, times, sent, state.send_start_ns - state.busy_before_ns)
+        busy_ns += duration_ns
+
+
+def _times(state: _Pending, done_start_ns: int, done_ps: int, busy_ns: int) -> Times:
+    end_ns = int(float(done_start_ns) + done_ps / 1e3)
+    return Times(
+        max(0, done_start_ns - state.send_start_ns - (busy_ns - state.busy_before_ns)) // 1_000,
+        int(float(end_ns) / 1e3) - int(float(state.send_start_ns) / 1e3),
+        state.stall_ns // 1_000,
+        *(state.latest_ps.get(kind, 0) // 1_000_000 for kind in KINDS),
+    )
+
+
+def host_stall_us(occurrences: Sequence[Occurrence], spans: Sequence[Span]) -> int | None:
+    """How long after the TPU began to wait the host finished its side. It is negative if the host was first."""
+    queue = deque(sorted(spans, key=_earlier_then_longer))
+    total_us = matches = 0
+    for each in occurrences if queue else ():
+        waits_from_ps = _start_ps(each.recv_done)
+        whole = Span(_start_ps(each.send), waits_from_ps + each.recv_done.duration_ps)
+        while queue and _earlier_then_longer(queue[0]) < _earlier_then_longer(whole):
+            queue.popleft()
+        if queue and queue[0].start_ps <= whole.end_ps:
+            total_us = int(total_us + (queue.popleft().end_ps - waits_from_ps) / 1e6)
+            matches += 1
+    return int(total_us / matches) if matches else None
+
+
+def rows_and_steps(trace: CoreTrace) -> tuple[tuple[Row, ...], Sequence[Span]]:
+    by_name: defaultdict[str, list[Occurrence]] = defaultdict(list)
+    flights: list[Flight] = []
+    for each in find_occurrences(trace.ops):
+        by_name[each.rendezvous].append(each)
+        if each.bytes and each.times.slack:
+            start_ns = each.compute_start_ns
+            flights.append(Flight(start_ns, start_ns + 1_000 * each.times.slack, each.bytes, each.rendezvous))
+    loads = shared_loads(flights)
+    rows = tuple(
+        Row(
+            name=name,
+            send_op=seen[-1].send.instruction.name,
+            recv_op=seen[-1].recv_done.instruction.name,
+            transfer_type=seen[-1].send.instruction.transfer_type,
+            is_callback=not _crosses_slices(seen[-1].send),
+            bytes=seen[-1].bytes,
+            occurrences=len(seen),
+            times=Times(*(sum(column) // len(seen) for column in zip(*(each.times for each in seen), strict=True))),
+            host_stall_us=host_stall_us(seen, trace.host_spans.get(name, ())),
+            shared_gbps=loads[name].gbps if name in loads else 0.0,
+            beside=loads[name].beside if name in loads else (),
+        )
+        for name, seen in by_name.items()
+    )
+    stepping = {op.program for op in trace.ops if _crosses_slices(op)}
+    return rows, trace.steps or [run for program in stepping for run in trace.program_runs[program]]
+
+
+def _crosses_slices(op: Op) -> bool:
+    return op.instruction.is_megascale or op.group_size > 0
+
+
+def _start_ps(op: Op) -> int:
+    return op.origin_ns * 1_000 + op.offset_ps
+
+
+def _earlier_then_longer(span: Span) -> tuple[int, int]:
+    return span.start_ps, -span.end_ps

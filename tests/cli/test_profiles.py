@@ -1,0 +1,92 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from slicewright.cli.main import build_app
+from tests.support.profiles import CASES, program, write_session
+
+APP = build_app(["profiles", "estimates"])
+DOCS = Path(__file__).parent.parent.parent / "docs"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLICEWRIGHT_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        result = CliRunner().invoke(APP, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+def test_xprof_prints_exactly_what_xprof_does(run):
+    assert run(f"profile analyze {CASES}/host_stall --xprof").stdout == (CASES / "host_stall/xprof.json").read_text()
+
+
+def test_json_has_the_documented_fields_and_a_bad_file_sets_the_status(run):
+    result = json.loads(run(f"profile analyze {CASES}/multi_host missing --local --json", status=1).stdout)
+    (session,), (error,) = result["sessions"], result["errors"]
+    assert {"path", "collectives", "findings", "skipped"} <= set(session)
+    assert {"kind", "collective", "host", "core", "evidence", "threshold", "next_step"} <= set(session["findings"][0])
+    assert (set(error), session["skipped"][0]["check"]) == ({"path", "message"}, "congestion")
+    assert json.loads(run("profile analyze missing --local --json", status=2).stdout)["sessions"] == []
+
+
+def test_many_sessions_show_the_worst_in_full_and_the_host_that_keeps_straggling(run, tmp_path):
+    for number in range(7):
+        slow = program(name="[bold]psum\x1b[2J", wait=2_000 * (number % 4 + 1) + number)
+        write_session(tmp_path / "logs" / f"run-{number}", [slow, program(name="[bold]psum\x1b[2J"), slow])
+    text = run("profile analyze logs --local").stdout
+    assert text.startswith(str(tmp_path / "logs" / "run-3"))
+    assert re.search(r"straggler +worker-1 +7", text)
+    assert ("[bold]psum?[2J" in text, text.count("COLLECTIVE  ")) == (True, 2)
+    assert run("profile analyze logs --local --details").stdout.count("  worker-2 ") == 7
+
+
+def test_the_gate_sets_the_exit_status_and_reports_are_written_either_way(run, tmp_path):
+    compare = f"profile compare {CASES}/single {CASES}/multi_host --csv c.csv --html c.html --fail-above"
+    assert "Failed: Total stall grew" in run(f"{compare} 10", status=1).stdout
+    assert (tmp_path / "c.csv").read_text().splitlines()[1].startswith("psum.7_0,matched,psum.7_0,0.95,")
+    assert "<svg" in (tmp_path / "c.html").read_text()
+    assert json.loads(run(f"{compare} 200 --json").stdout)["passed"] is True
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        (f"profile analyze {CASES} --xprof", "One session is needed"),
+        ("profile analyze x --xprof --all-cores", "do not go together"),
+        ("profile analyze x --csv no/such/a.csv", "no folder"),
+        ("profile analyze x --csv a --html ./a", "same file"),
+        ("profile analyze x --threshold stall_percent", "NAME=NUMBER"),
+        ("profile analyze x --threshold straggler_ratio=1", "greater than 1"),
+        ("profile analyze x --accelerator trilium", "Did you mean"),
+        ("profile compare a b --fail-above nan", "0 or more"),
+    ],
+)
+def test_bad_input_is_refused_before_any_stack_is_started(run, line, said):
+    assert said in run(line, status=2).stderr
+
+
+def test_the_commands_of_the_estimates_page_give_what_it_says(run):
+    rows = re.findall(r"`(estimate [^`]+)` \| `([^`]+)`", (DOCS / "estimates.md").read_text())
+    assert len(rows) >= 6
+    for line, printed in rows:
+        assert printed in run(line).stdout
+        assert json.loads(run(f"{line} --json").stdout)["bottleneck"]
+
+
+def test_without_a_stack_a_temporary_one_is_used_and_its_results_are_kept(shell):
+    scratch = shell.folder / "tmp"
+    scratch.mkdir()
+    first = json.loads(shell.run("profile", "analyze", CASES / "multi_host", "--json", TMPDIR=str(scratch)).stdout)
+    again = shell.json("profile", "analyze", CASES / "multi_host", "--local")
+    assert (first["files"]["parsed"], again["files"]["reused"], first["sessions"]) == (3, 3, again["sessions"])
+    assert list(scratch.iterdir()) == []

@@ -1,0 +1,42 @@
+"""A stack that lasts as long as one block of code."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..adapters.home import Home
+from ..adapters.settings import Settings
+from ..client import Client
+from ..client.connection import Connection
+from .stack import Stack, StackOptions, open_stack
+from .temporal_binary import OnProgress
+
+
+class TemporaryStack(NamedTuple):
+    stack: Stack
+    home: Home
+    client: Client
+
+
+@asynccontextmanager
+async def temporary_stack(
+    settings: Settings,
+    options: StackOptions | None = None,
+    *,
+    profiles: Path | None = None,
+    on_fetch: OnProgress | None = None,
+) -> AsyncGenerator[TemporaryStack]:
+    """`profiles` is a store of results that outlives it. If its worker fails, the block ends with that error."""
+    with tempfile.TemporaryDirectory(prefix="slicewright-") as folder:
+        home = Home(Path(folder), profiles)
+        async with open_stack(home, settings, options or StackOptions(), on_fetch) as stack:
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    running = tasks.create_task(stack.run())
+                    yield TemporaryStack(stack, home, Client(Connection(home, stack.addresses.temporal, stack.stores)))
+                    running.cancel()
+            except BaseExceptionGroup as errors:
+                raise errors.exceptions[0] from None

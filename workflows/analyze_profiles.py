@@ -1,0 +1,129 @@
+"""The AnalyzeProfiles workflow."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, CancelledError
+
+from ..activities.conventions import PROFILE_QUEUE, application_error
+from ..activities.profile_log import ProfileLog
+from ..activities.profile_steps import Chunk, Cursor, Listing
+from ..activities.profile_work import ProfileWork
+from ..domain.errors import Failure
+from ..domain.profiles.batches import AnalysisRequest, BatchOutcome, Tally, requested
+from ..domain.text import counted
+from .common import on_log, read_request
+from .procedure import Procedure
+
+LARGEST_CHUNK = 10
+"""Files to an activity. A small file takes less time to parse than an activity takes to schedule."""
+
+_T = TypeVar("_T")
+
+
+class _Cancelled(Exception):
+    pass
+
+
+@workflow.defn
+class AnalyzeProfiles(Procedure):
+    """List the files, parse them a few at a time, diagnose each session, and log the outcome.
+
+    Files and results stay in the profile store. Only numbers and ranges of files pass through Temporal.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._progress: dict[str, Any] = {"step": "Logging the batch"}
+
+    @workflow.query
+    def progress(self) -> dict[str, Any]:
+        return self._progress
+
+    @workflow.run
+    async def run(self, *arguments: Any) -> BatchOutcome:
+        return await self._shielded(self._analyze(arguments))
+
+    async def _analyze(self, arguments: Sequence[Any]) -> BatchOutcome:
+        cursor, paths = await self._begin(arguments)
+        batch = cursor.asked.batch
+        try:
+            if cursor.files is None:
+                self._show(cursor, "Finding the files")
+                cursor.files = await self._one(ProfileWork.list_profiles, Listing(batch, paths), "Find the files")
+            await self._parse(cursor, cursor.files)
+            if cursor.started < cursor.files:
+                workflow.continue_as_new({"cursor": cursor})
+            self._show(cursor, "Diagnosing the sessions")
+            outcome = await self._one(ProfileWork.diagnose_profiles, cursor.asked, "Diagnose each session")
+        except _Cancelled:
+            outcome = BatchOutcome(batch, "CANCELLED", cursor.done, reason="Its workflow was cancelled.")
+        except ActivityError as error:
+            outcome = BatchOutcome(batch, "FAILED", cursor.done, reason=str(error.cause))
+
+        outcome = await on_log(ProfileLog.log_batch_outcome, outcome, summary="Log the outcome")
+        self._show(cursor, outcome.state.capitalize())
+        if outcome.state == "DONE":
+            return outcome
+        if workflow.cancellation_reason() is not None:
+            raise CancelledError(outcome.reason)
+        is_the_inputs_fault = outcome.files.failed == cursor.files
+        raise application_error(Failure("InvalidRequest" if is_the_inputs_fault else "OperationFailed", outcome.reason))
+
+    async def _begin(self, arguments: Sequence[Any]) -> tuple[Cursor, tuple[str, ...]]:
+        # A retry of the whole workflow also names an earlier run, but has the first argument again.
+        if workflow.info().continued_run_id and "cursor" in arguments[0]:
+            return TypeAdapter(Cursor).validate_python(arguments[0]["cursor"]), ()
+        request = read_request(AnalysisRequest, arguments)
+        asked = requested(request)
+        await on_log(ProfileLog.log_batch, request.request_id, asked, summary=f"Log {asked.batch}")
+        return Cursor(asked, request.concurrency), request.paths
+
+    async def _parse(self, cursor: Cursor, files: int) -> None:
+        """Until all are done, or the history is long and the chunks in flight are."""
+        size = max(1, min(LARGEST_CHUNK, files // (4 * cursor.concurrency)))
+        running: list[workflow.ActivityHandle[Tally]] = []
+        while True:
+            self._show(cursor, f"Parsed {cursor.done.done:,} of {counted(files, 'file')}")
+            while cursor.started < files and len(running) < cursor.concurrency and not self._history_is_long():
+                start, cursor.started = cursor.started, min(cursor.started + size, files)
+                chunk = Chunk(cursor.asked.batch, start, cursor.started, cursor.asked.all_cores)
+                running.append(_start(ProfileWork.parse_profiles, chunk, f"Parse files {start + 1} to {chunk.stop}"))
+            if not running:
+                return
+            await self._until_one_ends(running)
+            for ended in [each for each in running if each.done()]:
+                running.remove(ended)
+                cursor.done += ended.result()
+
+    async def _one(self, step: Callable[..., Awaitable[_T]], argument: Any, summary: str) -> _T:
+        running = _start(step, argument, summary)
+        await self._until_one_ends([running])
+        return running.result()
+
+    async def _until_one_ends(self, running: Sequence[workflow.ActivityHandle[Any]]) -> None:
+        await workflow.wait_condition(lambda: self._must_withdraw() or any(each.done() for each in running))
+        if self._must_withdraw():
+            for each in running:
+                each.cancel()
+            raise _Cancelled
+
+    def _show(self, cursor: Cursor, step: str) -> None:
+        self._progress = {"step": step, "batch": cursor.asked.batch, "files": cursor.files, "done": cursor.done}
+        workflow.set_current_details(f"{step}. To read it: `slicewright profile show {cursor.asked.batch}`")
+
+
+def _start(step: Callable[..., Awaitable[_T]], argument: Any, summary: str) -> workflow.ActivityHandle[_T]:
+    return workflow.start_activity_method(
+        step,
+        args=[argument],
+        summary=summary,
+        task_queue=PROFILE_QUEUE,
+        start_to_close_timeout=timedelta(hours=6),
+        heartbeat_timeout=timedelta(seconds=5),
+        retry_policy=RetryPolicy(timedelta(milliseconds=200), maximum_interval=timedelta(seconds=30)),
+    )
