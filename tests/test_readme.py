@@ -8,7 +8,8 @@ README = (Path(__file__).parent.parent / "README.md").read_text()
 
 
 def test_the_readmes_commands_and_program_work(shell):
-    (shell.folder / "examples").symlink_to(Path(__file__).parent.parent / "examples")
+    for folder in ("examples", "tests"):
+        (shell.folder / folder).symlink_to(Path(__file__).parent.parent / folder)
     shell.up()
     printed = [shell.run(*shlex.split(line)).stdout for line in re.findall(r"^slicewright (.+)$", README, re.MULTILINE)]
     assert any("the host failed" in text for text in printed)

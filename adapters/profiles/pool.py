@@ -85,7 +85,7 @@ class ParserPool:
                     [sys.executable, "-P", "-m", parser_process.__name__],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    start_new_session=True,
+                    process_group=0,  # Not a new session, in which Linux would ignore its low priority.
                 )
             return process
 
