@@ -1,6 +1,6 @@
 """The state of a whole fleet, and the draft that deciders write on."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from .events import DECLARED_TYPES, Author, Event, Record
@@ -12,6 +12,7 @@ from .hardware.state import Hardware
 from .profiles.batches import BatchEvent
 from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceEvent
 from .slices.fold import evolve
+from .slices.index import SliceIndex
 from .slices.state import Slice, SliceState
 from .workloads.events import ClusterEvent
 from .workloads.state import Cluster
@@ -35,15 +36,23 @@ class Fleet:
     cluster: Cluster = field(default_factory=Cluster)
     confirmed_generation: int = 0
     """The highest that the fabric has carried out."""
+    index: SliceIndex = field(default_factory=SliceIndex)
+    line_changed_at: int = 0
+    """The position of the last event that could give a waiter a place, or another reason to wait."""
 
     def copy(self) -> "Fleet":
         """Cheap, because what the maps hold is immutable."""
-        return replace(
-            self,
+        return Fleet(
+            position=self.position,
+            time=self.time,
+            generation=self.generation,
             hardware=self.hardware.copy(),
             slices=self.slices.copy(),
             compute=self.compute.copy(),
             cluster=self.cluster.copy(),
+            confirmed_generation=self.confirmed_generation,
+            index=self.index.copy(),
+            line_changed_at=self.line_changed_at,
         )
 
     def apply(self, record: Record) -> None:
@@ -55,6 +64,7 @@ class Fleet:
             self.cluster.apply(record)
         elif not isinstance(record.event, BatchEvent):
             self.hardware.apply(record)
+            self.line_changed_at = record.position
         if isinstance(record.event, HardwareFailed | SliceDamaged):
             self.cluster.note_fault(record)
         self.position, self.time = record.position, record.time
@@ -64,8 +74,12 @@ class Fleet:
         after = evolve(before, record)
         if after is None:
             return
-        if before is not None and after.held is not before.held:
-            self.hardware.ledger.move(name, before.held, after.held)
+        hardware = self.hardware
+        has_moved = before is not None and after.held != before.held
+        if before is not None and has_moved:
+            hardware.ledger.move(name, before.held, after.held)
+        if self.index.update(before, after) or has_moved or hardware.drains or hardware.maintenance:
+            self.line_changed_at = record.position
         if before is not None and before.held and isinstance(record.event, SliceActivated | HardwareReleased):
             self.confirmed_generation = max(self.confirmed_generation, before.generation)
         self.generation = max(self.generation, after.generation)
@@ -84,10 +98,18 @@ class Draft:
         self.now = max(now, fleet.time)
         self.author = author
         self.records: list[Record] = []
+        self.line_served_at = -1
+        """The fleet's `line_changed_at` when waiters last had their turn. Until it moves, they need no other."""
 
     @property
     def next_generation(self) -> int:
         return self.fleet.generation + 1
+
+    def following(self, now: datetime) -> "Draft":
+        """The next decision of a writer that knows itself to be the only one."""
+        draft = Draft(self.fleet, now, self.author)
+        draft.line_served_at = self.line_served_at
+        return draft
 
     def fork(self) -> "Draft":
         """For trying something. Emit nothing here until the fork has been adopted or dropped."""

@@ -64,8 +64,11 @@ def view_event(record: Record) -> EventView:
 
 
 def view_slices(fleet: Fleet, slices: list[Slice]) -> list[SliceView]:
-    reasons = waiting_reasons(fleet) if any(slice_.blocked for slice_ in slices) else {}
-    return [replace(view_slice(slice_), reason=reasons.get(slice_.name, slice_.reason)) for slice_ in slices]
+    waits = waiting_reasons(fleet) if any(slice_.blocked for slice_ in slices) else {}
+    return [
+        replace(view, reason=wait.reason, waiting_for=wait.cause.value) if (wait := waits.get(view.name)) else view
+        for view in map(view_slice, slices)
+    ]
 
 
 def slices_by_name(fleet: Fleet) -> list[Slice]:

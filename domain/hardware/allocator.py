@@ -55,7 +55,7 @@ def _place_box(room: Room, previous: Placement | None) -> Placement | None:
 def _candidate_boxes(room: Room) -> Iterator[tuple[str, Box]]:
     """Every open box, but from only one untouched unit, since the others are no better."""
     offered_untouched = False
-    for unit in (unit for pod in room.pods for unit in pod.units):
+    for unit in (unit for pod in room.pods for unit in room.unfilled_units(pod)):
         if room.is_pristine(unit) and unit not in room.seeker.held:
             if offered_untouched:
                 continue

@@ -36,15 +36,21 @@ def bits(mask: int) -> Iterator[int]:
 
 
 def union(*sets: Chips) -> dict[str, int]:
-    joined: dict[str, int] = {}
-    for chips in sets:
+    """It takes time for all but the first, so put the largest there."""
+    joined = dict(sets[0]) if sets else {}
+    for chips in sets[1:]:
         for unit, mask in chips.items():
             joined[unit] = joined.get(unit, 0) | mask
     return joined
 
 
 def without(chips: Chips, removed: Chips) -> dict[str, int]:
-    return {unit: rest for unit, mask in chips.items() if (rest := mask & ~removed.get(unit, 0))}
+    rest = dict(chips)
+    for unit in rest.keys() & removed.keys():
+        rest[unit] &= ~removed[unit]
+        if not rest[unit]:
+            del rest[unit]
+    return rest
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ class Pod:
     accelerator: str
     cubes: int
     """0 for a 2D pod."""
+    spares: int = 0
+    """How many whole free cubes are held back for repairs and moves."""
 
     @property
     def model(self) -> Accelerator:
@@ -62,6 +64,7 @@ class PodGroup(Input):
     accelerator: str
     cubes: WholeNumber | None = None
     count: WholeNumber = Field(default=1, ge=1, le=MAX_PODS)
+    spares: WholeNumber = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
@@ -74,6 +77,8 @@ class PodGroup(Input):
             raise InvalidField(f"A {model.name} pod is one 2D grid and has no cubes: leave cubes out.", "cubes")
         if self.cubes is not None and not 1 <= self.cubes <= model.cubes_per_pod:
             raise InvalidField(f"A {model.name} pod has 1 to {model.cubes_per_pod} cubes, not {self.cubes}.", "cubes")
+        if self.spares and self.spares >= (cubes := self.cubes or model.cubes_per_pod):
+            raise InvalidField(f"A pod of {cubes} cubes cannot hold {self.spares} back as spares.", "spares")
         return self
 
 
@@ -83,7 +88,14 @@ def build_pods(groups: Iterable[PodGroup]) -> list[Pod]:
     for group in groups:
         model = read_accelerator(group.accelerator).accelerator
         for _ in range(group.count):
-            pods.append(Pod(f"{model.name}-p{numbered[model.name]}", model.name, group.cubes or model.cubes_per_pod))
+            pods.append(
+                Pod(
+                    f"{model.name}-p{numbered[model.name]}",
+                    model.name,
+                    group.cubes or model.cubes_per_pod,
+                    group.spares,
+                )
+            )
             numbered[model.name] += 1
         if len(pods) > MAX_PODS:
             raise InvalidRequest(f"One fleet has at most {MAX_PODS:,} pods.")

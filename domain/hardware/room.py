@@ -1,9 +1,11 @@
 """The hardware that one request may use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 
+from .blocks import Blocks
 from .grid import Box, Chips, union, without
 from .parts import PartKind
 from .pods import Pod
@@ -26,6 +28,8 @@ class Seeker:
     avoided: Chips = field(default_factory=dict[str, int])
     stays_on_withdrawn: bool = False
     """Whether drained chips that it already holds will do."""
+    may_take_spares: bool = False
+    blocks: Blocks | None = None
 
 
 class Room:
@@ -40,15 +44,37 @@ class Room:
             for pod in hardware.pods.values()
             if pod.accelerator == self.shape.accelerator and (seeker.pods is None or pod.id in seeker.pods)
         ]
-        self._closed = dict(seeker.avoided)
+        self._whole = self.shape.model.grid.whole
+        self._closed = without(hardware.ledger.used, seeker.held) if taken else {}
         self._cut_links: dict[str, list[int]] = {}
-        if taken:
-            self._close(without(union(hardware.ledger.used, seeker.claimed), seeker.held))
-            self._close(self._hosts_split_otherwise())
         if outages:
             self._close_broken(hardware.faults.values())
-            withdrawn = union(*({each.part.unit: each.part.chips} for each in hardware.withdrawals()))
-            self._close(without(withdrawn, seeker.held) if seeker.stays_on_withdrawn else withdrawn)
+            if hardware.drains or hardware.maintenance:
+                withdrawn = union(*({each.part.unit: each.part.chips} for each in hardware.withdrawals()))
+                self._close(without(withdrawn, seeker.held) if seeker.stays_on_withdrawn else withdrawn)
+        if not seeker.may_take_spares:
+            self._close(dict.fromkeys(self.spare_units(), self._whole))
+        self._close(seeker.avoided)
+        if taken:
+            self._close(without(seeker.claimed, seeker.held))
+            self._close(self._hosts_split_otherwise())
+
+    def spare_units(self) -> list[str]:
+        """Spares are a number, not certain cubes: when a repair takes one, the next to be freed replaces it."""
+        spares: list[str] = []
+        for pod in self.pods:
+            if pod.spares:
+                spares += [unit for unit in pod.units if self.is_pristine(unit) and unit not in self.seeker.held][
+                    -pod.spares :
+                ]
+        return spares
+
+    def units_in(self, pod: Pod) -> Sequence[str]:
+        return self.seeker.blocks.units_in(pod) if self.seeker.blocks else pod.units
+
+    def unfilled_units(self, pod: Pod) -> list[str]:
+        closed, whole = self._closed, self._whole
+        return [unit for unit in self.units_in(pod) if closed.get(unit) != whole]
 
     def is_open(self, unit: str, mask: int) -> bool:
         if self._closed.get(unit, 0) & mask:
@@ -59,30 +85,47 @@ class Room:
         return unit not in self._closed and unit not in self._cut_links
 
     def open_chips(self, unit: str) -> int:
-        return self.shape.model.grid.whole & ~self._closed.get(unit, 0)
+        return self._whole & ~self._closed.get(unit, 0)
 
     def open_chip_count(self, pod: Pod) -> int:
-        return sum(self.open_chips(unit).bit_count() for unit in pod.units)
+        return sum(self.open_chips(unit).bit_count() for unit in self.unfilled_units(pod))
 
     def open_boxes(self, unit: str) -> list[Box]:
-        if not self.open_chips(unit):
-            return []
-        return [box for box in self.shape.model.grid.boxes(self.shape.box) if self.is_open(unit, box.mask)]
+        closed = self._closed.get(unit, 0)
+        boxes = [box for box in self._boxes if not box.mask & closed]
+        return [box for box in boxes if self.is_open(unit, box.mask)] if unit in self._cut_links else boxes
 
     def whole_units(self, pod: Pod) -> list[str]:
-        return [unit for unit in pod.units if self.is_pristine(unit)]
+        """Those that the seeker could use. With fixed wiring, that takes the whole of a block."""
+        closed, cut = self._closed, self._cut_links
+        if self.seeker.blocks:
+            blocks = self.seeker.blocks.in_pod(pod, self.shape.unit_count)
+            return [
+                unit
+                for block in blocks
+                if closed.keys().isdisjoint(block) and cut.keys().isdisjoint(block)
+                for unit in block
+            ]
+        return [unit for unit in pod.units if unit not in closed and unit not in cut]
 
     def count_in(self, pod: Pod) -> int:
         """How many slices of this shape the pod could form at once."""
         if self.shape.is_super_slice:
             return len(self.whole_units(pod)) // self.shape.unit_count
-        return sum(len(self.open_boxes(unit)) for unit in pod.units)
+        return sum(len(self.open_boxes(unit)) for unit in self.unfilled_units(pod))
 
     def has_space(self) -> bool:
-        return any(self.count_in(pod) for pod in self.pods)
+        if self.shape.is_super_slice:
+            return any(self.count_in(pod) for pod in self.pods)
+        return any(self.open_boxes(unit) for pod in self.pods for unit in self.unfilled_units(pod))
+
+    @cached_property
+    def _boxes(self) -> tuple[Box, ...]:
+        return self.shape.model.grid.boxes(self.shape.box)
 
     def _close(self, chips: Chips) -> None:
-        self._closed = union(self._closed, chips)
+        if chips:
+            self._closed = union(self._closed, chips)
 
     def _close_broken(self, faults: Iterable[Outage]) -> None:
         for part in (fault.part for fault in faults):

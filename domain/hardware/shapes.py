@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import log, prod
+from typing import NamedTuple
 
 from ..errors import InvalidRequest
 from ..text import counted, quoted
@@ -34,22 +35,22 @@ class Shape:
 
     @property
     def chips(self) -> int:
-        return prod(self.dims)
+        return _geometry(self.accelerator, self.topology).chips
 
     @property
     def is_super_slice(self) -> bool:
         """Whether it is whole cubes, joined by the optical switches."""
-        return self.model.has_cubes and self.chips >= CUBE.chip_count
+        return _geometry(self.accelerator, self.topology).is_super_slice
 
     @property
     def box(self) -> Dims:
         """What it takes of each unit that it is in."""
-        return CUBE.size if self.is_super_slice else self.dims
+        return _geometry(self.accelerator, self.topology).box
 
     @property
     def layout(self) -> Dims:
         """How many units it spans along each axis."""
-        return tuple(side // part for side, part in zip(self.dims, self.box, strict=True))
+        return _geometry(self.accelerator, self.topology).layout
 
     @property
     def unit_count(self) -> int:
@@ -145,6 +146,21 @@ def can_twist(dims: Dims) -> bool:
 @cache
 def _dims(topology: str) -> Dims:
     return parse_topology(topology)
+
+
+class _Geometry(NamedTuple):
+    chips: int
+    is_super_slice: bool
+    box: Dims
+    layout: Dims
+
+
+@cache
+def _geometry(accelerator: str, topology: str) -> _Geometry:
+    dims = _dims(topology)
+    is_super_slice = ACCELERATORS[accelerator].has_cubes and prod(dims) >= CUBE.chip_count
+    box = CUBE.size if is_super_slice else dims
+    return _Geometry(prod(dims), is_super_slice, box, tuple(side // part for side, part in zip(dims, box, strict=True)))
 
 
 def _chosen_dims(spelling: Spelling, topology: str | None) -> Dims:

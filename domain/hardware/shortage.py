@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 from ..errors import DoesNotFit
 from ..text import counted, listed
@@ -18,12 +19,31 @@ class Cause(StrEnum):
     QUEUE = "queue"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shortage:
-    cause: Cause
-    detail: str
-    fitting: tuple[str, ...]
-    """The largest topologies that would fit instead."""
+    """Most are never read, so the explanation is worked out when it is, from the hardware as it is then."""
+
+    hardware: Hardware
+    seeker: Seeker
+    ahead: list[str]
+    """The waiters whose claims bind the seeker."""
+
+    @property
+    def cause(self) -> Cause:
+        return self._diagnosis[0]
+
+    @property
+    def detail(self) -> str:
+        return self._diagnosis[1]
+
+    @cached_property
+    def fitting(self) -> tuple[str, ...]:
+        """The largest topologies that would fit instead."""
+        return _what_would_fit(self.hardware, self.seeker)
+
+    @cached_property
+    def _diagnosis(self) -> tuple[Cause, str]:
+        return _diagnose(self.hardware, self.seeker, self.ahead)
 
     def __str__(self) -> str:
         return f"({self.cause}): {self.detail}."
@@ -39,12 +59,6 @@ def could_ever_fit(hardware: Hardware, seeker: Seeker) -> bool:
     return Room(hardware, seeker, taken=False, outages=False).has_space()
 
 
-def explain_shortage(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> Shortage:
-    """`ahead` names the waiters whose claims bind the seeker."""
-    cause, detail = _diagnose(hardware, seeker, ahead)
-    return Shortage(cause, detail, _what_would_fit(hardware, seeker))
-
-
 def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cause, str]:
     shape = seeker.shape
     unclaimed = replace(seeker, claimed={})
@@ -55,14 +69,17 @@ def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cau
             f", only {', '.join(present)}" if present else ""
         )
     if not could_ever_fit(hardware, seeker):
-        largest = max(pod.cubes for pod in room.pods)
+        largest = max(room.pods, key=lambda pod: pod.cubes - pod.spares)
         return (
             Cause.CAPACITY,
-            f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest}",
+            f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest.cubes}"
+            + (f", of which {largest.spares} are held back as spares" if largest.spares else ""),
         )
     if room.has_space():
         return Cause.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
     need = _need(room)
+    if any(pod.spares for pod in room.pods) and Room(hardware, replace(unclaimed, may_take_spares=True)).has_space():
+        return Cause.CAPACITY, f"{need}; it would fit but for the cubes that are held back as spares"
     if Room(hardware, unclaimed, outages=False).has_space():
         pods = {pod.id for pod in room.pods}
         outages = [*hardware.faults.values(), *hardware.withdrawals()]

@@ -1,5 +1,6 @@
 """The circuits that make cubes a torus. `docs/hardware.md` explains the port map."""
 
+from functools import cache
 from typing import NamedTuple
 
 from .grid import Dims, points
@@ -17,18 +18,34 @@ class Circuit(NamedTuple):
 
 
 def torus_circuits(placement: Placement) -> list[Circuit]:
-    shape = placement.shape
-    if not shape.is_super_slice:
-        return []
-    layout = shape.layout
-    cube_at = dict(zip(points(layout), placement.units, strict=True))
-    circuits: list[Circuit] = []
-    for axis in range(3):
-        switches = range(axis * SWITCHES_PER_AXIS, (axis + 1) * SWITCHES_PER_AXIS)
-        for point, cube in cube_at.items():
-            neighbour = cube_at[_next_along(point, axis, layout, shape.twisted)]
-            circuits += [Circuit(switch, cube, neighbour) for switch in switches]
-    return circuits
+    return [
+        Circuit(switch, plus, minus)
+        for axis, plus, minus in joined_faces(placement)
+        for switch in range(axis * SWITCHES_PER_AXIS, (axis + 1) * SWITCHES_PER_AXIS)
+    ]
+
+
+def circuits_changed(before: Placement | None, after: Placement | None) -> int:
+    """Those removed and those added."""
+    old, new = (set(joined_faces(each) if each else ()) for each in (before, after))
+    return SWITCHES_PER_AXIS * len(old ^ new)
+
+
+def joined_faces(placement: Placement) -> list[tuple[int, str, str]]:
+    """An axis, and two cubes that each of its switches joins."""
+    shape, cubes = placement.shape, placement.units
+    joins = _joins(shape.layout, shape.twisted) if shape.is_super_slice else ()
+    return [(axis, cubes[plus], cubes[minus]) for axis, plus, minus in joins]
+
+
+@cache
+def _joins(layout: Dims, twisted: bool) -> tuple[tuple[int, int, int], ...]:
+    slots = {point: slot for slot, point in enumerate(points(layout))}
+    return tuple(
+        (axis, slot, slots[_next_along(point, axis, layout, twisted)])
+        for axis in range(3)
+        for point, slot in slots.items()
+    )
 
 
 def _next_along(point: Dims, axis: int, layout: Dims, twisted: bool) -> Dims:

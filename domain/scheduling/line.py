@@ -1,17 +1,18 @@
 """The one ordering that hands out hardware: repairs, then moves, then requests by priority and age."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
 from ..fleet import Fleet
 from ..hardware.allocator import place
+from ..hardware.blocks import Blocks
 from ..hardware.grid import Chips, union
 from ..hardware.placement import Placement
 from ..hardware.room import Room, Seeker
 from ..hardware.shapes import Shape
-from ..hardware.shortage import Shortage, could_ever_fit, explain_shortage
+from ..hardware.shortage import Shortage, could_ever_fit
 from ..hardware.state import Hardware, Outage
 from ..slices.spec import Operation
 from ..slices.state import Phase, Slice
@@ -28,12 +29,13 @@ class Rank(NamedTuple):
     need: Need
     negated_priority: int
     since_position: int
+    created_position: int
+    """No two slices share one, so waiters sort by their ranks alone."""
 
 
-@dataclass(frozen=True, slots=True)
-class Waiter:
-    slice: Slice
+class Waiter(NamedTuple):
     rank: Rank
+    slice: Slice
     leaving: Outage | None = None
     """The drain or maintenance that an active slice has to get off."""
 
@@ -47,27 +49,38 @@ class Waiter:
         return f"waiting for spare capacity{purpose} {shortage}{way_out}"
 
 
-def waiters(fleet: Fleet) -> list[Waiter]:
+def waiters(fleet: Fleet, *, whole_lanes: bool = False) -> list[Waiter]:
+    """In order. Of queued requests that want the same, only the first, unless `whole_lanes`."""
+    hardware = fleet.hardware
     leaving = {
         name: outage
-        for outage in fleet.hardware.withdrawals()
-        for name in fleet.hardware.ledger.holders_of(outage.part.unit, outage.part.chips)
+        for outage in hardware.withdrawals()
+        for name in hardware.ledger.holders_of(outage.part.unit, outage.part.chips)
     }
+    queued = [name for lane in fleet.index.lanes.values() for _, _, name in (lane if whole_lanes else lane[:1])]
     found: list[Waiter] = []
-    for slice_ in fleet.slices.values():
+    for name in {*fleet.index.unsettled, *queued, *leaving}:
+        slice_ = fleet.slices[name]
         if slice_.phase is Phase.WAITING and slice_.change:
-            need = Need.REPAIR if slice_.operation is Operation.REPAIR else Need.MOVE if slice_.held else Need.REQUEST
-            found.append(Waiter(slice_, Rank(need, -slice_.spec.priority, slice_.change.position)))
-        elif slice_.name in leaving and slice_.is_active and not slice_.spec.is_fixed:
-            outage = leaving[slice_.name]
-            found.append(Waiter(slice_, Rank(Need.MOVE, -slice_.spec.priority, outage.position), outage))
-    return sorted(found, key=lambda waiter: (waiter.rank, waiter.slice.created_position))
+            found.append(waiter_of(slice_))
+        elif name in leaving and slice_.is_active and not slice_.spec.is_fixed:
+            outage = leaving[name]
+            rank = Rank(Need.MOVE, -slice_.spec.priority, outage.position, slice_.created_position)
+            found.append(Waiter(rank, slice_, outage))
+    return sorted(found)
+
+
+def waiter_of(slice_: Slice) -> Waiter:
+    assert slice_.change
+    need = Need.REPAIR if slice_.change.operation is Operation.REPAIR else Need.MOVE if slice_.held else Need.REQUEST
+    return Waiter(Rank(need, -slice_.spec.priority, slice_.change.position, slice_.created_position), slice_)
 
 
 class Claims:
     """What is kept for those who could not be placed, so that small requests do not starve them.
 
-    Every blocked repair or move claims one pod, and so does the first blocked request for each accelerator.
+    Every blocked repair or move claims one pod, and so does the first blocked request for each accelerator (or
+    static pool), unless it is best-effort.
     Repairs may pass one another, since any that can run again should; so may moves.
     """
 
@@ -75,23 +88,28 @@ class Claims:
         self._claims: list[tuple[Waiter, Chips]] = []
 
     def add(self, hardware: Hardware, waiter: Waiter) -> None:
-        seeker = _seeker(waiter)
-        ahead = self._binding(waiter.rank.need, seeker.shape)
-        if not any(other.rank.need is Need.REQUEST for other, _ in ahead) and could_ever_fit(hardware, seeker):
+        spec, need = waiter.slice.spec, waiter.rank.need
+        if need is Need.REQUEST and spec.best_effort:
+            return
+        if any(other.rank.need is Need.REQUEST for other, _ in self._binding(need, spec.shape, spec.blocks)):
+            return
+        if could_ever_fit(hardware, seeker := _seeker(waiter)):
             self._claims.append((waiter, _useful_chips(hardware, seeker)))
 
     def limit(self, need: Need, seeker: Seeker) -> tuple[Seeker, list[str]]:
         """The seeker as these claims bind it, and who made them."""
-        ahead = self._binding(need, seeker.shape)
+        if not (ahead := self._binding(need, seeker.shape, seeker.blocks)):
+            return seeker, []
         claimed = union(*(chips for _, chips in ahead))
         return replace(seeker, claimed=claimed), [waiter.slice.name for waiter, _ in ahead]
 
-    def _binding(self, need: Need, shape: Shape) -> list[tuple[Waiter, Chips]]:
+    def _binding(self, need: Need, shape: Shape, blocks: Blocks | None) -> list[tuple[Waiter, Chips]]:
         return [
             (waiter, chips)
             for waiter, chips in self._claims
             if (waiter.rank.need < need or need is Need.REQUEST)
             and waiter.slice.spec.shape.accelerator == shape.accelerator
+            and waiter.slice.spec.blocks == blocks
         ]
 
 
@@ -102,7 +120,7 @@ def find_place(hardware: Hardware, waiter: Waiter, claims: Claims) -> Placement 
 
 def claims_ahead(fleet: Fleet, priority: int, but: str = "") -> Claims:
     """The claims that a request made now would meet, in a fleet whose waiters have all had their turn."""
-    rank = Rank(Need.REQUEST, -priority, fleet.position + 1)
+    rank = Rank(Need.REQUEST, -priority, fleet.position + 1, 0)
     claims = Claims()
     for waiter in waiters(fleet):
         if waiter.rank < rank and waiter.slice.name != but:
@@ -111,22 +129,31 @@ def claims_ahead(fleet: Fleet, priority: int, but: str = "") -> Claims:
 
 
 def find_place_for_request(
-    fleet: Fleet, shape: Shape, priority: int, changing: Slice | None = None, pods: tuple[str, ...] | None = None
+    fleet: Fleet,
+    shape: Shape,
+    priority: int,
+    changing: Slice | None = None,
+    pods: tuple[str, ...] | None = None,
+    blocks: Blocks | None = None,
 ) -> Placement | Shortage:
-    seeker = Seeker(shape, changing.name, changing.held) if changing else Seeker(shape, pods=pods)
+    seeker = Seeker(shape, changing.name, changing.held) if changing else Seeker(shape, pods=pods, blocks=blocks)
     seeker, ahead = claims_ahead(fleet, priority, but=seeker.name).limit(Need.REQUEST, seeker)
     return _search(fleet.hardware, seeker, changing.placement if changing else None, ahead, must_leave=False)
 
 
 def _seeker(waiter: Waiter) -> Seeker:
     slice_ = waiter.slice
-    swapping_cubes = slice_.operation in (Operation.REPAIR, None) and slice_.wanted_shape.is_super_slice
+    is_forced = slice_.operation in (Operation.REPAIR, None)
+    # With fixed wiring a repair takes a whole other block, which may as well be in another pod.
+    swapping_cubes = is_forced and slice_.wanted_shape.is_super_slice and not slice_.spec.blocks
     return Seeker(
         shape=slice_.wanted_shape,
         name=slice_.name,
         held=slice_.held,
         pods=(slice_.placement.pod,) if swapping_cubes and slice_.placement else None,
         avoided=slice_.change.suspects if slice_.change else {},
+        may_take_spares=is_forced,
+        blocks=slice_.spec.blocks,
     )
 
 
@@ -145,18 +172,36 @@ def _search(
     for tried in compromises():
         if placement := place(Room(hardware, tried), previous):
             return placement
-    return explain_shortage(hardware, tried, ahead)
+    return Shortage(hardware, tried, ahead)
 
 
 def _useful_chips(hardware: Hardware, seeker: Seeker) -> Chips:
     """In the pod that is closest to having room, every healthy box of the seeker's size, in use or not.
 
-    If those are too few, it waits for broken ones to come back, so it claims them too.
+    If those are too few, it waits for broken ones to come back, so it claims them too. With fixed wiring, only one
+    block is of use to it.
     """
-    seeker = replace(seeker, avoided={})
+    seeker = replace(seeker, avoided={}, may_take_spares=True)
+    shape, whole = seeker.shape, seeker.shape.model.grid.whole
     now, emptied = Room(hardware, seeker), Room(hardware, seeker, taken=False)
-    large_enough = [pod for pod in now.pods if pod.chips >= seeker.shape.chips]
-    pod = max(large_enough, key=lambda pod: (emptied.count_in(pod) > 0, now.open_chip_count(pod)))
-    if not emptied.count_in(pod):
-        return dict.fromkeys(pod.units, pod.model.grid.whole)
-    return {unit: mask for unit in pod.units if (mask := sum(box.mask for box in emptied.open_boxes(unit)))}
+    if seeker.blocks and shape.is_super_slice:
+        block = max(
+            (block for pod in now.pods for block in seeker.blocks.in_pod(pod, shape.unit_count)),
+            key=lambda block: (
+                all(map(emptied.is_pristine, block)),
+                sum(now.open_chips(unit).bit_count() for unit in block),
+            ),
+        )
+        return dict.fromkeys(block, whole)
+    pod, *others = (pod for pod in now.pods if pod.chips >= shape.chips and now.units_in(pod))
+    if others:
+        pod = max(pod, *others, key=lambda pod: (emptied.count_in(pod) > 0, now.open_chip_count(pod)))
+    if shape.is_super_slice:
+        healthy = emptied.whole_units(pod)
+        return dict.fromkeys(healthy if len(healthy) >= shape.unit_count else pod.units, whole)
+    useful = {
+        unit: mask
+        for unit in now.units_in(pod)
+        if (mask := whole if emptied.is_pristine(unit) else sum(box.mask for box in emptied.open_boxes(unit)))
+    }
+    return useful or dict.fromkeys(now.units_in(pod), whole)

@@ -28,11 +28,13 @@ def record_health(draft: Draft, reports: Iterable[HealthReport]) -> None:
 
 def follow_pinned_slices(draft: Draft) -> None:
     """Maintenance happens under a pinned slice, and fails it. Its VMs come back when their hardware does."""
+    if not draft.fleet.index.pinned:
+        return
     hardware = draft.fleet.hardware
     windows = {
         name: window for name, window in hardware.maintenance.items() if window.state is not MaintenanceState.SCHEDULED
     }
-    for name in [name for name, slice_ in draft.fleet.slices.items() if slice_.spec.is_pinned and not slice_.change]:
+    for name in [name for name in draft.fleet.index.pinned if not draft.slice(name).change]:
         for part, window in windows.items():
             slice_ = draft.slice(name)
             if window.part.is_used_by(slice_.held) and part not in slice_.damage:

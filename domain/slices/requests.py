@@ -15,16 +15,18 @@ from .state import Slice, SliceState
 
 
 def request_create(draft: Draft, request: CreateRequest, request_id: str) -> None:
-    name, spec = request.name, request.spec()
+    create_slice(draft, request.name, request.spec(), request_id)
 
+
+def create_slice(draft: Draft, name: str, spec: SliceSpec, request_id: str) -> None:
     def decide() -> None:
         if existing := draft.fleet.slices.get(name):
             _check_same(existing, spec)
             draft.emit(events.RequestJoined(name, Operation.CREATE), request_id=request_id)
             return
-        found = find_place_for_request(draft.fleet, spec.shape, spec.priority)
+        found = find_place_for_request(draft.fleet, spec.shape, spec.priority, blocks=spec.blocks)
         if isinstance(found, Shortage) and not (
-            spec.queue and could_ever_fit(draft.fleet.hardware, Seeker(spec.shape))
+            spec.queue and could_ever_fit(draft.fleet.hardware, Seeker(spec.shape, blocks=spec.blocks))
         ):
             raise found.as_error(name)
         draft.emit(events.SliceRequested(name, spec), request_id=request_id)

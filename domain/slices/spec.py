@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import InvalidRequest
+from ..hardware.blocks import Blocks
 from ..hardware.grid import spelled
 from ..hardware.shapes import Shape, parse_topology, resolve_shape
 from ..inputs import Request, WholeNumber
@@ -51,6 +52,9 @@ class SliceSpec:
     queue: bool = False
     priority: int = 0
     owner: Owner | None = None
+    best_effort: bool = False
+    """While it is queued, later requests that fit may pass it."""
+    blocks: Blocks | None = None
 
     @property
     def group(self) -> Owner | None:

@@ -54,7 +54,8 @@ def view_workload(fleet: Fleet, workload: Workload) -> WorkloadView:
     cause, reason = workload.cause, workload.reason
     blocked = [each for name in workload.slice_names if (each := fleet.slices.get(name)) and each.blocked]
     if blocked and workload.state is WorkloadState.STARTING:
-        cause, reason = str(blocked[0].blocked), f"{blocked[0].name} is {view_slices(fleet, blocked[:1])[0].reason}"
+        (first,) = view_slices(fleet, blocked[:1])
+        cause, reason = str(first.waiting_for), f"{first.name} is {first.reason}"
     elif cause:
         reason = f"waiting ({'queue order' if cause == 'queue' else cause}): {reason}"
     return WorkloadView(

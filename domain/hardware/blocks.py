@@ -1,0 +1,22 @@
+"""Fixed wiring, as a fleet without optical switches has it. Only simulations ask for it, as their baseline."""
+
+from dataclasses import dataclass
+
+from .pods import Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Blocks:
+    """A slice of n cubes can only be on cubes 0 to n-1, or n to 2n-1, and so on."""
+
+    spans: tuple[tuple[str, int, int], ...] | None = None
+    """For a static pool, a pod with the pool's first cube and the one after its last. None: every pod, whole."""
+
+    def units_in(self, pod: Pod) -> tuple[str, ...]:
+        if self.spans is None:
+            return pod.units
+        return tuple(unit for name, first, stop in self.spans if name == pod.id for unit in pod.units[first:stop])
+
+    def in_pod(self, pod: Pod, cubes: int) -> list[tuple[str, ...]]:
+        units = self.units_in(pod)
+        return [units[first : first + cubes] for first in range(0, len(units) - cubes + 1, cubes)]

@@ -1,0 +1,61 @@
+"""The few slices that a decision has to look at, so that its cost does not grow with the fleet or with the queue."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+from .spec import Operation
+from .state import Phase, Slice, SliceState
+
+Ticket = tuple[int, int, str]
+"""A queued request's negated priority, the position since which it waits, and its name."""
+
+
+@dataclass(slots=True)
+class SliceIndex:
+    lanes: dict[str, tuple[Ticket, ...]] = field(default_factory=dict[str, tuple[Ticket, ...]])
+    """Queued requests, in order, with those that want the same together. If a lane's first has no room, none has."""
+    unsettled: dict[str, None] = field(default_factory=dict[str, None])
+    """All others that wait, or are marked as blocked."""
+    pinned: dict[str, None] = field(default_factory=dict[str, None])
+
+    def copy(self) -> "SliceIndex":
+        return SliceIndex(self.lanes.copy(), self.unsettled.copy(), self.pinned.copy())
+
+    def update(self, before: Slice | None, after: Slice) -> bool:
+        """Return whether the slice was or is in the line."""
+        name = after.name
+        was_in_line = name in self.unsettled
+        self.unsettled.pop(name, None)
+        if before and before.blocked and (lane := lane_of(before)):
+            was_in_line, tickets = True, self.lanes.pop(lane)
+            at = bisect_left(tickets, _ticket(before))
+            if rest := tickets[:at] + tickets[at + 1 :]:
+                self.lanes[lane] = rest
+        if after.spec.is_pinned and after.state is not SliceState.DELETED:
+            self.pinned[name] = None
+        else:
+            self.pinned.pop(name, None)
+        if after.phase is not Phase.WAITING and not after.blocked:
+            return was_in_line
+        if lane := lane_of(after):
+            tickets = self.lanes.get(lane, ())
+            at = bisect_left(tickets, ticket := _ticket(after))
+            self.lanes[lane] = (*tickets[:at], ticket, *tickets[at:])
+        else:
+            self.unsettled[name] = None
+        return True
+
+
+def lane_of(slice_: Slice) -> str | None:
+    """A request has one from when it is first found to have no room."""
+    change, spec = slice_.change, slice_.spec
+    if not (change and slice_.blocked and slice_.phase is Phase.WAITING) or slice_.held or change.suspects:
+        return None
+    if change.operation is Operation.REPAIR:
+        return None
+    return f"{change.shape}/{change.shape.chips_per_vm}/{spec.blocks}/{spec.best_effort}"
+
+
+def _ticket(slice_: Slice) -> Ticket:
+    assert slice_.change
+    return -slice_.spec.priority, slice_.change.position, slice_.name
