@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from temporalio import activity
 
+from ..adapters.process_pool import ProcessPool
 from ..adapters.profiles.finder import absolute
 from ..adapters.profiles.jobs import conclude_batch, list_batch
 from ..adapters.profiles.parsing import settle, tally
-from ..adapters.profiles.pool import ParserPool
 from ..adapters.profiles.results import ProfileStore
 from ..domain.profiles.batches import AnalysisRequested, BatchOutcome, Tally
 from .commands import HEARTBEAT_SECONDS
@@ -21,7 +21,7 @@ _T = TypeVar("_T")
 
 
 class ProfileWork:
-    def __init__(self, location: Path, pool: ParserPool) -> None:
+    def __init__(self, location: Path, pool: ProcessPool) -> None:
         self._location = location
         self._pool = pool
 

@@ -3,8 +3,10 @@
 import asyncio
 import inspect
 import os
+import signal
 import sys
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Generator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -140,6 +142,16 @@ def command(app: typer.Typer, name: str, example: str, *, located: bool = False)
         return body
 
     return register
+
+
+@contextmanager
+def interruptible() -> Generator[None]:
+    """Around long work that never awaits. The event loop would hold the first Ctrl-C back until that had ended."""
+    loops_own = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, loops_own)
 
 
 def exit_status(error: SlicewrightError) -> int:

@@ -8,9 +8,9 @@ from math import isfinite
 from pathlib import Path
 
 from ..adapters.home import Home
+from ..adapters.process_pool import ProcessPool, usable_cores
 from ..adapters.profiles.finder import Entry, absolute, find_profiles
 from ..adapters.profiles.parsing import settle, tally
-from ..adapters.profiles.pool import ParserPool, usable_cores
 from ..adapters.profiles.results import ProfileStore
 from ..adapters.profiles.sessions import Sessions, printable
 from ..adapters.reports import profiles as reports
@@ -97,7 +97,7 @@ def analyze_profiles(
     entries, settled = find_profiles(request.paths), list[Entry]()
     store = ProfileStore(location)
     try:
-        with ParserPool(min(size, len(entries))) as pool:
+        with ProcessPool(min(size, len(entries))) as pool:
             waiting, running = deque(entries), deque[Future[Entry]]()
             while waiting or running:
                 while waiting and len(running) < 8 * size:

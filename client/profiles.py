@@ -99,7 +99,7 @@ class Profiles:
         return analysis
 
     async def get(self, batch: str) -> Analysis:
-        """The results so far. A file that the batch has not reached is among the errors."""
+        """The results so far. If it has not reached every file, an error says so."""
         record = await asyncio.to_thread(self._connection.journal.store.find_last, batch, kind=AnalysisRequested)
         if record is None or not isinstance(asked := record.event, AnalysisRequested):
             known = [each.batch for each in await self.list()]

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...domain.profiles.batches import Tally
+from ..process_pool import ProcessDied, ProcessPool
 from .finder import Entry
-from .pool import ParserDied, ParserPool
 from .reader import summarize
 from .results import ProfileStore
 
@@ -15,7 +15,7 @@ RULES_VERSION = 1
 """Raise it when the same bytes would give another summary. Earlier batches keep the results that they had."""
 
 
-def settle(entry: Entry, all_cores: bool, pool: ParserPool, store: ProfileStore) -> Entry:
+def settle(entry: Entry, all_cores: bool, pool: ProcessPool, store: ProfileStore) -> Entry:
     """Run this in one of the pool's threads. Whatever is wrong with the file becomes that entry's error."""
     if entry.key or entry.error:
         return entry
@@ -32,7 +32,7 @@ def settle(entry: Entry, all_cores: bool, pool: ParserPool, store: ProfileStore)
         after = path.stat()
     except OSError as error:
         return entry._replace(error=f"It cannot be read: {error.strerror}.")
-    except (ParserDied, MemoryError) as error:
+    except (ProcessDied, MemoryError) as error:
         return entry._replace(
             error=f"It was not read: {error or 'no memory was left'}. With too little memory, use fewer processes."
         )

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...domain.profiles.occurrences import rows_and_steps
+from ...domain.profiles.occurrences import rows_of, steps_of
 from ...domain.profiles.summary import CoreSummary, HostSummary
 from ...domain.profiles.trace import CoreTrace, Op, Span
 from .planes import Line, Plane
@@ -95,9 +95,8 @@ def _summarize_core(core: int, plane: Plane, programs: Programs, host_spans: dic
     for span, program in runs:
         program_runs[program].append(span)
     marked_steps = [span for line in lines["Steps"] for span, _ in line.spans()]
-    rows, steps = rows_and_steps(CoreTrace(core, ops, host_spans, program_runs, marked_steps))
-    steps_ns = sum(max(step.end_ps - step.start_ps, 0) for step in steps) // 1_000
-    return CoreSummary(core, rows, len(steps), steps_ns, transfer_ops, without_hlo)
+    trace = CoreTrace(core, ops, host_spans, program_runs, marked_steps)
+    return CoreSummary(core, rows_of(trace), *steps_of(trace), transfer_ops, without_hlo)
 
 
 def _transfer_events(plane: Plane, lines: list[Line]) -> Iterator[tuple[Line, Any, str, int]]:

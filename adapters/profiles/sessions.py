@@ -61,15 +61,18 @@ class Sessions(Sequence[SessionReport]):
         for entry in sorted(entries, key=lambda entry: not entry.path.endswith(".xplane.pb")):
             name = printable(Path(entry.path).name)
             if entry.error or not entry.key:
-                self.errors.append(FileError(printable(entry.path), entry.error or "The batch ended before this file."))
+                self.errors += [FileError(printable(entry.path), entry.error)] if entry.error else []
                 failed[entry.folder].append(name)
             elif (first := self._files[entry.folder].setdefault(entry.host, entry)) is not entry:
                 kept = printable(Path(first.path).name)
                 self._notes[entry.folder].append(f"{name} was left out: {kept} is for the same host.")
+        if unreached := [entry.path for entry in entries if not (entry.key or entry.error)]:
+            message = f"The batch has not reached this file, nor {len(unreached) - 1:,} more."
+            self.errors.append(FileError(printable(unreached[0]), message))
         order = {entry.folder: number for number, entry in enumerate(entries)}
         self._files = defaultdict(dict, sorted(self._files.items(), key=lambda item: order[item[0]]))
         for folder, names in failed.items():
-            self._notes[folder].append(f"Its figures lack {counted(len(names), 'unreadable file')}: {listed(names)}.")
+            self._notes[folder].append(f"Its figures lack {counted(len(names), 'unread file')}: {listed(names)}.")
 
     def _run(self, folder: str) -> Run:
         entries = self._files[folder].values()

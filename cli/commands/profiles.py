@@ -9,7 +9,7 @@ import typer
 
 from ...domain.errors import InvalidRequest
 from ...domain.text import counted, listed
-from ..framework import Session, command, group
+from ..framework import Session, command, group, interruptible
 from ..report_options import CsvOption, HtmlOption, check_outputs, read_numbers
 from ..waiting import ACCEPT_SECONDS, NoWait, if_taken_soon
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 app = group("Find which collective, host or change slows the traffic between slices, from XProf profiles.")
 
+MOST_ERRORS = 20
 AllCores = Annotated[bool, typer.Option("--all-cores", help="Read every core, and not only each host's first.")]
 Merge = Annotated[bool, typer.Option("--merge", help="Join the hosts of one job that are in different run folders.")]
 Details = Annotated[bool, typer.Option("--details", help="Show every session, collective, host and finding.")]
@@ -60,7 +61,7 @@ async def analyze(
         await _start(session, await session.changing_client(), paths, options)
         return
     if local or xprof:
-        with session.out.bar("Reading profiles") as show:
+        with interruptible(), session.out.bar("Reading profiles") as show:
             analysis = analyze_profiles(
                 paths, **options, processes=processes, home=session.home().path, on_progress=show
             )
@@ -94,9 +95,10 @@ async def compare(
     from ..profile_tables import show_comparison
 
     check_outputs(csv, html)
-    comparison = compare_profiles(
-        before, after, fail_above_percent=fail_above, all_cores=all_cores, merge=merge, home=session.home().path
-    )
+    with interruptible():
+        comparison = compare_profiles(
+            before, after, fail_above_percent=fail_above, all_cores=all_cores, merge=merge, home=session.home().path
+        )
     if csv:
         write_comparison_csv(csv, comparison)
     if html:
@@ -179,6 +181,7 @@ async def _on_temporary_stack(
     return analysis
 
 
+@interruptible()
 def _present(
     session: Session, analysis: "Analysis", csv: Path | None, html: Path | None, *, details: bool, xprof: bool = False
 ) -> None:
@@ -195,8 +198,11 @@ def _present(
         if path and analysis.sessions:
             write(path)
             out.note(f"Wrote {path}.")
-    for error in analysis.errors:
+    shown = analysis.errors if details else analysis.errors[:MOST_ERRORS]
+    for error in shown:
         out.note(f"Error: {error.path}: {error.message}", "red")
+    if hidden := len(analysis.errors) - len(shown):
+        out.note(f"And {counted(hidden, 'more error')}, which --details and --json show.", "red")
     if not xprof:
         of_batch = f"{analysis.batch}: " if analysis.batch else ""
         out.note(f"{of_batch}{counted(files.parsed, 'file')} parsed, {files.reused:,} reused, {files.failed:,} failed.")

@@ -59,7 +59,7 @@ class Working:
             self.notes.append(f"Whether {what} fit is not known: give {memory}'s size as the constant vmem_bytes.")
         else:
             verb = "fit" if size <= capacity else "do not fit"
-            self.notes.append(f"{what.capitalize()} {verb} in {memory}: {size / 1e9:,.4g} of {capacity / 1e9:,.6g} GB.")
+            self.notes.append(f"{what.capitalize()} {verb} in {memory}: {number(size)} of {number(capacity)} bytes.")
 
     def overlapped(self, title: str) -> Estimate:
         """The stages run at once, so the slowest sets the time."""

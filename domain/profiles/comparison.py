@@ -1,15 +1,16 @@
 """Two runs, collective by collective, in stall for each step."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from ..errors import InvalidRequest
+from .merging import natural_order
 from .report import Collective, SessionReport
 
-NOISE_PERCENT_OF_STEP = 1.0
-"""One collective's growth fails the gate only above this. Small stalls double from one run to the next."""
+TOTAL_NOISE, COLLECTIVE_NOISE = 0.001, 0.01
+"""Of step time. Growth fails the gate only above these, since small stalls double from one run to the next."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +47,16 @@ def compare_sessions(before: SessionReport, after: SessionReport, fail_above_per
     for session in (before, after):
         if session.no_traffic:  # A broken capture must not pass a gate as an improvement.
             raise InvalidRequest(f"{session.path} cannot be compared. {session.no_traffic}")
+        if session.ops_without_hlo and fail_above_percent is not None:
+            raise InvalidRequest(
+                f"{session.path} cannot be held to a gate: it lacks the HLO of {session.ops_without_hlo:,} transfer "
+                "ops, so their stall is unknown. Capture or copy it again."
+            )
     total = _change("total", "matched", None, before.stall_per_step_ms, after.stall_per_step_ms)
     changes = sorted(_changes(before.collectives, after.collectives), key=lambda each: (-each.change_ms, each.name))
-    noise_ms = before.step_ms * NOISE_PERCENT_OF_STEP / 100
+    judged = [total] if total.change_ms > TOTAL_NOISE * before.step_ms else []
     # A new collective may be an old one in another form, so only the total judges it.
-    judged = [total, *(each for each in changes if each.name_before is not None and each.change_ms > noise_ms)]
+    judged += [each for each in changes if each.status != "new" and each.change_ms > COLLECTIVE_NOISE * before.step_ms]
     failures = [
         f"{'Total stall' if each is total else each.name} grew from {each.before_ms:,.3f} to {each.after_ms:,.3f} ms a "
         f"step{'' if each.change_percent is None else f' (+{each.change_percent:,.1f}%)'}, "
@@ -65,26 +71,34 @@ def compare_sessions(before: SessionReport, after: SessionReport, fail_above_per
 
 
 def _changes(before: list[Collective], after: list[Collective]) -> Iterator[Change]:
-    """The compiler numbers its ops anew after any edit. So a name that has no match is matched by what it sends."""
-    old = {each.name: each for each in before}
-    new = {each.name: each for each in after}
-    gone = _by_transfer(each for each in before if each.name not in new)
-    for transfer, added in _by_transfer(each for each in after if each.name not in old).items():
-        if len(added) == len(gone[transfer]) == 1:
-            was = gone.pop(transfer)[0]
-            yield _change(added[0].name, "renamed", was.name, was.stall_per_step_ms, added[0].stall_per_step_ms)
-        else:
-            yield from (_change(each.name, "new", None, 0, each.stall_per_step_ms) for each in added)
-    yield from (_change(each.name, "gone", each.name, each.stall_per_step_ms, 0) for of in gone.values() for each in of)
-    for name in old.keys() & new.keys():
-        yield _change(name, "matched", name, old[name].stall_per_step_ms, new[name].stall_per_step_ms)
+    """The compiler numbers its ops anew after any edit, so what a collective sends says more than its name."""
+    old, new = ({each.name: each for each in side} for side in (before, after))
+    likenesses: list[Callable[[Collective], object]] = [
+        lambda each: (each.transfer_type, each.bytes),
+        lambda each: (each.name, each.transfer_type, each.bytes),
+        lambda each: (each.transfer_type, each.bytes),
+        lambda each: each.name,
+    ]
+    # Layers send alike. If there are as many as before they pair off in order, and otherwise by name first.
+    for likeness in likenesses:
+        olds, news = _grouped(old.values(), likeness), _grouped(new.values(), likeness)
+        for key in [key for key in news if len(olds[key]) == len(news[key])]:
+            for was, now in zip(olds[key], news[key], strict=True):
+                del old[was.name], new[now.name]
+                status = "matched" if was.name == now.name else "renamed"
+                yield _change(now.name, status, was.name, was.stall_per_step_ms, now.stall_per_step_ms)
+    yield from (_change(name, "new", None, 0, each.stall_per_step_ms) for name, each in new.items())
+    yield from (_change(name, "gone", name, each.stall_per_step_ms, 0) for name, each in old.items())
 
 
-def _by_transfer(collectives: Iterable[Collective]) -> defaultdict[tuple[str, int], list[Collective]]:
-    grouped: defaultdict[tuple[str, int], list[Collective]] = defaultdict(list)
-    for each in collectives:
-        grouped[each.transfer_type, each.bytes].append(each)
-    return grouped
+def _grouped(
+    collectives: Iterable[Collective], likeness: Callable[[Collective], object]
+) -> defaultdict[object, list[Collective]]:
+    """Each group is in the order of its numbers, which renumbering keeps."""
+    groups: defaultdict[object, list[Collective]] = defaultdict(list)
+    for each in sorted(collectives, key=lambda each: natural_order(each.name)):
+        groups[likeness(each)].append(each)
+    return groups
 
 
 def _change(

@@ -1,15 +1,19 @@
 """The checks that an engineer would make on a session's table, in the order of making them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ..hardware.costs import Chip
 from ..text import counted, listed
 from .congestion import congestion
 from .findings import Finding, Skipped, ms
 from .outliers import FEWEST_PLACES, Outliers
-from .session import Session
+from .session import Place, Session
 from .summary import Row
 from .thresholds import Thresholds
+
+_MODEL_MARGIN = 1.25
+"""A transfer that beats the model by more than this shows that the model does not apply to it."""
 
 
 def diagnose(
@@ -25,7 +29,7 @@ def diagnose(
         *_large_stalls(session, outliers, chip, thresholds),
         *outliers.findings(),
     ]
-    return findings, list(_skipped(session, chip, why_no_chip))
+    return findings, [*_skipped(session, chip, why_no_chip), *outliers.undecided()]
 
 
 def _dominant(session: Session, thresholds: Thresholds) -> Iterator[Finding]:
@@ -48,13 +52,14 @@ def _dominant(session: Session, thresholds: Thresholds) -> Iterator[Finding]:
 
 def _low_slack(session: Session, thresholds: Thresholds) -> Iterator[Finding]:
     for row in session.collectives:
-        if row.times.slack == 0 or row.times.slack < 1e3 * thresholds.min_slack_ms:
+        matters = session.percent_of_step(row.total_stall_us) >= thresholds.negligible_percent
+        if matters and (row.times.slack == 0 or row.times.slack < 1e3 * thresholds.min_slack_ms):
             yield Finding(
                 "low-slack",
                 row.name,
                 f"{ms(row.times.slack)} of other work runs between {row.send_op} and {row.recv_op}, so nothing hides "
                 f"the transfer, and the core stalls for {ms(row.times.stall)} each time.",
-                thresholds.cite("min_slack_ms"),
+                thresholds.cite("min_slack_ms", "negligible_percent"),
                 "Dump the HLO (XLA_FLAGS=--xla_dump_to=FOLDER), and see which dependency keeps the compiler from "
                 "putting work between the send and the recv-done.",
                 {"slack_ms": row.times.slack / 1e3, "stall_ms": row.times.stall / 1e3},
@@ -68,9 +73,18 @@ def _large_stalls(session: Session, outliers: Outliers, chip: Chip | None, thres
         # Where many collectives add up to a large stall, the worst stands for them.
         worst_of_many = rank == 0 and row is collective and _is_stalled(session, thresholds)
         if own_us and (session.percent_of_step(own_us) >= thresholds.collective_stall_percent or worst_of_many):
-            causes = _cause_of_stall(row, session.percent_of_step(own_us), chip, thresholds)
-            # An outlier already names the machine to suspect.
-            yield from (each for each in causes if each.kind != "hardware" or row is collective)
+            for cause in _cause_of_stall(row, session.percent_of_step(own_us), chip, thresholds):
+                if cause.kind != "hardware":
+                    yield cause
+                elif row is collective:  # Otherwise an outlier already names the machine to suspect.
+                    yield replace(cause, host=_lone_host(session.rows_at[row.name], thresholds))
+
+
+def _lone_host(rows: Mapping[Place, Row], thresholds: Thresholds) -> str | None:
+    """The one that stalls far more than any other."""
+    worst = max(rows, key=lambda place: rows[place].times.stall)
+    others = [row.times.stall for place, row in rows.items() if place.host != worst.host]
+    return worst.host if others and rows[worst].times.stall >= thresholds.straggler_ratio * max(others) else None
 
 
 def _is_stalled(session: Session, thresholds: Thresholds) -> bool:
@@ -93,13 +107,14 @@ def _cause_of_stall(row: Row, percent: float, chip: Chip | None, thresholds: Thr
         against_least = f" It takes {ms(times.observed)} in all, and the least on {chip.name} is {ms(least_us)}."
         if times.observed < least_us:
             against_least += " That cannot be if every core sends as much, so check the accelerator."
+    # What it and the collectives beside it must send during its slack, at the network's full rate.
+    needed_us = 1e6 * chip.least_dcn_seconds(max(row.bytes, row.shared_gbps * times.slack * 1e3 / 8)) if chip else 0
     # However short recv-done is beside the slack, it is no fault if the bytes could not have arrived sooner.
-    cannot_fit = (
-        least_us is not None and 0 < times.slack < least_us <= times.observed and 2 * times.recv_done > times.stall
-    )
+    cannot_fit = 0 < times.slack < needed_us <= _MODEL_MARGIN * times.observed
+    is_long = times.recv_done > thresholds.recv_done_ratio * max(times.slack, min_slack_us)
     threshold = thresholds.cite("collective_stall_percent", "recv_done_ratio")
-    if times.recv_done > thresholds.recv_done_ratio * max(times.slack, min_slack_us) or cannot_fit:
-        far_from_least = least_us is not None and times.observed > 2 * least_us
+    if (is_long or cannot_fit) and 2 * times.recv_done > times.stall:
+        far_from_least = 0 < 2 * needed_us < times.observed
         yield Finding(
             "bandwidth-bound",
             row.name,

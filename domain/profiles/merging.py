@@ -19,17 +19,18 @@ class Run(NamedTuple):
 
 
 def merge_runs(runs: Iterable[Run]) -> list[list[str]]:
-    """The folders of each session. A run joins the one before it, unless something shows that it is another's."""
-    sessions: list[list[str]] = []
-    joined: Run | None = None
-    for run in sorted(runs, key=lambda run: (run.family, natural_order(run.name), run.folder)):
-        if joined and _belong_together(joined, run):
-            sessions[-1].append(run.folder)
-            joined = joined._replace(hosts=joined.hosts | run.hosts, collectives=joined.collectives | run.collectives)
-        else:
-            sessions.append([run.folder])
-            joined = run
-    return sessions
+    """The folders of each session. Neighbours join, the nearest in time first, unless something sets them apart."""
+    ordered = sorted(runs, key=lambda run: (run.family, natural_order(run.name), run.folder))
+    starting_at = {index: (index, run) for index, run in enumerate(ordered)}
+    start_of = {index: index for index in starting_at}  # By the index at which a session ends.
+    for seam in sorted(range(1, len(ordered)), key=lambda seam: _apart(ordered[seam - 1], ordered[seam])):
+        first = start_of[seam - 1]
+        (_, left), (last, right) = starting_at[first], starting_at[seam]
+        if _belong_together(left, right) and _apart(left, ordered[last]) <= LONGEST_SPREAD:
+            joined = left._replace(hosts=left.hosts | right.hosts, collectives=left.collectives | right.collectives)
+            starting_at[first], start_of[last] = (last, joined), first
+            del starting_at[seam]
+    return [[run.folder for run in ordered[first : last + 1]] for first, (last, _) in starting_at.items()]
 
 
 def natural_order(text: str) -> list[tuple[int, str]]:
@@ -38,10 +39,13 @@ def natural_order(text: str) -> list[tuple[int, str]]:
 
 
 def _belong_together(first: Run, second: Run) -> bool:
-    began, then = _time_of(first), _time_of(second)
     other_job = first.collectives and second.collectives and first.collectives.isdisjoint(second.collectives)
-    other_time = began and then and abs(then - began) > LONGEST_SPREAD
-    return first.family == second.family and first.hosts.isdisjoint(second.hosts) and not (other_job or other_time)
+    return first.family == second.family and first.hosts.isdisjoint(second.hosts) and not other_job
+
+
+def _apart(first: Run, second: Run) -> timedelta:
+    began, then = _time_of(first), _time_of(second)
+    return abs(then - began) if began and then else timedelta()
 
 
 def _time_of(run: Run) -> datetime | None:

@@ -98,7 +98,7 @@ def host_stall_us(occurrences: Sequence[Occurrence], spans: Sequence[Span]) -> i
     return int(total_us / matches) if matches else None
 
 
-def rows_and_steps(trace: CoreTrace) -> tuple[tuple[Row, ...], Sequence[Span]]:
+def rows_of(trace: CoreTrace) -> tuple[Row, ...]:
     by_name: defaultdict[str, list[Occurrence]] = defaultdict(list)
     flights: list[Flight] = []
     for each in find_occurrences(trace.ops):
@@ -107,7 +107,7 @@ def rows_and_steps(trace: CoreTrace) -> tuple[tuple[Row, ...], Sequence[Span]]:
             start_ns = each.compute_start_ns
             flights.append(Flight(start_ns, start_ns + 1_000 * each.times.slack, each.bytes, each.rendezvous))
     loads = shared_loads(flights)
-    rows = tuple(
+    return tuple(
         Row(
             name=name,
             send_op=seen[-1].send.instruction.name,
@@ -123,8 +123,18 @@ def rows_and_steps(trace: CoreTrace) -> tuple[tuple[Row, ...], Sequence[Span]]:
         )
         for name, seen in by_name.items()
     )
-    stepping = {op.program for op in trace.ops if _crosses_slices(op)}
-    return rows, trace.steps or [run for program in stepping for run in trace.program_runs[program]]
+
+
+def steps_of(trace: CoreTrace) -> tuple[int, int]:
+    """How many, and their total time in ns.
+
+    Unless the profile marks them, a step is a run of the main program, with any smaller ones that cross slices.
+    If those counted as steps too, adding one would seem to halve the stall of each step.
+    """
+    programs = sorted({op.program for op in trace.ops if _crosses_slices(op)})
+    series = [trace.steps] if trace.steps else [trace.program_runs[program] for program in programs]
+    totals = [(sum(max(run.end_ps - run.start_ps, 0) for run in runs), len(runs)) for runs in series]
+    return max(totals, default=(0, 0))[1], sum(ps for ps, _ in totals) // 1_000
 
 
 def _crosses_slices(op: Op) -> bool:

@@ -79,6 +79,8 @@ class SessionReport:
     skipped: list[Skipped]
     no_traffic: str | None
     """Why there are no collectives."""
+    ops_without_hlo: int
+    """Their stall is missing from every figure."""
     notes: list[str]
 
 
@@ -110,6 +112,7 @@ def report_session(
         findings=findings,
         skipped=skipped,
         no_traffic=session.why_no_traffic(),
+        ops_without_hlo=sum(core.ops_without_hlo for core in session.cores.values()),
         notes=[*notes, *session.notes()],
     )
 

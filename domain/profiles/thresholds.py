@@ -13,6 +13,8 @@ class Thresholds(Input):
     congestion_ratio: float = Field(default=1, gt=0)
     """Of the rate that a VM needs to the rate that it has."""
     min_slack_ms: float = Field(default=0.1, ge=0)
+    negligible_percent: float = Field(default=0.02, ge=0)
+    """Of step time. Below it, as for a blocking all-reduce of the loss, slack does not matter."""
     recv_done_ratio: float = Field(default=0.25, ge=0)
     """Of recv-done to slack, for recv-done to be long."""
     straggler_ratio: float = Field(default=2, gt=1)

@@ -1,12 +1,14 @@
 import json
 import re
 import shlex
+import signal
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from slicewright.cli.main import build_app
+from slicewright.client import analysis
 from tests.support.profiles import CASES, program, write_session
 
 APP = build_app(["profiles", "estimates"])
@@ -90,3 +92,10 @@ def test_without_a_stack_a_temporary_one_is_used_and_its_results_are_kept(shell)
     again = shell.json("profile", "analyze", CASES / "multi_host", "--local")
     assert (first["files"]["parsed"], again["files"]["reused"], first["sessions"]) == (3, 3, again["sessions"])
     assert list(scratch.iterdir()) == []
+
+
+def test_one_ctrl_c_stops_local_work(run, monkeypatch):
+    reached = []
+    monkeypatch.setattr(analysis, "find_profiles", lambda _: (signal.raise_signal(signal.SIGINT), reached.append(1)))
+    run("profile analyze x --local", status=130)
+    assert reached == []

@@ -12,8 +12,8 @@ from html.parser import HTMLParser
 
 import pytest
 
+from slicewright.adapters.process_pool import ProcessDied, ProcessPool
 from slicewright.adapters.profiles.finder import find_profiles
-from slicewright.adapters.profiles.pool import ParserDied, ParserPool
 from slicewright.client import InvalidRequest, analyze_profiles, compare_profiles
 from slicewright.domain.profiles.batches import Tally
 from tests.support.profiles import CASES, program, write_session
@@ -82,7 +82,7 @@ def test_each_bad_file_is_an_error_of_its_own(tmp_path):
     assert {name: text for name, text in expected.items() if text in said[name]} == expected
     (session,) = analysis.sessions
     assert (session.hosts, analysis.files) == (["worker-0", "worker-1"], Tally(2, 0, 10))
-    assert "lack 4 unreadable files" in session.notes[0]
+    assert "lack 4 unread files" in session.notes[0]
     with pytest.raises(InvalidRequest):
         analysis.xprof()
 
@@ -116,16 +116,16 @@ def test_a_file_that_changes_while_it_is_read_is_not_remembered(tmp_path, monkey
 
     original = (run / "worker-0.xplane.pb").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(ParserPool, "call", parse_after_a_change)
+        patch.setattr(ProcessPool, "call", parse_after_a_change)
         assert "changed" in analyze_profiles(run).errors[0].message
     (run / "worker-0.xplane.pb").write_bytes(original)
     assert analyze_profiles(run).sessions[0].collectives[0].name == "psum"
 
 
 def test_a_parser_that_is_killed_costs_one_call():
-    with ParserPool(1) as pool:
+    with ProcessPool(1) as pool:
         first = pool.submit(pool.call, os.getpid).result()
-        with pytest.raises(ParserDied, match="status -9"):
+        with pytest.raises(ProcessDied, match="status -9"):
             pool.submit(pool.call, os.kill, first, signal.SIGKILL).result()
         assert pool.submit(pool.call, os.getpid).result() not in (first, os.getpid())
         assert pool.submit(pool.call, os.nice, 0).result() == min(os.nice(0) + 10, 19)
@@ -210,3 +210,10 @@ def test_a_report_is_never_written_over_a_profile(tmp_path):
     with pytest.raises(InvalidRequest, match="looks like an input"):
         analyze_profiles(run).write_csv(run / "worker-0.xplane.pb")
     assert analyze_profiles(run).files == Tally(reused=1)
+
+
+def test_a_folder_is_merged_with_the_nearest_in_time(tmp_path):
+    for time, first in (("00_00", 0), ("05_00", 1), ("05_01", 0)):
+        write_session(tmp_path / RUNS / f"2026_03_01_10_{time}", [program()], first)
+    merged = analyze_profiles("logs", merge=True).sessions
+    assert [[folder[-5:] for folder in session.folders] for session in merged] == [["00_00"], ["05_00", "05_01"]]

@@ -158,7 +158,7 @@ def test_half_is_no_minority_and_a_small_gap_is_no_finding(diagnosed, waits):
         ([program(0.01, slack=40)], "low-slack", {"min_slack_ms": 0.03}),
         ([program(wait=9_000)], "bandwidth-bound", {"recv_done_ratio": 0.5}),
         ([program(send=1_000)], "hardware", {"collective_stall_percent": 4}),
-        ([program(wait=wait) for wait in (900, 900, 300)], "straggler", {"straggler_ratio": 3}),
+        ([program(wait=wait) for wait in (900, 900, 300)], "straggler", {"straggler_ratio": 3.1}),
         ([program(wait=wait) for wait in (900, 900, 300)], "straggler", {"straggler_percent": 3}),
     ],
 )
@@ -203,3 +203,49 @@ def test_a_renumbered_collective_is_matched_by_what_it_sends(diagnosed):
 def test_a_capture_with_no_traffic_cannot_pass_a_gate():
     with pytest.raises(InvalidRequest, match="lacks their HLO"):
         compare_sessions(report_of(CASES / "single"), report_of(CASES / "no_hlo"), 10)
+
+
+@pytest.mark.parametrize("half", [1, 2, 8])
+def test_when_one_of_two_slices_is_late_no_healthy_host_is_blamed(diagnosed, half):
+    session = diagnosed(*[Host([program(wait=8_000)])] * half, *[Host([program(wait=20)])] * half)
+    assert kinds(session) == ["dominant-collective"]
+    assert f"minority: worker-{10 if half == 8 else half}" in session.skipped[-1].reason
+
+
+def test_overlapping_collectives_at_the_networks_full_rate_are_no_hardware_fault(diagnosed):
+    first, second = exchange(0, slack=0, wait=2_900), exchange(1, slack=0, wait=2_900)
+    ops = [*first[:3], *second[:3], compute(20_000), first[3], second[3]]
+    assert "hardware" not in kinds(diagnosed(Program([sending("a", 40), sending("b", 40)], ops)))
+
+
+def test_a_stall_in_send_is_not_taken_for_a_wait_on_the_network(diagnosed):
+    assert kinds(diagnosed(program(slack=1_000, send=19_000, wait=300))) == ["dominant-collective", "hardware"]
+    assert only(diagnosed(program(), program(send=9_000), program(), program()), "hardware").host == "worker-1"
+    late = only(diagnosed(*[program(wait=8_000)] * 3, program(send=8_000)), "straggler")
+    assert (late.host, "in its send" in late.evidence) == ("worker-3", True)
+
+
+def test_a_blocking_collective_too_small_to_matter_is_no_finding(diagnosed):
+    assert kinds(diagnosed(Program([sending("loss", 4e-6)], [*exchange(slack=0, wait=1), compute(500_000)]))) == []
+
+
+def test_a_small_second_program_does_not_hide_a_regression(diagnosed):
+    metrics = Program([sending("loss", 4e-6)], exchange(slack=100, wait=1), "jit_metrics", 7)
+    after = diagnosed(Host([program(wait=7_980), metrics], jitter=0))
+    worst = compare_sessions(diagnosed(program(wait=4_980)), after, 10).collectives[0]
+    assert (worst.name, worst.change_percent) == ("psum", 60)
+
+
+@pytest.mark.parametrize("sizes", [(3, 50), (5, 5)])
+def test_names_that_all_shift_by_one_do_not_fail_the_gate(diagnosed, sizes):
+    def run(first):
+        collectives = [sending(f"ar.{first + index}", size) for index, size in enumerate(sizes)]
+        return diagnosed(Program(collectives, [*exchange(0, wait=9_000), *exchange(1, wait=100)]))
+
+    assert [each.change_ms for each in compare_sessions(run(9), run(10), 10).collectives] == [0, 0]
+
+
+def test_the_gate_ignores_a_total_too_small_to_matter_and_refuses_a_host_without_hlo(diagnosed):
+    assert compare_sessions(diagnosed(program(wait=10)), diagnosed(program(wait=20)), 10).passed
+    with pytest.raises(InvalidRequest, match="lacks the HLO of 16 transfer ops"):
+        compare_sessions(diagnosed(program()), diagnosed(program(), Host([program()], hlo_stat="")), 10)

@@ -25,7 +25,7 @@ def parsers(process):
     found = []
     for child in process.children(recursive=True):
         with suppress(psutil.Error):
-            found += [child] if "parser_process" in child.cmdline()[-1] else []
+            found += [child] if "pool_process" in child.cmdline()[-1] else []
     return found
 
 

@@ -1,6 +1,6 @@
-"""A pool of parser processes.
+"""A pool of processes for work that takes processor time: parsing profiles, and simulating.
 
-The standard library's pool would import the caller's main script again, fail every file in flight when one process is
+The standard library's pool would import the caller's main script again, fail every call in flight when one process is
 killed for its memory, and outlive a parent that is killed.
 """
 
@@ -14,12 +14,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from . import parser_process
+from . import pool_process
 
 _T = TypeVar("_T")
 
 
-class ParserDied(Exception):
+class ProcessDied(Exception):
     pass
 
 
@@ -31,12 +31,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-class ParserPool:
+class ProcessPool:
     """Each thread has a process of its own, which starts when it is first needed."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._threads = ThreadPoolExecutor(size, thread_name_prefix="profiles")
+        self._threads = ThreadPoolExecutor(size, thread_name_prefix="pool")
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -70,7 +70,7 @@ class ParserPool:
             _reap(process)
             if self._closed:
                 raise PoolClosed from None
-            raise ParserDied(f"its parser ended with status {process.returncode}") from None
+            raise ProcessDied(f"its process ended with status {process.returncode}") from None
         if error is not None:
             raise error
         return result
@@ -82,7 +82,7 @@ class ParserPool:
             process = self._processes.get(threading.get_ident())
             if process is None or process.poll() is not None:
                 process = self._processes[threading.get_ident()] = subprocess.Popen(
-                    [sys.executable, "-P", "-m", parser_process.__name__],
+                    [sys.executable, "-P", "-m", pool_process.__name__],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     process_group=0,  # Not a new session, in which Linux would ignore its low priority.

@@ -16,7 +16,7 @@ NICENESS = 10
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent.
     os.nice(NICENESS)
-    gc.set_threshold(100_000)  # Parsing makes many tuples, and no cycles.
+    gc.set_threshold(100_000)  # The work makes many tuples, and few cycles.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A stray print must not land among the answers.
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -26,7 +26,7 @@ def main() -> None:
             while True:
                 calls.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(0)  # Even in the middle of a file, and however the parent ended.
+            os._exit(0)  # Even in the middle of a call, and however the parent ended.
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
