@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format histories bench-profiles
+.PHONY: demo test lint format histories bench-profiles bench-simulator
 
 demo: .venv/installed
 	@$(BIN)/slicewright demo
@@ -21,6 +21,9 @@ format: .venv/installed-dev
 # Adds histories for the replay tests. It never overwrites one.
 histories: .venv/installed-dev
 	$(BIN)/python -m tests.replay.record
+
+bench-simulator: .venv/installed-dev
+	$(BIN)/python -m benchmarks.simulator
 
 # XProf gets an environment of its own, so that nothing of ours can come to depend on it.
 bench-profiles: .venv/installed-dev .venv/xprof/installed

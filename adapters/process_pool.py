@@ -14,8 +14,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
+from ..domain.errors import InvalidRequest
 from . import pool_process
 
+MAX_PROCESSES = 1_024
 _T = TypeVar("_T")
 
 
@@ -27,7 +29,12 @@ class PoolClosed(Exception):
     pass
 
 
-def usable_cores() -> int:
+def pool_size(asked: int | None = None) -> int:
+    """By default, one process for each core that this one may use."""
+    if asked is not None:
+        if not 1 <= asked <= MAX_PROCESSES:
+            raise InvalidRequest(f"A pool has from 1 to {MAX_PROCESSES:,} processes, not {asked}.")
+        return asked
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 

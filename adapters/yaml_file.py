@@ -27,8 +27,8 @@ class Document:
         """An error at the line of the deepest value that these keys and indexes lead to."""
         node, line = self.root, _line(self.root)
         for step in where:
-            found = [(key, value) for key, value in _entries(node) if key is not None and key.value == step]
-            if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+            found = [(key, value) for key, value in _entries(node) if key is not None and key.value == str(step)]
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(_entries(node)):
                 node = _entries(node)[step][1]
                 line = _line(node)
             elif found:

@@ -106,9 +106,16 @@ class _Group(TyperGroup):
             raise
 
 
-def group(help_text: str | None = None, *, add_completion: bool = False) -> typer.Typer:
+def group(help_text: str | None = None, *, add_completion: bool = False, default: str | None = None) -> typer.Typer:
+    """`default` is the command that is meant when none is named."""
+
+    class WithDefault(_Group):
+        def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+            is_unnamed = args and args[0] not in (*self.commands, "-h", "--help") and not ctx.resilient_parsing
+            return super().parse_args(ctx, [default, *args] if default and is_unnamed else args)
+
     return typer.Typer(
-        cls=_Group,
+        cls=WithDefault,
         help=help_text,
         no_args_is_help=True,
         add_completion=add_completion,

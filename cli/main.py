@@ -21,6 +21,7 @@ MODULES = {
     "log": ("state", "events", "why", "capacity", "verify"),
     "profiles": "profile",
     "estimates": "estimate",
+    "simulation": "simulate",
 }
 """Each module of `commands/`, with the one group that it is or the several commands that it adds."""
 

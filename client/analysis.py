@@ -8,7 +8,7 @@ from math import isfinite
 from pathlib import Path
 
 from ..adapters.home import Home
-from ..adapters.process_pool import ProcessPool, usable_cores
+from ..adapters.process_pool import ProcessPool, pool_size
 from ..adapters.profiles.finder import Entry, absolute, find_profiles
 from ..adapters.profiles.parsing import settle, tally
 from ..adapters.profiles.results import ProfileStore
@@ -90,9 +90,7 @@ def analyze_profiles(
     """What `AnalyzeProfiles` does, in this process's own pool. Results are kept in `home`, and reused."""
     request = analysis_request(paths, all_cores=all_cores, merge=merge, accelerator=accelerator, thresholds=thresholds)
     settings = load_settings()
-    size = (settings.profile_processes or usable_cores()) if processes is None else processes
-    if not 1 <= size <= 1_024:
-        raise InvalidRequest(f"A pool has from 1 to 1,024 processes, not {size}.")
+    size = pool_size(settings.profile_processes or None if processes is None else processes)
     location = Home(Path(home or settings.home)).prepared().profiles
     entries, settled = find_profiles(request.paths), list[Entry]()
     store = ProfileStore(location)

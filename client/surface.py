@@ -21,6 +21,8 @@ from ..domain.profiles.batches import BatchView as ProfileBatch
 from ..domain.profiles.comparison import Comparison
 from ..domain.profiles.findings import Finding
 from ..domain.profiles.report import SessionReport as ProfileSession
+from ..domain.simulation.availability import Availability
+from ..domain.simulation.results import Simulation
 from ..domain.slices.state import SliceState
 from ..domain.slices.views import SliceView as Slice
 from ..domain.slices.views import VmStatus
@@ -35,11 +37,13 @@ from .fabric import FabricState
 from .groups import MULTI_HOST
 from .history import Explanation
 from .planning import Plan, plan
+from .simulation import simulate, simulate_availability
 from .verification import Verification
 
 __all__ = [
     "MULTI_HOST",
     "Analysis",
+    "Availability",
     "Capacity",
     "Client",
     "Comparison",
@@ -59,6 +63,7 @@ __all__ = [
     "Plan",
     "ProfileBatch",
     "ProfileSession",
+    "Simulation",
     "Slice",
     "SliceState",
     "SlicewrightError",
@@ -77,4 +82,6 @@ __all__ = [
     "estimate_pod",
     "estimate_transfer",
     "plan",
+    "simulate",
+    "simulate_availability",
 ]

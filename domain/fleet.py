@@ -10,7 +10,7 @@ from .groups.state import Compute
 from .hardware.events import HardwareFailed
 from .hardware.state import Hardware
 from .profiles.batches import BatchEvent
-from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceEvent
+from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceEvent, SlicePlaced
 from .slices.fold import evolve
 from .slices.index import SliceIndex
 from .slices.state import Slice, SliceState
@@ -38,7 +38,7 @@ class Fleet:
     """The highest that the fabric has carried out."""
     index: SliceIndex = field(default_factory=SliceIndex)
     line_changed_at: int = 0
-    """The position of the last event that could give a waiter a place, or another reason to wait."""
+    """The position of the last event that could give a blocked waiter a place."""
 
     def copy(self) -> "Fleet":
         """Cheap, because what the maps hold is immutable."""
@@ -75,10 +75,11 @@ class Fleet:
         if after is None:
             return
         hardware = self.hardware
-        has_moved = before is not None and after.held != before.held
-        if before is not None and has_moved:
+        has_freed = False
+        if before is not None and after.held is not before.held:
             hardware.ledger.move(name, before.held, after.held)
-        if self.index.update(before, after) or has_moved or hardware.drains or hardware.maintenance:
+            has_freed = not isinstance(record.event, SlicePlaced) and after.held != before.held
+        if self.index.update(before, after) or has_freed or hardware.drains or hardware.maintenance:
             self.line_changed_at = record.position
         if before is not None and before.held and isinstance(record.event, SliceActivated | HardwareReleased):
             self.confirmed_generation = max(self.confirmed_generation, before.generation)

@@ -1,6 +1,7 @@
 """The base of everything that arrives from outside, with errors that name the field and the fix."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, Self, TypeVar, cast, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -18,6 +19,15 @@ class InvalidField(InvalidRequest):
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
         self.path = path
+
+
+@contextmanager
+def at_field(*path: str | int) -> Generator[None]:
+    """Lay any bad input that is met within to this field."""
+    try:
+        yield
+    except InvalidRequest as error:
+        raise InvalidField(str(error), *path) from None
 
 
 def _not_a_flag(value: Any) -> Any:

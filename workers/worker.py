@@ -22,7 +22,7 @@ from ..activities.profile_work import ProfileWork
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
 from ..adapters.home import Home, Stores
-from ..adapters.process_pool import ProcessPool, usable_cores
+from ..adapters.process_pool import ProcessPool, pool_size
 from ..adapters.settings import Settings
 from ..client.launcher import connect_to_temporal
 from ..domain.errors import StackUnreachable
@@ -42,7 +42,7 @@ async def work(client: Client, stores: Stores, settings: Settings, *, profiles_o
 
 
 async def _parse_profiles(client: Client, stores: Stores, settings: Settings) -> None:
-    with ProcessPool(settings.profile_processes or usable_cores()) as pool:
+    with ProcessPool(pool_size(settings.profile_processes or None)) as pool:
         worker = Worker(
             client,
             task_queue=PROFILE_QUEUE,

@@ -1,6 +1,7 @@
 """Fixed wiring, as a fleet without optical switches has it. Only simulations ask for it, as their baseline."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from .pods import Pod
 
@@ -13,10 +14,13 @@ class Blocks:
     """For a static pool, a pod with the pool's first cube and the one after its last. None: every pod, whole."""
 
     def units_in(self, pod: Pod) -> tuple[str, ...]:
-        if self.spans is None:
-            return pod.units
-        return tuple(unit for name, first, stop in self.spans if name == pod.id for unit in pod.units[first:stop])
+        return pod.units if self.spans is None else _units_in(self.spans, pod)
 
     def in_pod(self, pod: Pod, cubes: int) -> list[tuple[str, ...]]:
         units = self.units_in(pod)
         return [units[first : first + cubes] for first in range(0, len(units) - cubes + 1, cubes)]
+
+
+@cache
+def _units_in(spans: tuple[tuple[str, int, int], ...], pod: Pod) -> tuple[str, ...]:
+    return tuple(unit for name, first, stop in spans if name == pod.id for unit in pod.units[first:stop])

@@ -46,7 +46,7 @@ def union(*sets: Chips) -> dict[str, int]:
 
 def without(chips: Chips, removed: Chips) -> dict[str, int]:
     rest = dict(chips)
-    for unit in rest.keys() & removed.keys():
+    for unit in filter(chips.__contains__, removed):
         rest[unit] &= ~removed[unit]
         if not rest[unit]:
             del rest[unit]

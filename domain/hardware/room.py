@@ -1,9 +1,11 @@
 """The hardware that one request may use."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse, repeat
 from math import prod
+from types import MappingProxyType
+from typing import NamedTuple
 
 from .blocks import Blocks
 from .grid import Box, Chips, union, without
@@ -12,20 +14,21 @@ from .pods import Pod
 from .shapes import Shape
 from .state import Hardware, Outage
 
+_NO_CHIPS: Chips = MappingProxyType({})
 
-@dataclass(frozen=True, slots=True)
-class Seeker:
+
+class Seeker(NamedTuple):
     """Who is looking for room, and what limits them beyond other holders and broken parts."""
 
     shape: Shape
     name: str = ""
-    held: Chips = field(default_factory=dict[str, int])
+    held: Chips = _NO_CHIPS
     """Its own chips, which count as free."""
     pods: tuple[str, ...] | None = None
     """The only ones that it may be in."""
-    claimed: Chips = field(default_factory=dict[str, int])
+    claimed: Chips = _NO_CHIPS
     """What is kept for those ahead of it in the line."""
-    avoided: Chips = field(default_factory=dict[str, int])
+    avoided: Chips = _NO_CHIPS
     stays_on_withdrawn: bool = False
     """Whether drained chips that it already holds will do."""
     may_take_spares: bool = False
@@ -44,7 +47,8 @@ class Room:
             for pod in hardware.pods.values()
             if pod.accelerator == self.shape.accelerator and (seeker.pods is None or pod.id in seeker.pods)
         ]
-        self._whole = self.shape.model.grid.whole
+        self._grid = self.shape.model.grid
+        self._whole = self._grid.whole
         self._closed = without(hardware.ledger.used, seeker.held) if taken else {}
         self._cut_links: dict[str, list[int]] = {}
         if outages:
@@ -88,7 +92,13 @@ class Room:
         return self._whole & ~self._closed.get(unit, 0)
 
     def open_chip_count(self, pod: Pod) -> int:
-        return sum(self.open_chips(unit).bit_count() for unit in self.unfilled_units(pod))
+        return self.open_chips_among(self.units_in(pod))
+
+    def open_chips_among(self, units: Sequence[str]) -> int:
+        return len(units) * self._grid.chip_count - sum(map(int.bit_count, map(self._closed.get, units, repeat(0))))
+
+    def are_pristine(self, units: Sequence[str]) -> bool:
+        return self._closed.keys().isdisjoint(units) and self._cut_links.keys().isdisjoint(units)
 
     def open_boxes(self, unit: str) -> list[Box]:
         closed = self._closed.get(unit, 0)
@@ -97,16 +107,14 @@ class Room:
 
     def whole_units(self, pod: Pod) -> list[str]:
         """Those that the seeker could use. With fixed wiring, that takes the whole of a block."""
-        closed, cut = self._closed, self._cut_links
-        if self.seeker.blocks:
-            blocks = self.seeker.blocks.in_pod(pod, self.shape.unit_count)
-            return [
-                unit
-                for block in blocks
-                if closed.keys().isdisjoint(block) and cut.keys().isdisjoint(block)
-                for unit in block
-            ]
-        return [unit for unit in pod.units if unit not in closed and unit not in cut]
+        blocks, cubes = self.seeker.blocks, self.shape.unit_count
+        pristine = list(
+            filterfalse(self._cut_links.__contains__, filterfalse(self._closed.__contains__, self.units_in(pod)))
+        )
+        if blocks is None or cubes == 1:
+            return pristine
+        fixed = blocks.in_pod(pod, cubes) if len(pristine) >= cubes else ()
+        return [unit for block in fixed if self.are_pristine(block) for unit in block]
 
     def count_in(self, pod: Pod) -> int:
         """How many slices of this shape the pod could form at once."""
@@ -121,10 +129,12 @@ class Room:
 
     @cached_property
     def _boxes(self) -> tuple[Box, ...]:
-        return self.shape.model.grid.boxes(self.shape.box)
+        return self._grid.boxes(self.shape.box)
 
     def _close(self, chips: Chips) -> None:
-        if chips:
+        if set(chips.values()) == {self._whole}:  # As a claim on a pod is. This way is ten times as fast.
+            self._closed.update(chips)
+        elif chips:
             self._closed = union(self._closed, chips)
 
     def _close_broken(self, faults: Iterable[Outage]) -> None:
@@ -136,7 +146,7 @@ class Room:
 
     def _hosts_split_otherwise(self) -> Chips:
         """A host carries VMs of one size, so one-chip and four-chip VMs never share one."""
-        grid = self.shape.model.grid
+        grid = self._grid
         if self.shape.chips >= prod(grid.host_size):
             return {}
         closed: dict[str, int] = {}

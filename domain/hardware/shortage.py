@@ -1,7 +1,7 @@
 """Why a shape does not fit, and what would."""
 
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
@@ -61,7 +61,7 @@ def could_ever_fit(hardware: Hardware, seeker: Seeker) -> bool:
 
 def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cause, str]:
     shape = seeker.shape
-    unclaimed = replace(seeker, claimed={})
+    unclaimed = seeker._replace(claimed={})
     room = Room(hardware, unclaimed)
     if not room.pods:
         present = sorted({pod.accelerator for pod in hardware.pods.values()})
@@ -78,7 +78,7 @@ def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cau
     if room.has_space():
         return Cause.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
     need = _need(room)
-    if any(pod.spares for pod in room.pods) and Room(hardware, replace(unclaimed, may_take_spares=True)).has_space():
+    if any(pod.spares for pod in room.pods) and Room(hardware, unclaimed._replace(may_take_spares=True)).has_space():
         return Cause.CAPACITY, f"{need}; it would fit but for the cubes that are held back as spares"
     if Room(hardware, unclaimed, outages=False).has_space():
         pods = {pod.id for pod in room.pods}
@@ -106,5 +106,5 @@ def _need(room: Room) -> str:
 def _what_would_fit(hardware: Hardware, seeker: Seeker) -> tuple[str, ...]:
     shapes = usual_shapes(seeker.shape.model)
     # Whatever has room for a shape has room for the smaller ones, so the limit can be bisected.
-    limit = bisect_left(shapes, True, key=lambda shape: not Room(hardware, replace(seeker, shape=shape)).has_space())
+    limit = bisect_left(shapes, True, key=lambda shape: not Room(hardware, seeker._replace(shape=shape)).has_space())
     return tuple(shape.topology for shape in reversed(shapes[max(limit - 3, 0) : limit]))

@@ -1,7 +1,6 @@
 """The one ordering that hands out hardware: repairs, then moves, then requests by priority and age."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -86,22 +85,25 @@ class Claims:
 
     def __init__(self) -> None:
         self._claims: list[tuple[Waiter, Chips]] = []
+        self._with_a_request: set[tuple[str, Blocks | None]] = set()
 
     def add(self, hardware: Hardware, waiter: Waiter) -> None:
         spec, need = waiter.slice.spec, waiter.rank.need
         if need is Need.REQUEST and spec.best_effort:
             return
-        if any(other.rank.need is Need.REQUEST for other, _ in self._binding(need, spec.shape, spec.blocks)):
+        if (spec.shape.accelerator, spec.blocks) in self._with_a_request:
             return
         if could_ever_fit(hardware, seeker := _seeker(waiter)):
             self._claims.append((waiter, _useful_chips(hardware, seeker)))
+            if need is Need.REQUEST:
+                self._with_a_request.add((spec.shape.accelerator, spec.blocks))
 
     def limit(self, need: Need, seeker: Seeker) -> tuple[Seeker, list[str]]:
         """The seeker as these claims bind it, and who made them."""
         if not (ahead := self._binding(need, seeker.shape, seeker.blocks)):
             return seeker, []
         claimed = union(*(chips for _, chips in ahead))
-        return replace(seeker, claimed=claimed), [waiter.slice.name for waiter, _ in ahead]
+        return seeker._replace(claimed=claimed), [waiter.slice.name for waiter, _ in ahead]
 
     def _binding(self, need: Need, shape: Shape, blocks: Blocks | None) -> list[tuple[Waiter, Chips]]:
         return [
@@ -118,12 +120,12 @@ def find_place(hardware: Hardware, waiter: Waiter, claims: Claims) -> Placement 
     return _search(hardware, seeker, waiter.slice.placement, ahead, must_leave=waiter.leaving is not None)
 
 
-def claims_ahead(fleet: Fleet, priority: int, but: str = "") -> Claims:
+def claims_ahead(fleet: Fleet, priority: int, but: str = "", blocks: Blocks | None = None) -> Claims:
     """The claims that a request made now would meet, in a fleet whose waiters have all had their turn."""
     rank = Rank(Need.REQUEST, -priority, fleet.position + 1, 0)
     claims = Claims()
     for waiter in waiters(fleet):
-        if waiter.rank < rank and waiter.slice.name != but:
+        if waiter.rank < rank and waiter.slice.name != but and waiter.slice.spec.blocks == blocks:
             claims.add(fleet.hardware, waiter)
     return claims
 
@@ -137,7 +139,7 @@ def find_place_for_request(
     blocks: Blocks | None = None,
 ) -> Placement | Shortage:
     seeker = Seeker(shape, changing.name, changing.held) if changing else Seeker(shape, pods=pods, blocks=blocks)
-    seeker, ahead = claims_ahead(fleet, priority, but=seeker.name).limit(Need.REQUEST, seeker)
+    seeker, ahead = claims_ahead(fleet, priority, but=seeker.name, blocks=blocks).limit(Need.REQUEST, seeker)
     return _search(fleet.hardware, seeker, changing.placement if changing else None, ahead, must_leave=False)
 
 
@@ -164,9 +166,9 @@ def _search(
         yield seeker
         # To run on a drained cube, or to try a suspect one again, is better than not to run.
         if seeker.held and not must_leave:
-            yield replace(seeker, stays_on_withdrawn=True)
+            yield seeker._replace(stays_on_withdrawn=True)
         if seeker.avoided:
-            yield replace(seeker, stays_on_withdrawn=True, avoided={})
+            yield seeker._replace(stays_on_withdrawn=True, avoided={})
 
     tried = seeker
     for tried in compromises():
@@ -181,18 +183,12 @@ def _useful_chips(hardware: Hardware, seeker: Seeker) -> Chips:
     If those are too few, it waits for broken ones to come back, so it claims them too. With fixed wiring, only one
     block is of use to it.
     """
-    seeker = replace(seeker, avoided={}, may_take_spares=True)
+    seeker = seeker._replace(avoided={}, may_take_spares=True)
     shape, whole = seeker.shape, seeker.shape.model.grid.whole
     now, emptied = Room(hardware, seeker), Room(hardware, seeker, taken=False)
     if seeker.blocks and shape.is_super_slice:
-        block = max(
-            (block for pod in now.pods for block in seeker.blocks.in_pod(pod, shape.unit_count)),
-            key=lambda block: (
-                all(map(emptied.is_pristine, block)),
-                sum(now.open_chips(unit).bit_count() for unit in block),
-            ),
-        )
-        return dict.fromkeys(block, whole)
+        blocks = [block for pod in now.pods for block in seeker.blocks.in_pod(pod, shape.unit_count)]
+        return dict.fromkeys(max(list(filter(emptied.are_pristine, blocks)) or blocks, key=now.open_chips_among), whole)
     pod, *others = (pod for pod in now.pods if pod.chips >= shape.chips and now.units_in(pod))
     if others:
         pod = max(pod, *others, key=lambda pod: (emptied.count_in(pod) > 0, now.open_chip_count(pod)))

@@ -22,28 +22,27 @@ class SliceIndex:
         return SliceIndex(self.lanes.copy(), self.unsettled.copy(), self.pinned.copy())
 
     def update(self, before: Slice | None, after: Slice) -> bool:
-        """Return whether the slice was or is in the line."""
+        """Return whether that changes who is ahead of some blocked waiter."""
         name = after.name
-        was_in_line = name in self.unsettled
-        self.unsettled.pop(name, None)
-        if before and before.blocked and (lane := lane_of(before)):
-            was_in_line, tickets = True, self.lanes.pop(lane)
-            at = bisect_left(tickets, _ticket(before))
-            if rest := tickets[:at] + tickets[at + 1 :]:
-                self.lanes[lane] = rest
         if after.spec.is_pinned and after.state is not SliceState.DELETED:
             self.pinned[name] = None
         else:
             self.pinned.pop(name, None)
-        if after.phase is not Phase.WAITING and not after.blocked:
-            return was_in_line
-        if lane := lane_of(after):
-            tickets = self.lanes.get(lane, ())
-            at = bisect_left(tickets, ticket := _ticket(after))
+        self.unsettled.pop(name, None)
+        was_blocked = before is not None and before.blocked is not None
+        if before and was_blocked and (lane := lane_of(before)):
+            tickets = self.lanes.pop(lane)
+            at = bisect_left(tickets, _ticket(before))
+            if rest := tickets[:at] + tickets[at + 1 :]:
+                self.lanes[lane] = rest
+        if after.blocked and (lane := lane_of(after)):
+            tickets, ticket = self.lanes.get(lane, ()), _ticket(after)
+            at = bisect_left(tickets, ticket)
             self.lanes[lane] = (*tickets[:at], ticket, *tickets[at:])
-        else:
+            return was_blocked or any(ticket < other[0] for other in self.lanes.values())
+        if after.blocked or after.phase is Phase.WAITING:
             self.unsettled[name] = None
-        return True
+        return was_blocked
 
 
 def lane_of(slice_: Slice) -> str | None:

@@ -8,7 +8,7 @@ from ..fleet import Draft, Fleet
 from ..hardware.room import Seeker
 from ..hardware.shapes import reshaped
 from ..hardware.shortage import Shortage, could_ever_fit
-from ..scheduling.line import find_place_for_request
+from ..scheduling.line import find_place_for_request, waiter_of
 from . import events, moves
 from .spec import CreateRequest, Operation, ReconfigureRequest, RepairRequest, SliceRequest, SliceSpec
 from .state import Slice, SliceState
@@ -30,7 +30,9 @@ def create_slice(draft: Draft, name: str, spec: SliceSpec, request_id: str) -> N
         ):
             raise found.as_error(name)
         draft.emit(events.SliceRequested(name, spec), request_id=request_id)
-        if not isinstance(found, Shortage):
+        if isinstance(found, Shortage):
+            draft.emit(events.SliceBlocked(name, found.cause, waiter_of(draft.slice(name)).reason(found)))
+        else:
             moves.assign(draft, name, found)
 
     _decide_or_refuse(draft, name, Operation.CREATE, request_id, decide)

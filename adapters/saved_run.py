@@ -1,0 +1,40 @@
+"""A simulated run's events, saved as a home that `state`, `events` and `why` open."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ..domain.errors import InvalidRequest
+from ..domain.events import Record
+from ..domain.hardware.delays import Delays
+from ..domain.hardware.pods import Pod
+from ..domain.simulation.run import OnRecords
+from .event_store.snapshots import take_snapshot
+from .home import Home
+
+_RECORDS_AN_APPEND = 5_000
+
+
+def check_unused(folder: Path) -> None:
+    home = Home(folder)
+    if home.events.exists() or home.fabric.exists():
+        raise InvalidRequest(f"{home.path} already has a log. Name a new folder, or remove that one.")
+    home.prepared()
+
+
+@contextmanager
+def saving_to(folder: Path, pods: Sequence[Pod]) -> Generator[OnRecords]:
+    """Its fabric stays empty, so a stack that is started on it refuses every change."""
+    unsaved: list[Record] = []
+    with closing(Home(folder).create_stores()) as stores:
+
+        def save(records: Sequence[Record]) -> None:
+            unsaved.extend(records)
+            if len(unsaved) >= _RECORDS_AN_APPEND:
+                stores.journal.store.append(unsaved)
+                unsaved.clear()
+
+        yield save
+        stores.journal.store.append(unsaved)
+        stores.journal.store.save_snapshot(take_snapshot(stores.journal.current()))
+        stores.fabric.install(list(pods), Delays())  # Last, so that a log which was cut short does not open.

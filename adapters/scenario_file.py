@@ -1,0 +1,166 @@
+"""A scenario file, as one setup for each policy at each point of its sweep."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from ..domain.errors import InvalidRequest, suggestion
+from ..domain.inputs import InvalidField
+from ..domain.simulation.scenario import PUBLISHED_RATES, Policy, Scenario
+from ..domain.simulation.setups import Setup, Traces, set_up
+from ..domain.text import quoted
+from .traces.readers import read_traces
+from .yaml_file import Document, read_documents
+
+MAX_VARIANTS = 200
+_NOT_SWEPT = ("name", "seed", "seeds", "sweep")
+
+
+class Variant(NamedTuple):
+    name: str
+    policy: str
+    swept: dict[str, Any]
+    setup: Setup
+
+
+def read_scenario(
+    path: Path, settings: Mapping[str, Any], sweep: Mapping[str, Sequence[Any]], policies: Sequence[str]
+) -> list[Variant]:
+    """`settings` and `sweep` are by dotted names, and win over the file's. A policy's field is set in every policy."""
+    documents = read_documents(path)
+    if len(documents) != 1:
+        raise InvalidRequest(
+            f"{path}: has {len(documents)} documents. A scenario is one, with at least `fleet` and `jobs`."
+        )
+    reader = _Reader(documents[0])
+    if settings:
+        reader.scenario({})  # So that a fault of the file is not laid to a setting.
+    base = reader.scenario(settings)
+    swept = {name: values for name, values in base.sweep.items() if name not in settings} | dict(sweep)
+    for name, values in swept.items():
+        if name in _NOT_SWEPT or not values:
+            raise reader.error(name, name not in sweep, f"{name} cannot be swept{'' if values else ' over no values'}.")
+    for name in policies:
+        if name not in base.policies:
+            raise InvalidRequest(
+                f"{path} has no policy {quoted(name)}.{suggestion(name, base.policies)} It has "
+                f"{', '.join(base.policies)}."
+            )
+    if (count := prod(map(len, swept.values())) * len(policies or base.policies)) > MAX_VARIANTS:
+        raise documents[0].error(
+            ["sweep"], f"That is {count:,} variants, and the limit is {MAX_VARIANTS}. Sweep fewer values."
+        )
+    reader.swept_in_file = set(swept) - set(sweep)
+    return [
+        variant
+        for values in product(*swept.values())
+        for variant in reader.variants(settings, dict(zip(swept, values, strict=True)), policies)
+    ]
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._traces: dict[str, Traces] = {}
+        self.swept_in_file: set[str] = set()
+
+    def error(self, name: str, is_in_file: bool, message: str) -> InvalidRequest:
+        return (
+            self._document.error(["sweep", name], message)
+            if is_in_file
+            else InvalidRequest(f"With {name} as given: {message}")
+        )
+
+    def scenario(self, changes: Mapping[str, Any]) -> Scenario:
+        raw = _spelt_out(deepcopy(self._document.value))
+        for name, value in changes.items():
+            try:
+                _set(raw, name, value)
+            except InvalidRequest as error:
+                raise self.error(name, name in self.swept_in_file, str(error)) from None
+        try:
+            return Scenario.parse(_spelt_out(raw))
+        except InvalidRequest as error:
+            raise self._located(error, changes) from None
+
+    def variants(
+        self, settings: Mapping[str, Any], point: dict[str, Any], policies: Sequence[str] = ()
+    ) -> list[Variant]:
+        changes = {**settings, **point}
+        scenario = self.scenario(changes)
+        key = repr((scenario.jobs.trace, scenario.faults.trace, scenario.fleet, scenario.start))
+        if key not in self._traces:
+            try:
+                self._traces[key] = read_traces(scenario, self._document.path.parent)
+            except InvalidRequest as error:
+                raise self._located(error, changes) from None
+        labels = [f"{name}={value}" for name, value in point.items()]
+        try:
+            return [
+                Variant(
+                    " ".join([name, *labels] if len(scenario.policies) > 1 or not labels else labels),
+                    name,
+                    point,
+                    set_up(scenario, name, self._traces[key]),
+                )
+                for name in dict.fromkeys(policies or scenario.policies)
+            ]
+        except InvalidRequest as error:
+            raise self._located(error, changes) from None
+
+    def _located(self, error: InvalidRequest, changes: Mapping[str, Any]) -> InvalidRequest:
+        path = [str(step) for step in error.path] if isinstance(error, InvalidField) else []
+        for name in reversed(list(changes)):
+            steps = name.split(".")
+            is_changed = (
+                path[2:3] == steps[:1] if steps[0] in Policy.model_fields else steps[: len(path)] == path[: len(steps)]
+            )
+            if path and is_changed:
+                return self.error(name, name in self.swept_in_file, str(error))
+        return self._document.error(error.path if isinstance(error, InvalidField) else (), str(error))
+
+
+def _spelt_out(raw: Any) -> Any:
+    """With the shorthands expanded, so that what they stand for can be swept."""
+    if not isinstance(raw, dict):
+        return raw
+    scenario = cast(dict[str, Any], raw)
+    if str(scenario.get("faults")).lower() == "published":
+        scenario["faults"] = dict.fromkeys(PUBLISHED_RATES, "published")
+    if isinstance(faults := scenario.get("faults"), dict):
+        rates = cast(dict[str, Any], faults)
+        for name, per_day in PUBLISHED_RATES.items():
+            if isinstance(rates.get(name), dict):
+                rates[name].setdefault("per_day", per_day)
+            elif str(rates.get(name)).lower() == "published":
+                rates[name] = {"per_day": per_day}
+    if isinstance(policies := scenario.get("policies") or {"default": {}}, dict):
+        # Each is copied, since YAML's aliases may have made two of them one.
+        scenario["policies"] = {
+            str(name): {} if policy is None else deepcopy(policy)
+            for name, policy in cast(dict[Any, Any], policies).items()
+        }
+    return scenario
+
+
+def _set(raw: Any, name: str, value: Any) -> None:
+    steps = name.split(".")
+    is_of_policies = steps[0] in Policy.model_fields
+    for root in raw["policies"].values() if is_of_policies else [raw]:
+        if steps[0] == "policies" and steps[2:] and steps[1] not in root["policies"]:
+            raise InvalidRequest(f"There is no policy {quoted(steps[1])}.{suggestion(steps[1], root['policies'])}")
+        holder: Any = root
+        for depth, step in enumerate(steps):
+            key: Any = step
+            if isinstance(holder, list) and step.isdecimal() and int(step) < len(cast(list[Any], holder)):
+                key = int(step)
+            elif not isinstance(holder, dict):
+                raise InvalidRequest(f"{'.'.join(steps[:depth])} has no part {quoted(step)}.")
+            elif cast(dict[str, Any], holder).get(step) is None:
+                holder[step] = {}
+            if depth == len(steps) - 1:
+                holder[key] = deepcopy(value)
+            holder = cast(Any, holder)[key]

@@ -1,0 +1,1 @@
+"""Traces of jobs and of faults, as people export them."""

@@ -1,0 +1,188 @@
+"""A scenario's traces, on the scenario's clock."""
+
+import re
+from collections import defaultdict, deque
+from datetime import timedelta
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ...domain.errors import InvalidRequest
+from ...domain.fleet import EPOCH
+from ...domain.hardware.parts import find_part
+from ...domain.hardware.pods import Pod
+from ...domain.hardware.shapes import Shape
+from ...domain.inputs import at_field
+from ...domain.simulation.arrivals import Job, shape_holding, shape_named
+from ...domain.simulation.fields import DAY
+from ...domain.simulation.outages import KINDS, ForeignTrace, Outage
+from ...domain.simulation.scenario import FaultTrace, JobTrace, Scenario, Trace
+from ...domain.simulation.setups import Traces
+from ...domain.text import as_utc, counted
+from .table import Table, read_table
+from .values import Times, durations, numbers, times
+
+_JOB_COLUMNS = {
+    "submitted": ("submission_time", "submit_time", "submit", "submitted_at", "arrival", "arrival_time"),
+    "duration": ("runtime", "run_time", "elapsed"),
+    "end": ("end_time",),
+    "start": ("start_time",),
+    "topology": ("shape",),
+    "chips": ("num_chips",),
+}
+_FAULT_COLUMNS = {
+    "part": ("node_id", "node", "host", "server"),
+    "time": ("event_time", "start", "start_time"),
+    "duration": (),
+    "end": ("end_time",),
+    "event": ("event_type",),
+}
+_BEGINS = re.compile(r"(fault|failure|outage)?[ _-]?(start|started|begin|down|fail|failed)")
+_ENDS = re.compile(r"(fault|failure|outage)?[ _-]?(end|ended|up|recover|recovered|repaired)")
+
+
+class _Read(NamedTuple):
+    table: Table
+    times: Times
+
+
+def read_traces(scenario: Scenario, folder: Path) -> Traces:
+    """Dates count from the scenario's `start`, or else from the earliest in its traces. Plain numbers count from 0."""
+    job_trace, fault_trace, pods = scenario.jobs.trace, scenario.faults.trace, scenario.pods()
+    with at_field("jobs", "trace"):
+        jobs = job_trace and _read(
+            folder, job_trace, _JOB_COLUMNS, [["submitted"], ["duration", "end"], ["topology", "chips"]]
+        )
+    with at_field("faults", "trace"):
+        faults = fault_trace and _read(
+            folder, fault_trace, _FAULT_COLUMNS, [["time"], ["duration", "end", "event"], ["part"]]
+        )
+    names_our_parts = faults is not None and _names_our_parts(faults.table, pods)
+    # Another fleet's faults happened on another calendar.
+    dated = [
+        min(each.times.seconds)
+        for each in (jobs, faults if names_our_parts else None)
+        if each and each.times.is_calendar
+    ]
+    origin = (as_utc(scenario.start) - EPOCH).total_seconds() if scenario.start else min(dated, default=None)
+    traces = Traces(start=None if origin is None else EPOCH + timedelta(seconds=origin))
+    if job_trace and jobs:
+        with at_field("jobs", "trace"):
+            traces = _with_jobs(traces, jobs, job_trace, pods[0], origin)
+    if fault_trace and faults:
+        with at_field("faults", "trace"):
+            if names_our_parts:
+                return _with_own_faults(traces, faults.table, _outages(faults, fault_trace, origin), pods)
+            outages = _outages(faults, fault_trace, min(faults.times.seconds))
+            return _with_foreign_faults(traces, faults.table, outages, fault_trace)
+    return traces
+
+
+def _read(folder: Path, trace: Trace, usual: dict[str, tuple[str, ...]], needs: list[list[str]]) -> _Read:
+    given = {name.strip().lower(): header for name, header in trace.columns.items()}
+    table = read_table(folder / Path(trace.file).expanduser(), usual, given, needs)
+    return _Read(table, times(table, needs[0][0], trace))
+
+
+def _from(origin: float | None, read: Times) -> list[float]:
+    return [seconds - origin for seconds in read.seconds] if read.is_calendar and origin is not None else read.seconds
+
+
+def _lengths(table: Table, trace: Trace, began: Times) -> list[float]:
+    if "duration" in table.columns:
+        return durations(table, "duration", trace)
+    lengths = [end - start for start, end in zip(began.seconds, times(table, "end", trace).seconds, strict=True)]
+    if min(lengths) < 0:
+        raise table.error(lengths.index(min(lengths)), "end", "That is before its start.")
+    return lengths
+
+
+def _with_jobs(traces: Traces, read: _Read, trace: JobTrace, pod: Pod, origin: float | None) -> Traces:
+    table = read.table
+    uses_start = "start" in table.columns and "duration" not in table.columns
+    lengths = _lengths(table, trace, times(table, "start", trace) if uses_start else read.times)
+    if "topology" in table.columns:
+        shapes, named = list[Shape | None](), cache(partial(shape_named, pod.accelerator))
+        for row, text in enumerate(table.columns["topology"]):
+            try:
+                shapes.append(named(text))
+            except InvalidRequest as error:
+                raise table.error(row, "topology", str(error)) from None
+        sizing = ""
+    else:
+        holding = cache(partial(shape_holding, pod))
+        shapes = [holding(size * trace.chips_per_unit) if size else None for size in numbers(table, "chips", trace)]
+        sizing = (
+            f" Each takes the smallest slice with {trace.chips_per_unit:g} times its {table.headers['chips']} in chips."
+        )
+    rows = zip(_from(origin, read.times), lengths, shapes, strict=True)
+    jobs = [Job(at, seconds, shape) for at, seconds, shape in rows if shape and seconds and at >= 0]
+    notes = [f"{counted(len(jobs), 'job')} come from {table.path.name}.{sizing}"]
+    if left_out := len(lengths) - len(jobs):
+        notes.append(
+            f"{counted(left_out, 'row')} of it are left out: before the start, of no length or size, or above "
+            "any slice."
+        )
+    return traces._replace(jobs=jobs, notes=(*traces.notes, *notes))
+
+
+def _outages(read: _Read, trace: FaultTrace, origin: float | None) -> list[Outage]:
+    table, moments = read.table, _from(origin, read.times)
+    parts = [part.casefold() for part in table.columns["part"]]
+    if "" in parts:
+        raise table.error(parts.index(""), "part", "Fill it in, or remove the row.")
+    if "duration" in table.columns or "end" in table.columns:
+        return list(map(Outage, moments, _lengths(table, trace, read.times), parts))
+    ends: list[bool] = []
+    for row, text in enumerate(table.columns["event"]):
+        ends.append(_ENDS.fullmatch(text.lower()) is not None)
+        if not ends[-1] and not _BEGINS.fullmatch(text.lower()):
+            raise table.error(row, "event", "Write fault_start or fault_end, or down or up.")
+    # A fault may begin on a server that is already down, and may end in the instant that it begins.
+    open_since: defaultdict[str, deque[float]] = defaultdict(deque)
+    outages: list[Outage] = []
+    for at, is_end, part in sorted(zip(moments, ends, parts, strict=True)):
+        if not is_end:
+            open_since[part].append(at)
+        else:  # With no start, it was down when the trace began.
+            began = open_since[part].popleft() if open_since[part] else min(at, 0)
+            outages.append(Outage(began, at - began, part))
+    last = max(moments)
+    return outages + [Outage(at, last - at, part) for part, starts in open_since.items() for at in starts]
+
+
+def _names_our_parts(table: Table, pods: list[Pod]) -> bool:
+    return any(re.match(rf"{pods[0].accelerator}-p[0-9]+-", part.lower()) for part in table.columns["part"])
+
+
+def _with_own_faults(traces: Traces, table: Table, outages: list[Outage], pods: list[Pod]) -> Traces:
+    sites, ids = {pod.id: pod for pod in pods}, dict[str, str]()
+    for row, part in enumerate(table.columns["part"]):
+        try:
+            ids[part.casefold()] = find_part(sites, part, *KINDS.values()).id
+        except InvalidRequest as error:
+            raise table.error(row, "part", str(error)) from None
+    within = [
+        Outage(max(at, 0), seconds + min(at, 0), ids[part]) for at, seconds, part, _ in outages if at + seconds >= 0
+    ]
+    return traces._replace(
+        outages=within, notes=(*traces.notes, f"{counted(len(within), 'fault')} come from {table.path.name}.")
+    )
+
+
+def _with_foreign_faults(traces: Traces, table: Table, outages: list[Outage], trace: FaultTrace) -> Traces:
+    numbered = {part: str(number) for number, part in enumerate(sorted({each.part for each in outages}))}
+    if trace.servers is None or trace.servers < len(numbered):
+        raise InvalidRequest(
+            f"{table.path} names {counted(len(numbered), 'server')} of another fleet, and only those that failed. "
+            "Say how many it watched in all, with `servers`."
+        )
+    seconds = max(each.at + each.seconds for each in outages) + 1
+    foreign = ForeignTrace([each._replace(part=numbered[each.part]) for each in outages], trace.servers, seconds)
+    note = (
+        f"{table.path.name} has {counted(len(outages), 'fault')} of {trace.servers:,} servers in "
+        f"{seconds / DAY:,.0f} days. "
+        "Each host is assumed to fail as one of those servers did. A larger fleet takes the trace several "
+        "times, shifted."
+    )
+    return traces._replace(foreign=foreign, notes=(*traces.notes, note))

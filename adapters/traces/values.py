@@ -1,0 +1,150 @@
+"""A column's numbers, durations and times. A whole column settles how each of its values is read."""
+
+import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from math import isfinite
+from typing import NamedTuple
+
+from dateutil import parser
+
+from ...domain.errors import InvalidRequest
+from ...domain.fleet import EPOCH
+from ...domain.simulation.scenario import Trace
+from ...domain.text import LONGEST_DURATION, as_utc, parse_duration
+from .table import Table
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+_GROUPING = "[ '_\u00a0\u2009\u202f\u2019]"
+_NUMBER = re.compile(
+    rf"[+-]?(?:[0-9]{{1,3}}(?:(?:[.,]|{_GROUPING})[0-9]{{2,3}})*(?:[.,]|{_GROUPING})[0-9]{{3}}|[0-9]*)(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?"
+)
+_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_CLOCK = re.compile(r"(?:([0-9]+)(?:-| days?,? ))?([0-9]+):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
+_DAY_AND_MONTH = re.compile(r"(?<![0-9:./-])([0-9]{1,2})[./-]([0-9]{1,2})[./-](?:[0-9]{4}|[0-9]{2})(?![0-9])")
+_ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "EST": -5, "EDT": -4, "CET": 1, "CEST": 2, "JST": 9}
+_UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
+
+
+class Times(NamedTuple):
+    seconds: list[float]
+    is_calendar: bool
+    """Whether they count from the epoch, and not from the start of the trace."""
+
+
+def numbers(table: Table, column: str, trace: Trace) -> list[float]:
+    read = _number_reader(table, column, trace)
+    return _each(table, column, read, "Write a number, 0 or more.")
+
+
+def durations(table: Table, column: str, trace: Trace) -> list[float]:
+    number = _number_reader(table, column, trace)
+
+    def read(text: str) -> float:
+        if clock := _CLOCK.fullmatch(text):
+            days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
+            return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()
+        if _is_number(text):
+            return number(text) * _UNIT_SECONDS[trace.time_unit]
+        return parse_duration(text).total_seconds()
+
+    return _each(table, column, read, "Write a duration as a number, 1h30m or 1:30:00.")
+
+
+def times(table: Table, column: str, trace: Trace) -> Times:
+    if _is_number(table.columns[column][0]):
+        seconds = [value * _UNIT_SECONDS[trace.time_unit] for value in numbers(table, column, trace)]
+        if max(seconds) > 1e11:
+            raise table.error(seconds.index(max(seconds)), column, "That is past the year 5000. Is `time_unit` right?")
+        return Times(seconds, min(seconds) > LONGEST_DURATION.total_seconds())
+    day_first = _is_day_first(table, column) if trace.day_first is None else trace.day_first
+    advice = "Write every time as a number, or as a whole date such as 2026-03-01 09:30:00+01:00."
+    return Times(_each(table, column, lambda text: (_date(text, day_first) - EPOCH).total_seconds(), advice), True)
+
+
+def _each(table: Table, column: str, read: Callable[[str], float], advice: str) -> list[float]:
+    values: list[float] = []
+    for row, text in enumerate(table.columns[column]):
+        value = -1.0
+        with suppress(ValueError, OverflowError, InvalidRequest, parser.UnknownTimezoneWarning):
+            value = read(text)
+        if not (isfinite(value) and value >= 0):
+            raise table.error(row, column, advice if text else "Fill it in, or remove the row.")
+        values.append(value)
+    return values
+
+
+def _is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None and not _DAY_AND_MONTH.fullmatch(text)
+
+
+def _number_reader(table: Table, column: str, trace: Trace) -> Callable[[str], float]:
+    decimal = trace.decimal or _decimal_mark(table, column)
+    other = "," if decimal == "." else "."
+
+    def read(text: str) -> float:
+        whole, _, fraction = text.partition(decimal)
+        groups = re.split(rf"[{other}]|{_GROUPING}", whole)
+        if not _is_number(text) or other in fraction or (groups[1:] and len(groups[-1]) != 3):
+            raise ValueError(text)
+        return float("".join(groups) + (f".{fraction}" if fraction else ""))
+
+    return read
+
+
+def _decimal_mark(table: Table, column: str) -> str:
+    marked = [
+        (row, text) for row, text in enumerate(table.columns[column]) if re.search("[.,]", text) and _is_number(text)
+    ]
+    for _, text in marked:
+        if not _EITHER_WAY.fullmatch(text):
+            last = re.findall("[.,]", text)[-1]
+            return last if text.count(last) == 1 else "," if last == "." else "."
+    if marked and table.separator != ",":  # Where commas part the columns, they do not mark decimals.
+        raise table.error(
+            marked[0][0],
+            column,
+            'That mark may part thousands or decimals. Say which with `decimal: ","` or `decimal: "."`.',
+        )
+    return "."
+
+
+def _is_day_first(table: Table, column: str) -> bool:
+    """Any date of the file may settle it."""
+    cells = ((name, row, text) for name in table.columns for row, text in enumerate(table.columns[name]))
+    dates = [
+        (name, row, int(found[1]), int(found[2])) for name, row, text in cells if (found := _DAY_AND_MONTH.search(text))
+    ]
+    for _, _, first, second in dates:
+        if max(first, second) > 12:
+            return first > 12
+    for name, row, first, second in dates:
+        if name == column and first != second:
+            raise table.error(
+                row, column, "Either the day or the month may come first. Say which with `day_first: true` or `false`."
+            )
+    return False
+
+
+def _date(text: str, day_first: bool) -> datetime:
+    """One with no zone is in UTC."""
+    if _is_number(text):
+        raise ValueError(text)
+    with suppress(ValueError):
+        return as_utc(datetime.fromisoformat(text))
+    short = _DAY_AND_MONTH.search(text)
+    if short and int(short[2 if day_first else 1]) > 12:
+        raise ValueError(text)  # The parser would swap the two without a word.
+    # To the parser, as to POSIX, GMT+1 is an hour behind.
+    text = re.sub(r"\b(?:UTC|GMT)(?=[+-][0-9])", "", text)
+    zones = {name: 3_600 * hours for name, hours in _ZONES.items()}
+    with warnings.catch_warnings(action="error"):
+        first, second = (
+            parser.parse(text, default=default, dayfirst=day_first and bool(short), tzinfos=zones)
+            for default in _UNLIKE_DEFAULTS
+        )
+    if first != second:
+        raise ValueError(text)  # It lacks its year, its month or its day.
+    return as_utc(first)

@@ -1,0 +1,166 @@
+"""`slicewright simulate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ...domain.errors import InvalidRequest
+from ...domain.text import counted, quoted
+from ..framework import Session, command, group, interruptible
+from ..output import Figure, Output
+from ..report_options import CsvOption, HtmlOption, check_outputs
+
+if TYPE_CHECKING:
+    from ...domain.simulation.results import Outcome, Simulation
+
+app = group("Ask what if, in virtual time. `simulate SCENARIO.yaml` is short for `simulate run`.", default="run")
+COLUMNS_A_TABLE = 5
+
+
+@command(app, "run", example="simulate run examples/scenarios/spare-cubes.yaml --seeds 3 --html report.html")
+async def run(
+    session: Session,
+    scenario: Annotated[Path, typer.Argument(metavar="SCENARIO.yaml", help="The fleet, jobs, faults and policies.")],
+    seed: Annotated[int | None, typer.Option(metavar="N", help="The first seed.")] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="COUNT", help="How many to run.")] = None,
+    set_: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="As in jobs.load=80%. Repeatable.")
+    ] = None,
+    sweep: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=A,B,C", help="As in spare_cubes=0,1,2. Repeatable.")
+    ] = None,
+    policy: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this one. Repeatable.")] = None,
+    save_log: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Save the first run's events, as a home for `why`.")
+    ] = None,
+    processes: Annotated[int | None, typer.Option(metavar="N", help="Default: one a core.")] = None,
+    csv: CsvOption = None,
+    html: HtmlOption = None,
+) -> None:
+    """Compare policies on identical jobs and faults, by the live system's own rules. Needs no stack."""
+    from ...adapters.reports.simulation import write_simulation_csv, write_simulation_html
+    from ...client.simulation import simulate
+
+    out = session.out
+    check_outputs(csv, html)
+    with interruptible(), out.bar("Simulating") as show:
+        simulation = simulate(
+            scenario,
+            seed=seed,
+            seeds=seeds,
+            settings=dict(_read("--set", each, "{}") for each in set_ or ()),
+            sweep=dict(_read("--sweep", each, "[{}]") for each in sweep or ()),
+            policies=policy or (),
+            save_log=save_log,
+            processes=processes,
+            on_progress=show,
+        )
+    out.result(simulation, lambda: _show(out, simulation))
+    for path, write in ((csv, write_simulation_csv), (html, write_simulation_html)):
+        if path:
+            write(path, simulation)
+            out.note(f"Wrote {path}.")
+    if save_log:
+        out.note(
+            f"Saved the log of {simulation.outcomes[0].name}, seed {simulation.seeds[0]}. Read it with --home "
+            f"{save_log}."
+        )
+
+
+@command(app, "availability", example="simulate availability --accelerator v4 --chips 1024 --host-availability 0.99")
+async def availability(
+    session: Session,
+    accelerator: Annotated[str, typer.Option(metavar="NAME", help="Of the pod.")],
+    chips: Annotated[int, typer.Option(metavar="N", help="Of each slice.")],
+    host_availability: Annotated[float, typer.Option(metavar="SHARE", help="Of the time that a host is up, 0 to 1.")],
+    cubes: Annotated[int | None, typer.Option(metavar="N", help="Default: a full pod.")] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="Default: until known to 0.4 of a point.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the failures.")] = 0,
+) -> None:
+    """Sample host failures, and ask the allocator how much of a pod can still run slices of one size."""
+    from ...client.simulation import simulate_availability
+
+    with interruptible():
+        result = simulate_availability(accelerator, chips, host_availability, cubes=cubes, trials=trials, seed=seed)
+
+    def for_people() -> None:
+        out = session.out
+        out.line(
+            f"Slices of {result.topology} in a {result.accelerator} pod of {result.pod_chips:,} chips, over "
+            f"{result.trials:,} trials",
+            "bold",
+        )
+        sides = (("Dynamic", result.dynamic, result.dynamic_margin), ("Static", result.static, result.static_margin))
+        out.table(
+            ("", "MEAN GOODPUT, %"),
+            [
+                (name, Figure(f"{100 * mean:.1f} \N{PLUS-MINUS SIGN} {100 * margin:.1f}"))
+                for name, mean, margin in sides
+            ],
+        )
+        _show_assumptions(out, result.assumptions)
+
+    session.out.result(result, for_people)
+
+
+def _read(option: str, pair: str, form: str) -> tuple[str, Any]:
+    """The value is YAML, as it would be in the file."""
+    import yaml
+
+    name, equals, text = pair.partition("=")
+    try:
+        if equals and name.strip():
+            return name.strip().replace("-", "_") if "." not in name else name.strip(), yaml.safe_load(
+                form.format(text)
+            )
+    except (yaml.YAMLError, ValueError, RecursionError):
+        pass
+    raise InvalidRequest(f"{option} {quoted(pair)}: write it as NAME=VALUE, with the value as the file would have it.")
+
+
+def _show(out: Output, simulation: "Simulation") -> None:
+    interval = ", \N{PLUS-MINUS SIGN} the 95% confidence interval" if simulation.seeds[1:] else ""
+    out.line(f"{simulation.name}: means of {counted(len(simulation.seeds), 'seed')}{interval}", "bold")
+    for first in range(0, len(simulation.outcomes), COLUMNS_A_TABLE):
+        outcomes = simulation.outcomes[first : first + COLUMNS_A_TABLE]
+        out.line()
+        out.table(
+            ("", *(each.name.replace(" ", "\n") for each in outcomes)), _rows(outcomes, simulation.sizes()), wrap=False
+        )
+    for warning in simulation.warnings:
+        out.line(f"\n{warning}", "yellow")
+    _show_assumptions(out, simulation.assumptions)
+
+
+def _rows(outcomes: list["Outcome"], sizes: list[int]) -> list[tuple[object, ...]]:
+    from ...domain.simulation.fields import show_duration
+    from ...domain.simulation.results import METRICS
+
+    rows: list[tuple[object, ...]] = []
+    for name, (label, unit) in METRICS.items():
+        values = [each.metrics[name] for each in outcomes]
+        if unit == "share" or any(value and value.mean for value in values):
+            rows.append(
+                (label + ", %" * (unit == "share"), *(Figure(each.shown(unit) if each else "-") for each in values))
+            )
+        gains = [each.goodput_gain for each in outcomes]
+        if name == "goodput" and any(gains):
+            rows.append(
+                ("  against the first", *(Figure(each.shown(unit, signed=True) if each else "") for each in gains))
+            )
+    rows.append(("Wait by size, median / p95", *[Figure()] * len(outcomes)))
+    for chips in sizes:
+        waits = [each.waits_of(chips) for each in outcomes]
+        texts = (
+            f"{show_duration(each.median_seconds)} / {show_duration(each.p95_seconds)}" if each else "-"
+            for each in waits
+        )
+        rows.append((f"  {counted(chips, 'chip')}", *map(Figure, texts)))
+    return rows
+
+
+def _show_assumptions(out: Output, assumptions: list[str]) -> None:
+    out.line("\nAssumptions", "bold")
+    for assumption in assumptions:
+        out.paragraph(f"- {assumption}")

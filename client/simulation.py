@@ -1,0 +1,99 @@
+"""`simulate`: months of a fleet in virtual time. It needs no stack."""
+
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import as_completed
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from ..adapters.process_pool import ProcessDied, ProcessPool, pool_size
+from ..adapters.saved_run import check_unused, saving_to
+from ..adapters.scenario_file import read_scenario
+from ..domain.errors import OperationFailed
+from ..domain.hardware.pods import PodGroup, build_pods
+from ..domain.simulation.accounts import Accounts
+from ..domain.simulation.assumptions import assumptions_of
+from ..domain.simulation.availability import Availability, sample_availability
+from ..domain.simulation.outages import Streams
+from ..domain.simulation.results import Outcome, Simulation, outcome_of, simulation_of
+from ..domain.simulation.run import Run
+from ..domain.simulation.setups import Setup
+
+OnProgress = Callable[[float, float], None]
+"""Called with how many runs are done, and how many there are."""
+
+
+def simulate(
+    scenario: str | Path,
+    *,
+    seed: int | None = None,
+    seeds: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    policies: Sequence[str] = (),
+    save_log: str | Path | None = None,
+    processes: int | None = None,
+    on_progress: OnProgress | None = None,
+) -> Simulation:
+    """Run `seeds` seeds from `seed` up. `save_log` is a new folder for the events of the first outcome's first seed."""
+    changes = dict(settings or {}) | {
+        name: value for name, value in (("seed", seed), ("seeds", seeds)) if value is not None
+    }
+    variants = read_scenario(Path(scenario), changes, sweep or {}, policies)
+    size, first = pool_size(processes), variants[0].setup.scenario
+    if save_log is not None:
+        check_unused(Path(save_log))
+    numbers = list(range(first.seed, first.seed + first.seeds))
+    runs: list[tuple[Setup, int, Path | None]] = [(each.setup, number, None) for each in variants for number in numbers]
+    runs[0] = (*runs[0][:2], None if save_log is None else Path(save_log).absolute())
+    done = _run_all(runs, size, on_progress or (lambda _done, _total: None))
+    outcomes: list[Outcome] = []
+    for name, policy, swept, setup in variants:
+        accounts = [next(done) for _ in numbers]
+        baseline = outcomes[0] if outcomes else None
+        outcomes.append(outcome_of(name, policy, swept, setup, accounts, baseline, list(assumptions_of(setup))))
+    return simulation_of(first.name or Path(scenario).stem, numbers, outcomes)
+
+
+def simulate_availability(
+    accelerator: str,
+    chips: int,
+    host_availability: float,
+    *,
+    cubes: int | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+) -> Availability:
+    """Without `trials`, it samples until both means are known to 0.4 of a point."""
+    (pod,) = build_pods([PodGroup.of(accelerator=accelerator, cubes=cubes)])
+    return sample_availability(pod, chips, host_availability, streams_of(seed)("hosts"), trials)
+
+
+def streams_of(seed: int) -> Streams:
+    return lambda name: random.Random(f"{seed}/{name}").random
+
+
+def run_once(setup: Setup, seed: int, log: Path | None, on_share: Callable[[float], None] | None = None) -> Accounts:
+    with saving_to(log, setup.pods) if log else nullcontext() as save:
+        run = Run(setup, streams_of(seed), save, on_share)
+        return run.to_its_end()
+
+
+def _run_all(
+    runs: Sequence[tuple[Setup, int, Path | None]], processes: int, on_progress: OnProgress
+) -> Iterator[Accounts]:
+    on_progress(0, len(runs))
+    if processes == 1 or len(runs) == 1:
+        for done, run in enumerate(runs):
+            yield run_once(*run, lambda share, done=done: on_progress(done + share, len(runs)))
+        return
+    with ProcessPool(min(processes, len(runs))) as pool:
+        running = [pool.submit(pool.call, run_once, *run) for run in runs]
+        try:
+            for done, ended in enumerate(as_completed(running), 1):
+                ended.result()
+                on_progress(done, len(runs))
+        except ProcessDied as error:
+            raise OperationFailed(f"A run was lost: {error}. With too little memory, use fewer processes.") from None
+    yield from (each.result() for each in running)

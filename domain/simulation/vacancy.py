@@ -1,0 +1,32 @@
+"""The time of the chips that no slice holds."""
+
+from ..hardware.grid import CUBE, union
+from ..hardware.parts import PartKind
+from ..hardware.state import Hardware
+from .accounts import Accounts
+
+
+class Vacancy:
+    """It reads the ledger, and not the jobs, so the two sides of the accounts check each other."""
+
+    def __init__(self, hardware: Hardware, accounts: Accounts) -> None:
+        self._spent = accounts.chip_seconds
+        self._chips = sum(pod.chips for pod in hardware.pods.values())
+        self._spare_chips = sum(pod.spares for pod in hardware.pods.values()) * CUBE.chip_count
+        self._down: dict[str, int] = {}
+        self._charged_until = 0.0
+
+    def note_outages(self, hardware: Hardware) -> None:
+        parts = (each.part for each in (*hardware.faults.values(), *hardware.withdrawals()))
+        self._down = union(*({part.unit: part.chips} for part in parts if part.kind is not PartKind.LINK))
+
+    def charge(self, now: float, hardware: Hardware, wanted_chips: int) -> None:
+        """Free chips are fragmented as far as waiting jobs could use that many. The rest are idle, as spares are."""
+        seconds, self._charged_until = now - self._charged_until, now
+        used = hardware.ledger.used
+        broken = sum((mask & ~used.get(unit, 0)).bit_count() for unit, mask in self._down.items())
+        free = self._chips - sum(map(int.bit_count, used.values())) - broken
+        fragmented = min(max(free - self._spare_chips, 0), wanted_chips)
+        self._spent["broken"] += broken * seconds
+        self._spent["fragmentation"] += fragmented * seconds
+        self._spent["idle"] += (free - fragmented) * seconds
