@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 from temporalio import activity
 
+from ..adapters.locations import Location
 from ..adapters.process_pool import ProcessPool
 from ..adapters.profiles.finder import absolute
 from ..adapters.profiles.jobs import conclude_batch, list_batch
@@ -21,7 +21,7 @@ _T = TypeVar("_T")
 
 
 class ProfileWork:
-    def __init__(self, location: Path, pool: ProcessPool) -> None:
+    def __init__(self, location: Location, pool: ProcessPool) -> None:
         self._location = location
         self._pool = pool
 

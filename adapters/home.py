@@ -1,14 +1,17 @@
-"""The folder that holds one stack's data and addresses."""
+"""Where one fleet's stores and its Temporal are: in a folder that `up` keeps, or wherever the settings say."""
 
 import fcntl
 import json
+import os
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from ..domain.errors import Conflict, InvalidRequest, StackUnreachable, StorageError
+from .locations import Location, Schema, check_url
+from .settings import Settings
 
 if TYPE_CHECKING:
     from .fabric.simulated import SimulatedFabric
@@ -22,11 +25,18 @@ class Addresses:
     http: str
 
 
+class TemporalAt(NamedTuple):
+    address: str
+    """Empty if Temporal's own settings name it."""
+    is_embedded: bool
+    """Those settings (namespace, TLS, API key) are for another service than the one that `up` runs."""
+
+
 @dataclass(frozen=True, slots=True)
 class Stores:
     journal: "Journal"
     fabric: "SimulatedFabric"
-    profiles: Path
+    profiles: Location
     """Opened only by those who need it."""
 
     def close(self) -> None:
@@ -35,30 +45,44 @@ class Stores:
 
 
 class Home:
-    def __init__(self, path: Path, profiles: Path | None = None) -> None:
+    def __init__(self, path: Path, profiles: Location | None = None, database: str | None = None) -> None:
         self.path = path.expanduser().absolute()
-        self.events = self.path / "events.db"
-        self.fabric = self.path / "fabric.db"
-        self.profiles = profiles or self.path / "profiles.db"
+        url = check_url(database) if database else None
+
+        def store(name: str) -> Location:
+            return Schema(url, f"slicewright_{name}") if url else self.path / f"{name}.db"
+
+        self.events = store("events")
+        self.fabric = store("fabric")
+        self.profiles = profiles or store("profiles")
         self.temporal = self.path / "temporal.db"
         self.temporal_log = self.path / "temporal.log"
         self._addresses = self.path / "addresses.json"
         self._up_lock = self.path / "up.lock"
         self._ready_lock = self.path / "ready.lock"
 
+    @staticmethod
+    def of(settings: Settings, path: str | Path | None = None, database: str | None = None) -> "Home":
+        """A folder that is named outright, and has a log of its own, is not overruled by a setting."""
+        has_log = path is not None and os.path.isfile(Path(path).expanduser() / "events.db")  # noqa: PTH113
+        configured = settings.database_url.get_secret_value() if settings.database_url and not has_log else None
+        return Home(settings.home if path is None else Path(path), database=database or configured)
+
     def open_stores(self) -> Stores:
-        """The stores of a home that `up` has set up."""
-        if not self.events.is_file():
+        """The stores of a fleet that `up` or `init` has set up."""
+        if isinstance(self.events, Path) and not self.events.is_file():
             raise StackUnreachable(
                 f"No stack has run in {self.path}. Start one with `slicewright up`, or point --home or "
                 "SLICEWRIGHT_HOME at the right folder."
             )
-        if not self.fabric.is_file():
+        if isinstance(self.fabric, Path) and not self.fabric.is_file():
             raise StorageError(f"{self.fabric} is missing. Restore it, with the log, from one backup.")
         stores = self.create_stores()
         if not stores.fabric.sites():
             stores.close()
-            raise StackUnreachable(f"The stack in {self.path} has not finished its first start.")
+            raise StackUnreachable(
+                f"{self.fabric} has no fleet yet. Make one with `slicewright up`, `init` or `log import`."
+            )
         return stores
 
     def create_stores(self) -> Stores:
@@ -67,6 +91,8 @@ class Home:
         from .fabric.simulated import SimulatedFabric
         from .journal import Journal
 
+        if isinstance(self.events, Path):
+            self.prepared()
         with ExitStack() as on_error:
             store = SqlEventStore(self.events)
             on_error.callback(store.close)
@@ -80,6 +106,9 @@ class Home:
         except OSError as error:
             raise self._unusable(error) from None
         return self
+
+    def profiles_ready(self) -> Location:
+        return self.prepared().profiles if isinstance(self.profiles, Path) else self.profiles
 
     def _unusable(self, error: OSError) -> InvalidRequest:
         reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
@@ -124,10 +153,18 @@ class Home:
         except (OSError, ValueError, TypeError):
             return None
 
-    def require_addresses(self) -> Addresses:
-        if addresses := self.live_addresses():
-            return addresses
-        raise StackUnreachable(f"No stack is running in {self.path}. Start it with `slicewright up`.")
+    def find_temporal(self) -> TemporalAt | None:
+        """Where `up` has run, only its own will do: a shell's TEMPORAL_ADDRESS may well be for other work."""
+        if live := self.live_addresses():
+            return TemporalAt(live.temporal, is_embedded=True)
+        is_named = any(os.getenv(f"TEMPORAL_{name}") for name in ("ADDRESS", "PROFILE", "CONFIG_FILE"))
+        return TemporalAt("", is_embedded=False) if is_named and self.last_addresses() is None else None
+
+    def require_temporal(self) -> TemporalAt:
+        if found := self.find_temporal():
+            return found
+        other_way = "" if self.last_addresses() else ", or name a Temporal service with TEMPORAL_ADDRESS"
+        raise StackUnreachable(f"No stack is running in {self.path}. Start it with `slicewright up`{other_way}.")
 
 
 def _try_lock(file: IO[str], mode: int) -> bool:

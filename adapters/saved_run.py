@@ -17,7 +17,7 @@ _RECORDS_AN_APPEND = 5_000
 
 def check_unused(folder: Path) -> None:
     home = Home(folder)
-    if home.events.exists() or home.fabric.exists():
+    if any(home.path.glob("events.db*")) or any(home.path.glob("fabric.db*")):
         raise InvalidRequest(f"{home.path} already has a log. Name a new folder, or remove that one.")
     home.prepared()
 

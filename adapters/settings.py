@@ -1,5 +1,6 @@
 """Settings, from `SLICEWRIGHT_*` environment variables."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from ..domain.errors import InvalidRequest
 from ..domain.hardware.delays import Delays
 from ..domain.profiles.thresholds import Thresholds
 from ..domain.text import quoted
+from .locations import check_url, passwords_in
 
 
 class Settings(BaseSettings):
@@ -19,12 +21,16 @@ class Settings(BaseSettings):
     )
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("slicewright"))
+    database_url: SecretStr | None = None
+    """PostgreSQL, for all three stores. None: SQLite files in the home."""
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("slicewright"))
     temporal_binary: Path | None = None
     conda_channel: str = "conda-forge"
     delays: Delays = Field(default_factory=Delays)
     grace_seconds: float = Field(default=2.0, gt=0, le=3_600)
     """How long a change may show no progress before its workflow is checked on."""
+    drain_seconds: float = Field(default=20, ge=0, le=3_600)
+    """How long a worker that is told to stop gives the activities that it has begun."""
     profile_processes: int | None = Field(default=None, ge=0, le=1_024)
     """None: one for each core. A worker with 0 leaves profiles to other workers."""
     thresholds: Thresholds = Field(default_factory=Thresholds)
@@ -36,6 +42,12 @@ class Settings(BaseSettings):
     @classmethod
     def _in_any_case(cls, value: str) -> str:
         return value.lower()
+
+    def secrets(self) -> list[str]:
+        """Longest first, in case one holds another."""
+        found = [self.http_token.get_secret_value() if self.http_token else "", os.getenv("TEMPORAL_API_KEY", "")]
+        found += passwords_in(check_url(self.database_url.get_secret_value())) if self.database_url else []
+        return sorted(filter(None, [*found, os.getenv("PGPASSWORD", "")]), key=len, reverse=True)
 
 
 def load_settings() -> Settings:

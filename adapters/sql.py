@@ -1,115 +1,96 @@
-"""What the SQL stores share: connections, transactions, schema versions and readable errors."""
+"""What the SQL stores share: transactions, schema versions and readable errors."""
 
 import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Column,
-    Connection,
-    Integer,
-    MetaData,
-    Table,
-    create_engine,
-    event,
-    inspect,
-    select,
-)
+from sqlalchemy import Column, Connection, Integer, MetaData, Table, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from ..domain.errors import StorageBusy, StorageError
+from .dialects import PostgreSql, Sqlite
+from .locations import Location
 
 Migration = Callable[[Connection], None]
-LOCK_WAIT_SECONDS = 10
-_PASSING_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PROTOCOL")
 
 _versions = Table("schema_version", MetaData(), Column("version", Integer, nullable=False))
 
 
 class Database:
-    """A SQLite file at the schema that `tables` describes. `migrations[n]` takes version n + 1 to n + 2."""
+    """A store at the schema that `tables` describes. `migrations[n]` takes version n + 1 to n + 2."""
 
-    def __init__(self, path: Path, tables: MetaData, migrations: Sequence[Migration] = ()) -> None:
-        self._path = path
+    def __init__(self, location: Location, tables: MetaData, migrations: Sequence[Migration] = ()) -> None:
+        self.tables = tables
+        self.version = len(migrations) + 1
+        self._location = location
         self._writer = threading.Lock()
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": LOCK_WAIT_SECONDS},
-            max_overflow=-1,
-        )
-        event.listen(self._engine, "connect", _configure)
+        self._dialect = Sqlite(location) if isinstance(location, Path) else PostgreSql(location)
         try:
-            self._upgrade(tables, migrations)
+            self._upgrade(migrations)
         except StorageError:
             self.close()
             raise
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._dialect.engine.dispose()
 
     @contextmanager
     def reading(self) -> Generator[Connection]:
         """Each statement sees the latest commit."""
         try:
-            with self._engine.connect() as connection:
+            with self._dialect.engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            if getattr(error.orig, "sqlite_errorname", "").startswith(_PASSING_ERRORS):
-                raise StorageBusy(f"{self._path} cannot be used for now: {error.orig}.") from error
-            raise StorageError(f"{self._path} cannot be used: {error.orig}.") from error
+            reason = str(error.orig).strip().partition("\n")[0].removesuffix(".")
+            if self._dialect.may_pass(error):
+                raise StorageBusy(f"{self._location} cannot be used for now: {reason}.") from error
+            raise StorageError(f"{self._location} cannot be used: {reason}.") from error
 
     @contextmanager
     def snapshot(self) -> Generator[Connection]:
         """All statements see the same commit."""
         with self.reading() as connection:
-            connection.exec_driver_sql("BEGIN")
+            self._dialect.begin_snapshot(connection)
             yield connection
 
     @contextmanager
-    def writing(self) -> Generator[Connection]:
+    def writing(self, *, may_be_long: bool = False) -> Generator[Connection]:
+        """One writer at a time, over all processes. So commits come in the order of what they wrote."""
         # Threads queue here, since SQLite's own wait for its lock is a series of ever longer sleeps.
         with self._writer, self.reading() as connection:
-            # A plain BEGIN takes the write lock late, and then fails at once if another writer has it.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            self._dialect.begin_writing(connection, may_be_long=may_be_long)
             yield connection
             connection.commit()
 
-    def _upgrade(self, tables: MetaData, migrations: Sequence[Migration]) -> None:
-        latest = len(migrations) + 1
+    def _upgrade(self, migrations: Sequence[Migration]) -> None:
         with self.snapshot() as connection:
-            if self._version(connection, latest) == latest:
+            if self._stored_version(connection) == self.version:
                 return
         with self.reading() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        with self.writing() as connection:
-            version = self._version(connection, latest)
+            self._dialect.prepare(connection)
+        with self.writing(may_be_long=True) as connection:
+            version = self._stored_version(connection)
             if version is None:
+                self._dialect.create(connection)
                 _versions.create(connection)
-                tables.create_all(connection)
+                self.tables.create_all(connection, checkfirst=False)
             else:
                 for migrate in migrations[version - 1 :]:
                     migrate(connection)
             connection.execute(_versions.delete())
-            connection.execute(_versions.insert().values(version=latest))
+            connection.execute(_versions.insert().values(version=self.version))
 
-    def _version(self, connection: Connection, latest: int) -> int | None:
-        names = inspect(connection).get_table_names()
+    def _stored_version(self, connection: Connection) -> int | None:
+        names = inspect(connection).get_table_names(self._dialect.schema)
         if not names:
             return None
         version = connection.scalar(select(_versions.c.version)) if _versions.name in names else None
         if version is None:
-            raise StorageError(f"{self._path} is a database, but not one of slicewright's. It was left untouched.")
-        if version > latest:
+            raise StorageError(f"{self._location} is a database, but not one of slicewright's. It was left untouched.")
+        if version > self.version:
             raise StorageError(
-                f"{self._path} has schema version {version}, and this release reads up to {latest}. "
-                "Upgrade slicewright. The file was left untouched."
+                f"{self._location} has schema version {version}, and this release reads up to {self.version}. "
+                "Upgrade slicewright. It was left untouched."
             )
         return version
-
-
-def _configure(connection: Any, _record: object) -> None:
-    connection.isolation_level = None  # We say BEGIN ourselves.
-    connection.execute("PRAGMA synchronous=FULL")

@@ -64,7 +64,12 @@ class Session:
     def home(self) -> "Home":
         from ..adapters.home import Home
 
-        return Home(self.given_home or self.settings().home)
+        return Home.of(self.settings(), self.given_home)
+
+    def stack_is_there(self) -> bool:
+        """A Temporal in the shell's settings counts only if there is a fleet for it."""
+        home = self.home()
+        return home.find_temporal() is not None and not (isinstance(home.events, Path) and not home.events.is_file())
 
     async def client(self) -> "Client":
         from ..client.client import Client

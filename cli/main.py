@@ -10,7 +10,7 @@ import typer
 from .framework import GLOBAL, HomeOption, JsonOption, group
 
 MODULES = {
-    "stack": ("demo", "up", "worker", "replay"),
+    "stack": ("demo", "up", "init", "worker", "serve", "replay"),
     "workloads": ("plan", "apply", "delete", "nodes", "workload", "queue"),
     "slices": "slice",
     "groups": "mig",

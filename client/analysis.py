@@ -8,6 +8,7 @@ from math import isfinite
 from pathlib import Path
 
 from ..adapters.home import Home
+from ..adapters.locations import Location
 from ..adapters.process_pool import ProcessPool, pool_size
 from ..adapters.profiles.finder import Entry, absolute, find_profiles
 from ..adapters.profiles.parsing import settle, tally
@@ -28,7 +29,7 @@ OnProgress = Callable[[int, int], None]
 
 
 class Analysis:
-    def __init__(self, location: Path, entries: Sequence[Entry], asked: AnalysisRequested) -> None:
+    def __init__(self, location: Location, entries: Sequence[Entry], asked: AnalysisRequested) -> None:
         store = ProfileStore(location)
         weakref.finalize(self, store.close)
         self._sessions = Sessions(store, entries, asked)
@@ -91,7 +92,7 @@ def analyze_profiles(
     request = analysis_request(paths, all_cores=all_cores, merge=merge, accelerator=accelerator, thresholds=thresholds)
     settings = load_settings()
     size = pool_size(settings.profile_processes or None if processes is None else processes)
-    location = Home(Path(home or settings.home)).prepared().profiles
+    location = Home.of(settings, home).profiles_ready()
     entries, settled = find_profiles(request.paths), list[Entry]()
     store = ProfileStore(location)
     try:

@@ -54,10 +54,11 @@ class Client:
         return Profiles(self._connection)
 
     @classmethod
-    async def connect(cls, home: str | Path | None = None, *, temporal: str | None = None) -> Self:
-        """`home` defaults to `SLICEWRIGHT_HOME`, and `temporal` (HOST:PORT) to the stack that runs there."""
-        path = Path(home) if home is not None else load_settings().home
-        return cls(await asyncio.to_thread(Connection, Home(path), temporal))
+    async def connect(
+        cls, home: str | Path | None = None, *, temporal: str | None = None, database: str | None = None
+    ) -> Self:
+        """`temporal` is HOST:PORT, and `database` a PostgreSQL URL. The settings and the home give the defaults."""
+        return cls(await asyncio.to_thread(Connection, Home.of(load_settings(), home, database), temporal))
 
     async def close(self) -> None:
         await asyncio.to_thread(self._connection.close)

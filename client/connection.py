@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
-from ..adapters.home import Home, Stores
+from ..adapters.home import Home, Stores, TemporalAt
 from ..domain.errors import StackUnreachable
 from ..domain.fleet import Fleet
 from ..domain.text import check_timeout
@@ -23,7 +23,7 @@ class Connection:
         self.journal = self._stores.journal
         self.fabric = self._stores.fabric
         self._fixed_address = temporal_address
-        self._launchers: dict[str, Launcher] = {}
+        self._launchers: dict[TemporalAt, Launcher] = {}
 
     async def fleet(self) -> Fleet:
         return await asyncio.to_thread(self.journal.current)
@@ -31,13 +31,17 @@ class Connection:
     async def launcher(self) -> "Launcher":
         from .launcher import Launcher  # Reading needs no Temporal, whose import takes most of a second.
 
-        address = self._fixed_address or self.home.require_addresses().temporal
-        if address not in self._launchers:
-            self._launchers[address] = await Launcher.connect(address)
-        return self._launchers[address]
+        if self._fixed_address:
+            own = self.home.last_addresses()
+            at = TemporalAt(self._fixed_address, is_embedded=own is not None and own.temporal == self._fixed_address)
+        else:
+            at = self.home.require_temporal()
+        if at not in self._launchers:
+            self._launchers[at] = await Launcher.connect(at)
+        return self._launchers[at]
 
     def check_still_up(self) -> None:
-        if self._fixed_address is None and self.home.live_addresses() is None:
+        if self._fixed_address is None and self.home.find_temporal() is None:
             raise StackUnreachable(
                 f"The stack in {self.home.path} is not running. Unfinished work goes on at the next `slicewright up`."
             )

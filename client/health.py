@@ -11,9 +11,10 @@ from ..adapters.home import Stores
 from ..domain.errors import StorageError
 
 HealthCheck = Callable[[], Awaitable[dict[str, bool]]]
+UNCONNECTED: dict[str, bool] = dict.fromkeys(("temporal", "log", "fabric"), False)
 
 
-async def check_health(temporal: Client, stores: Stores) -> dict[str, bool]:
+async def check_health(temporal: Client | None, stores: Stores) -> dict[str, bool]:
     async def answers(question: Awaitable[object]) -> bool:
         try:
             return await question is not False
@@ -21,7 +22,8 @@ async def check_health(temporal: Client, stores: Stores) -> dict[str, bool]:
             return False
 
     return {
-        "temporal": await answers(temporal.service_client.check_health(timeout=timedelta(seconds=2))),
+        "temporal": temporal is not None
+        and await answers(temporal.service_client.check_health(timeout=timedelta(seconds=2))),
         "log": await answers(asyncio.to_thread(stores.journal.store.head)),
         "fabric": await answers(asyncio.to_thread(stores.fabric.pulse)),
     }

@@ -7,6 +7,7 @@ from typing import Any
 
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.contrib.opentelemetry import OpenTelemetryInterceptor
+from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, CancelledError, TerminatedError
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -18,25 +19,35 @@ from ..activities.conventions import (
     failure_of,
     searchable_by,
 )
-from ..domain.errors import OperationFailed, SlicewrightError, StackUnreachable
+from ..adapters.home import TemporalAt
+from ..domain.errors import InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
 from ..domain.inputs import Request
 
 RPC_TIMEOUT = timedelta(seconds=15)
 
 
-async def connect_to_temporal(address: str) -> Client:
+async def connect_to_temporal(at: TemporalAt) -> Client:
+    options: dict[str, Any] = {"namespace": NAMESPACE}
+    if not at.is_embedded:
+        try:
+            options |= ClientConfig.load_client_connect_config()
+        except (RuntimeError, OSError, ValueError) as error:
+            # Only its first line: a syntax error goes on to quote the file, where an API key may be.
+            raise InvalidRequest(f"Temporal's settings cannot be used: {str(error).splitlines()[0]}") from None
+    address = options["target_host"] = at.address or options.get("target_host")
+    if not address:
+        raise InvalidRequest("Temporal's settings name no address. Set TEMPORAL_ADDRESS, or give the profile one.")
+    tracing = OpenTelemetryInterceptor(add_temporal_spans=True)
     try:
-        return await asyncio.wait_for(
-            Client.connect(
-                address,
-                namespace=NAMESPACE,
-                data_converter=DATA_CONVERTER,
-                interceptors=[OpenTelemetryInterceptor(add_temporal_spans=True)],
-            ),
-            RPC_TIMEOUT.total_seconds(),
-        )
+        connecting = Client.connect(**options, data_converter=DATA_CONVERTER, interceptors=[tracing])
+        return await asyncio.wait_for(connecting, RPC_TIMEOUT.total_seconds())
     except (RuntimeError, ValueError, TimeoutError) as error:
-        raise StackUnreachable(f"Temporal does not answer at {address}.") from error
+        why = (
+            ""
+            if at.is_embedded
+            else f" Check its TLS and API key settings too. It said: {str(error)[:300] or 'nothing'}"
+        )
+        raise StackUnreachable(f"Temporal does not answer at {address}.{why}") from error
 
 
 class Launcher:
@@ -44,8 +55,8 @@ class Launcher:
         self.temporal = temporal
 
     @staticmethod
-    async def connect(address: str) -> "Launcher":
-        return Launcher(await connect_to_temporal(address))
+    async def connect(at: TemporalAt) -> "Launcher":
+        return Launcher(await connect_to_temporal(at))
 
     async def start(
         self,

@@ -3,9 +3,11 @@ import os
 
 import pytest
 
+from slicewright.adapters.locations import Schema
 from slicewright.adapters.settings import load_settings
 from slicewright.workers.temporal_binary import find_temporal
 from tests.support.live import instrument, live_stack
+from tests.support.postgres import new_database, postgres_server
 from tests.support.processes import Shell
 
 KEPT_SETTINGS = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
@@ -16,7 +18,7 @@ def _own_environment(tmp_path_factory):
     """No test may reach a developer's own stack or collector."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("SLICEWRIGHT_", "OTEL_")) and name not in KEPT_SETTINGS:
+            if name.startswith(("SLICEWRIGHT_", "OTEL_", "TEMPORAL_")) and name not in KEPT_SETTINGS:
                 patch.delenv(name)
         patch.setenv("SLICEWRIGHT_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each command would compile the source anew.
@@ -49,3 +51,23 @@ def shell(temporal_binary, tmp_path):
     """Runs the command in processes of its own, on a new home."""
     with Shell(tmp_path) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def _postgres(tmp_path_factory):
+    with postgres_server(tmp_path_factory.mktemp("postgres")) as url:
+        yield url
+
+
+@pytest.fixture
+def database_url(_postgres):
+    with new_database(_postgres) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """For the contract suites: a place for one new store, of each kind."""
+    return (
+        tmp_path / "store.db" if request.param == "sqlite" else Schema(request.getfixturevalue("database_url"), "store")
+    )

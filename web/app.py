@@ -13,12 +13,17 @@ from .guard import HEALTH_PATHS, Guard
 
 
 def create_app(connection: Connection, check_health: HealthCheck, token: str | None) -> FastAPI:
-    # The interactive docs load scripts from other sites.
-    app = FastAPI(title="slicewright", docs_url=None, redoc_url=None, openapi_url=None)
+    app = create_health_app(check_health)
     app.add_middleware(Guard, token=token)
     app.include_router(compute_router(connection))
     for kind in (SlicewrightError, HTTPException, Exception):
         app.add_exception_handler(kind, _answer_error)
+    return app
+
+
+def create_health_app(check_health: HealthCheck) -> FastAPI:
+    # The interactive docs load scripts from other sites.
+    app = FastAPI(title="slicewright", docs_url=None, redoc_url=None, openapi_url=None)
 
     async def health() -> JSONResponse:
         checks = await check_health()

@@ -30,7 +30,12 @@ def configure_logs(settings: Settings) -> None:
         structlog.processors.JSONRenderer() if as_json else structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty())
     )
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=common))
+    last: list[Processor] = [
+        _hiding(settings.secrets()),
+        structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+        renderer,
+    ]
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=last, foreign_pre_chain=common))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("slicewright").setLevel(logging.DEBUG)
     # An activity's failure is logged once, without the traceback that Temporal would add.
@@ -46,6 +51,18 @@ def quiet_temporal_core(level: int = logging.ERROR) -> None:
         TelemetryFilter("WARN", "ERROR"), LogForwardingConfig(logger, append_target_to_name=False)
     )
     Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=forwarded)), error_if_already_set=False)
+
+
+def _hiding(secrets: list[str]) -> Processor:
+    """Nothing of ours logs one. This is for the messages and tracebacks of libraries."""
+
+    def hide(_logger: object, _method: str, line: EventDict) -> EventDict:
+        for key in ("event", "exception") if secrets else ():
+            for secret in secrets if key in line else ():
+                line[key] = str(line[key]).replace(secret, "***")
+        return line
+
+    return hide
 
 
 def _drop_on_replay(_logger: object, _method: str, line: EventDict) -> EventDict:

@@ -57,12 +57,7 @@ class Stack:
 async def open_stack(
     home: Home, settings: Settings, options: StackOptions, on_fetch: OnProgress | None = None
 ) -> AsyncGenerator[Stack]:
-    token = settings.http_token.get_secret_value() if settings.http_token else None
-    if token is None and not is_loopback(options.http_host):
-        raise InvalidRequest(
-            f"Others can reach {quoted(options.http_host)}, so serving there needs a bearer token. "
-            "Set SLICEWRIGHT_HTTP_TOKEN to a secret of at least 16 characters."
-        )
+    token = token_for(options.http_host, settings)
     async with AsyncExitStack() as opened:
         opened.enter_context(home.claim())
         binary = await find_temporal(settings, on_fetch)
@@ -82,6 +77,15 @@ async def open_stack(
         await opened.enter_async_context(serve(app, http))
         opened.enter_context(home.advertise(addresses))
         yield Stack(addresses, temporal, stores, server, settings)
+
+
+def token_for(host: str, settings: Settings) -> str | None:
+    if settings.http_token is None and not is_loopback(host):
+        raise InvalidRequest(
+            f"Others can reach {quoted(host)}, so serving there needs a bearer token. "
+            "Set SLICEWRIGHT_HTTP_TOKEN to a secret of at least 16 characters."
+        )
+    return settings.http_token.get_secret_value() if settings.http_token else None
 
 
 def prepare_stores(home: Home, settings: Settings, options: StackOptions) -> Stores:
@@ -112,7 +116,7 @@ def prepare_stores(home: Home, settings: Settings, options: StackOptions) -> Sto
                 limit=8,
             )
             raise Conflict(
-                f"{home.path} already has another fleet: {names}, with its own reservations and settings. "
+                f"{home.events} already has another fleet: {names}, with its own reservations and settings. "
                 "Leave out --pod, --pool and --fleet to resume it, or give another --home."
             )
         if fleet.generation and not stores.fabric.sites():

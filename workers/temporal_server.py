@@ -14,7 +14,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from ..activities.conventions import NAMESPACE, SEARCH_ATTRIBUTES
-from ..adapters.home import Home
+from ..adapters.home import Home, TemporalAt
 from ..client.launcher import connect_to_temporal
 from ..domain.errors import OperationFailed, StackUnreachable
 from .child import Child
@@ -96,7 +96,7 @@ class TemporalServer:
         for address in (self.address, self.ui):
             _, writer = await asyncio.open_connection(LOOPBACK, int(address.rpartition(":")[2]))
             writer.close()
-        client = await connect_to_temporal(self.address)
+        client = await connect_to_temporal(TemporalAt(self.address, is_embedded=True))
         known = await client.operator_service.list_search_attributes(ListSearchAttributesRequest(namespace=NAMESPACE))
         if any(key.name not in known.custom_attributes for key in SEARCH_ATTRIBUTES):
             return None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..adapters.home import Home
+from ..adapters.locations import Location
 from ..adapters.settings import Settings
 from ..client import Client
 from ..client.connection import Connection
@@ -26,7 +27,7 @@ async def temporary_stack(
     settings: Settings,
     options: StackOptions | None = None,
     *,
-    profiles: Path | None = None,
+    profiles: Location | None = None,
     on_fetch: OnProgress | None = None,
 ) -> AsyncGenerator[TemporaryStack]:
     """`profiles` is a store of results that outlives it. If its worker fails, the block ends with that error."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -22,6 +21,7 @@ from sqlalchemy.exc import IntegrityError
 
 from ...domain.events import Author, Event, Record
 from ...domain.fleet import EPOCH
+from ..locations import Location
 from ..sql import Database
 from .codec import Codec
 from .protocol import PAGE_SIZE, AppendConflict, Snapshot
@@ -63,8 +63,8 @@ _REQUEST = select(_events).where(_events.c.request_id == bindparam("request_id")
 
 
 class SqlEventStore:
-    def __init__(self, path: Path, codec: Codec | None = None) -> None:
-        self._database = Database(path, _tables)
+    def __init__(self, location: Location, codec: Codec | None = None) -> None:
+        self._database = Database(location, _tables)
         self._codec = codec or Codec()
 
     def head(self) -> int:

@@ -9,7 +9,6 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 from ...domain.hardware.delays import Delays
 from ...domain.hardware.parts import Part, find_part
@@ -17,6 +16,7 @@ from ...domain.hardware.pods import Pod
 from ...domain.hardware.pools import Pool
 from ...domain.hardware.reports import HealthReport, Inventory, Pulse
 from ...domain.slices.target import Target
+from ..locations import Location
 from ..sql import Database
 from .faults import Command, Effect, Fault
 from .machinery import Machinery
@@ -28,8 +28,8 @@ _STALL_POLL_SECONDS = 0.05
 
 
 class SimulatedFabric:
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path, TABLES)
+    def __init__(self, location: Location) -> None:
+        self._database = Database(location, TABLES)
 
     def install(self, sites: Sequence[Pod | Pool], delays: Delays) -> None:
         """Give a new fabric its pods and pools. One that has them takes only the delays."""

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 
 from ...domain.profiles.batches import AnalysisRequested, BatchOutcome
+from ..locations import Location
 from .finder import find_profiles
 from .parsing import tally
 from .results import ProfileStore
@@ -14,12 +14,12 @@ from .sessions import Sessions
 MAX_LOGGED_ERRORS = 3
 
 
-def list_batch(location: Path, batch: str, paths: Sequence[str]) -> int:
+def list_batch(location: Location, batch: str, paths: Sequence[str]) -> int:
     with closing(ProfileStore(location)) as store:
         return store.begin_batch(batch, find_profiles(paths))
 
 
-def conclude_batch(location: Path, asked: AnalysisRequested) -> BatchOutcome:
+def conclude_batch(location: Location, asked: AnalysisRequested) -> BatchOutcome:
     with closing(ProfileStore(location)) as store:
         entries = store.entries(asked.batch)
         sessions = Sessions(store, entries, asked)

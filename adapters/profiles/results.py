@@ -4,13 +4,13 @@ import os
 import zlib
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 from pydantic import TypeAdapter
 from sqlalchemy import Boolean, Column, Integer, LargeBinary, MetaData, Table, Text, bindparam, func, select
 
 from ...domain.errors import StorageError
 from ...domain.profiles.summary import HostSummary
+from ..locations import Location
 from ..sql import Database
 from .finder import Entry
 
@@ -33,7 +33,7 @@ _SUMMARY = select(_summaries.c.data).where(_summaries.c.key == bindparam("key"))
 
 
 class ProfileStore:
-    def __init__(self, location: Path) -> None:
+    def __init__(self, location: Location) -> None:
         self.location = location
         self._database = Database(location, _tables)
 

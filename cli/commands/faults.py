@@ -70,7 +70,7 @@ async def preempt(
     """Take back Spot VMs. A slice stays FAILED until it is deleted, and a single-host group re-creates them."""
     client = await session.client()
     taken = await client.faults.preempt(name)
-    if no_wait or session.home().live_addresses() is None:
+    if no_wait or not session.stack_is_there():
         session.out.note("The fabric has the preemption. The log shows it once a worker has recorded it.")
     else:
         with session.out.progress("Waiting for a worker to record the preemption"):

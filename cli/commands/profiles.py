@@ -63,9 +63,9 @@ async def analyze(
     if local or xprof:
         with interruptible(), session.out.bar("Reading profiles") as show:
             analysis = analyze_profiles(
-                paths, **options, processes=processes, home=session.home().path, on_progress=show
+                paths, **options, processes=processes, home=session.given_home, on_progress=show
             )
-    elif session.home().live_addresses():
+    elif session.stack_is_there():
         if processes:
             session.out.warn("--processes is not used: the running stack's workers have their own pools.")
         analysis = await _analyze_on(session, await session.changing_client(), paths, options)
@@ -97,7 +97,7 @@ async def compare(
     check_outputs(csv, html)
     with interruptible():
         comparison = compare_profiles(
-            before, after, fail_above_percent=fail_above, all_cores=all_cores, merge=merge, home=session.home().path
+            before, after, fail_above_percent=fail_above, all_cores=all_cores, merge=merge, home=session.given_home
         )
     if csv:
         write_comparison_csv(csv, comparison)
@@ -149,7 +149,7 @@ async def _analyze_on(session: Session, client: "Client", paths: list[str], opti
         with session.out.bar("Reading profiles") as show:
             return await client.profiles.follow(handle, on_progress=show)
     except asyncio.CancelledError:
-        if session.home().live_addresses():
+        if session.stack_is_there():
             session.out.note(f"Stopped waiting. Workflow {handle.id} goes on.")
         raise
 
@@ -164,7 +164,7 @@ async def _on_temporary_stack(
     from ...workers.telemetry import configure_telemetry
     from ...workers.temporary import temporary_stack
 
-    settings, results = session.settings(), session.home().prepared().profiles
+    settings, results = session.settings(), session.home().profiles_ready()
     settings = settings.model_copy(
         update={"profile_processes": processes or settings.profile_processes, "log_level": "error"}
     )

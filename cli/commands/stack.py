@@ -1,4 +1,4 @@
-"""`slicewright demo`, `up`, `worker` and `replay`."""
+"""`slicewright demo`, `up`, `init`, `worker`, `serve` and `replay`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...domain.errors import InvalidRequest
-from ...domain.text import counted
+from ...domain.text import counted, listed
 from ..framework import Session, command, group
 
 app = group()
@@ -21,6 +21,7 @@ PoolOptions = Annotated[
     list[str] | None,
     typer.Option("--pool", metavar="SPEC", help="As in a3-ultragpu-8g,name=gpus,blocks=2,subblocks=4,hosts=16."),
 ]
+HttpHost = Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs SLICEWRIGHT_HTTP_TOKEN.")]
 
 
 def _port(what: str) -> typer.models.OptionInfo:
@@ -49,9 +50,7 @@ async def up(
     port: Annotated[int, _port("Temporal")] = 7233,
     ui_port: Annotated[int, _port("Temporal's web UI")] = 8233,
     http_port: Annotated[int, _port("slicewright's HTTP server")] = 8234,
-    http_host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs SLICEWRIGHT_HTTP_TOKEN.")
-    ] = "127.0.0.1",
+    http_host: HttpHost = "127.0.0.1",
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `slicewright worker`.")] = False,
 ) -> None:
     """Run a stack in the foreground: Temporal, its UI, a worker and the fabric. An existing home is resumed."""
@@ -79,24 +78,69 @@ async def up(
     await first_to_end(told_to_stop(), serve())
 
 
-@command(app, "worker", example="worker")
+@command(app, "init", example="init --pod tpu7x,cubes=8")
+async def init(
+    session: Session,
+    fleet: FleetOption = None,
+    pod: PodOptions = None,
+    pool: PoolOptions = None,
+    time_scale: TimeScale = 1.0,
+) -> None:
+    """Create a fleet's stores, for a deployment that runs without `up`. It is safe to repeat."""
+    from contextlib import closing
+
+    from ...adapters.fleet_file import read_fleet
+    from ...workers.stack import StackOptions, prepare_stores
+
+    home, options = session.home(), StackOptions(read_fleet(fleet, pod or [], pool or []), _checked(time_scale))
+    with closing(prepare_stores(home, session.settings(), options)) as stores:
+        sites = list(stores.fabric.sites())
+    session.out.result(
+        {"log": str(home.events), "sites": sites}, lambda: session.out.line(f"{home.events} has {listed(sites, 8)}.")
+    )
+
+
+@command(app, "worker", example="worker --health-port 8235")
 async def worker(
     session: Session,
-    profiles_only: Annotated[
-        bool, typer.Option("--profiles-only", help="Parse profiles, and do nothing else.")
-    ] = False,
+    profiles_only: Annotated[bool, typer.Option("--profiles-only", help="Parse profiles, and nothing else.")] = False,
+    health_port: Annotated[int | None, _port("a /healthz on loopback")] = None,
 ) -> None:
-    """Run one more worker for the stack, in the foreground. Any number may run."""
+    """Run a worker in the foreground, for the home's stack or for TEMPORAL_ADDRESS. Any number may run."""
+    from ...workers.ports import listen, url_of
+    from ...workers.service import run_worker
     from ...workers.tasks import first_to_end, told_to_stop
-    from ...workers.worker import work_for_home
+
+    health = None if health_port is None else listen(health_port, "--health-port", None)
 
     def on_ready(address: str) -> None:
-        session.out.result({"temporal": address}, lambda: session.out.line(f"Working for the stack at {address}."))
+        ready = {"temporal": address, "health": health and url_of(health)}
+        session.out.result(ready, lambda: session.out.line(f"Working for the stack at {address}."))
 
     _observe(session)
     await first_to_end(
-        told_to_stop(), work_for_home(session.home(), session.settings(), on_ready, profiles_only=profiles_only)
+        told_to_stop(), run_worker(session.home(), session.settings(), on_ready, health, profiles_only=profiles_only)
     )
+
+
+@command(app, "serve", example="serve --http-port 8234")
+async def serve(
+    session: Session, http_port: Annotated[int, _port("the HTTP server")] = 8234, http_host: HttpHost = "127.0.0.1"
+) -> None:
+    """Run the HTTP server alone, in the foreground. Any number may run."""
+    from ...workers.ports import listen, url_of
+    from ...workers.service import run_http
+    from ...workers.stack import token_for
+    from ...workers.tasks import first_to_end, told_to_stop
+
+    token = token_for(http_host, session.settings())
+    _observe(session, "slicewright-http")
+    with listen(http_port, "--http-port", None, http_host) as listener:
+
+        def on_ready() -> None:
+            session.out.result({"http": url_of(listener)}, lambda: session.out.line(f"Serving at {url_of(listener)}."))
+
+        await first_to_end(told_to_stop(), run_http(session.home(), token, listener, on_ready))
 
 
 @command(app, "replay", example="replay histories/*.json")
@@ -129,9 +173,9 @@ def _checked(time_scale: float) -> float:
     return time_scale
 
 
-def _observe(session: Session) -> None:
+def _observe(session: Session, service: str = "slicewright-worker") -> None:
     from ...workers.logs import configure_logs
     from ...workers.telemetry import configure_telemetry
 
     configure_logs(session.settings())
-    configure_telemetry("slicewright-worker")
+    configure_telemetry(service)

@@ -1,4 +1,4 @@
-"""The contract of `EventStore`. A new store joins it by adding itself to `open_store`."""
+"""The contract of `EventStore`."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -14,11 +14,11 @@ from slicewright.domain.slices.events import RepairStarted, SliceDeleted
 START = datetime(2026, 1, 1, 0, 0, 0, 123_457, tzinfo=UTC)
 
 
-@pytest.fixture(params=["sqlite"])
-def open_store(tmp_path):
+@pytest.fixture
+def open_store(location):
     """Each call opens the same log again, as another process would."""
     with ExitStack() as opened:
-        yield lambda: opened.enter_context(closing(SqlEventStore(tmp_path / "events.db")))
+        yield lambda: opened.enter_context(closing(SqlEventStore(location)))
 
 
 def record(position, name="s", *, event=None, request_id=None, second=None):

@@ -15,8 +15,8 @@ from tests.support.world import World, pods
 
 
 @pytest.fixture
-def fabric(tmp_path):
-    with closing(SimulatedFabric(tmp_path / "fabric.db")) as fabric:
+def fabric(location):
+    with closing(SimulatedFabric(location)) as fabric:
         fabric.install(pods(("v5p", 2)), Delays().scaled(0))
         yield fabric
 

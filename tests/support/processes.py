@@ -63,7 +63,7 @@ class Shell:
             )
         self._started.append(process)
         line = process.stdout.readline()
-        assert "temporal" in json.loads(line or "{}"), log.read_text()
+        assert {"temporal", "http"} & set(json.loads(line or "{}")), log.read_text()
         process.ready, process.log = json.loads(line), log
         return process
 

@@ -1,0 +1,112 @@
+"""The processes of a deployment, which run apart and outlast the outages of Temporal and the database."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AsyncExitStack, closing
+from datetime import timedelta
+from socket import socket
+
+import structlog
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from ..activities.conventions import SEARCH_ATTRIBUTES
+from ..adapters.home import Home, Stores
+from ..adapters.settings import Settings
+from ..client.connection import Connection
+from ..client.health import UNCONNECTED, check_health
+from ..client.launcher import RPC_TIMEOUT, connect_to_temporal
+from ..domain.errors import StackUnreachable, StorageBusy
+from ..web.app import create_app, create_health_app
+from ..web.server import serve
+from .tasks import first_to_end
+from .worker import work
+
+RETRY_SECONDS = 0.5
+_log = structlog.get_logger()
+
+
+async def run_worker(
+    home: Home, settings: Settings, on_ready: Callable[[str], None], health: socket | None, *, profiles_only: bool
+) -> None:
+    """Until cancelled, when it takes no new work and gives what it has `drain_seconds` to end."""
+    home.require_temporal()
+    connected: list[tuple[Client, Stores]] = []
+
+    async def stack_leaves(address: str) -> None:
+        """While `up` is down, its port may be another fleet's."""
+        while (live := home.find_temporal()) and live.address == address:  # noqa: ASYNC110
+            await asyncio.sleep(0.2 if live.is_embedded else 3_600)
+        _log.warning("the stack has stopped, so this worker waits for it")
+
+    async def checks() -> dict[str, bool]:
+        return await check_health(*connected[0]) if connected else UNCONNECTED
+
+    async with AsyncExitStack() as opened:
+        if health:
+            await opened.enter_async_context(serve(create_health_app(checks), health))
+        stores = opened.enter_context(closing(await _open_when_up(home)))
+        while True:
+            if temporal := home.find_temporal():
+                try:
+                    client = await connect_to_temporal(temporal)
+                    if not temporal.is_embedded:
+                        await _add_search_attributes(client)
+                    connected[:] = [(client, stores)]
+                    on_ready(client.service_client.config.target_host)
+                    drain = timedelta(seconds=settings.drain_seconds)
+                    working = work(client, stores, settings, profiles_only=profiles_only, drain=drain)
+                    await first_to_end(working, stack_leaves(temporal.address))
+                except (
+                    StackUnreachable,
+                    RPCError,
+                    RuntimeError,
+                ) as error:  # The last is how Temporal's worker gives up.
+                    _log.warning(f"waiting for Temporal: {error}")
+                connected.clear()
+            await asyncio.sleep(RETRY_SECONDS)
+
+
+async def run_http(home: Home, token: str | None, listener: socket, on_ready: Callable[[], None]) -> None:
+    """Reads need no Temporal, so it serves them while that is down."""
+    home.require_temporal()
+    with closing(await _open_when_up(home)) as stores:
+        connection = Connection(home, None, stores)
+
+        async def checks() -> dict[str, bool]:
+            try:
+                return await check_health((await connection.launcher()).temporal, stores)
+            except StackUnreachable:
+                return await check_health(None, stores)
+
+        async with serve(create_app(connection, checks, token), listener):
+            on_ready()
+            await asyncio.Future()
+
+
+async def _open_when_up(home: Home) -> Stores:
+    while True:
+        try:
+            return await asyncio.to_thread(home.open_stores)
+        except StorageBusy as error:
+            _log.warning(f"waiting for the database: {error}")
+            await asyncio.sleep(2 * RETRY_SECONDS)
+
+
+async def _add_search_attributes(client: Client) -> None:
+    operator, namespace = client.operator_service, client.namespace
+    try:
+        known = await operator.list_search_attributes(
+            ListSearchAttributesRequest(namespace=namespace), timeout=RPC_TIMEOUT
+        )
+        keyword = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD
+        if missing := {key.name: keyword for key in SEARCH_ATTRIBUTES if key.name not in known.custom_attributes}:
+            request = AddSearchAttributesRequest(namespace=namespace, search_attributes=missing)
+            await operator.add_search_attributes(request, timeout=RPC_TIMEOUT)
+    except RPCError as error:
+        if error.status not in (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED):
+            raise
+        names = ", ".join(key.name for key in SEARCH_ATTRIBUTES)
+        _log.warning(f"search attributes cannot be checked here. See that the namespace has {names} as Keywords")
