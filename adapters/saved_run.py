@@ -15,11 +15,23 @@ from .home import Home
 _RECORDS_AN_APPEND = 5_000
 
 
-def check_unused(folder: Path) -> None:
+@contextmanager
+def reserved(folder: Path) -> Generator[None]:
+    """If the runs fail or are interrupted, half a log is not left in the way of the next try."""
     home = Home(folder)
-    if any(home.path.glob("events.db*")) or any(home.path.glob("fabric.db*")):
+
+    def stores() -> list[Path]:
+        return [*home.path.glob("events.db*"), *home.path.glob("fabric.db*")]
+
+    if stores():
         raise InvalidRequest(f"{home.path} already has a log. Name a new folder, or remove that one.")
     home.prepared()
+    try:
+        yield
+    except BaseException:
+        for path in stores():
+            path.unlink()
+        raise
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from ..domain.errors import InvalidRequest, suggestion
 from ..domain.inputs import InvalidField
 from ..domain.simulation.scenario import PUBLISHED_RATES, Policy, Scenario
 from ..domain.simulation.setups import Setup, Traces, set_up
-from ..domain.text import quoted
+from ..domain.text import listed, quoted
 from .traces.readers import read_traces
 from .yaml_file import Document, read_documents
 
@@ -75,7 +75,10 @@ class _Reader:
         )
 
     def scenario(self, changes: Mapping[str, Any]) -> Scenario:
-        raw = _spelt_out(deepcopy(self._document.value))
+        try:
+            raw = _spelt_out(deepcopy(self._document.value))
+        except InvalidField as error:
+            raise self._located(error, {}) from None
         for name, value in changes.items():
             try:
                 _set(raw, name, value)
@@ -132,6 +135,10 @@ def _spelt_out(raw: Any) -> Any:
         scenario["faults"] = dict.fromkeys(PUBLISHED_RATES, "published")
     if isinstance(faults := scenario.get("faults"), dict):
         rates = cast(dict[str, Any], faults)
+        if str(rates.get("cubes")).lower() == "published":
+            raise InvalidField(
+                "No rate is published for cubes. Write it as {per_day: 0.1%, repair: 1d}.", "faults", "cubes"
+            )
         for name, per_day in PUBLISHED_RATES.items():
             if isinstance(rates.get(name), dict):
                 rates[name].setdefault("per_day", per_day)
@@ -143,12 +150,18 @@ def _spelt_out(raw: Any) -> Any:
             str(name): {} if policy is None else deepcopy(policy)
             for name, policy in cast(dict[Any, Any], policies).items()
         }
+    else:
+        raise InvalidField("Name each policy, as in {quick: {repair: swap}, clean: {repair: reform}}.", "policies")
     return scenario
 
 
 def _set(raw: Any, name: str, value: Any) -> None:
     steps = name.split(".")
     is_of_policies = steps[0] in Policy.model_fields
+    if steps[0] not in (known := [*Scenario.model_fields, *Policy.model_fields]):
+        raise InvalidRequest(
+            f"{quoted(steps[0])} is not a setting.{suggestion(steps[0], known) or f' Use {listed(known, 20)}.'}"
+        )
     for root in raw["policies"].values() if is_of_policies else [raw]:
         if steps[0] == "policies" and steps[2:] and steps[1] not in root["policies"]:
             raise InvalidRequest(f"There is no policy {quoted(steps[1])}.{suggestion(steps[1], root['policies'])}")

@@ -74,6 +74,8 @@ def _check(path: Path, node: yaml.Node, depth: int, sizes: dict[int, int]) -> in
         return sizes[id(node)]
     if depth > MAX_DEPTH:
         raise InvalidRequest(f"{path}:{_line(node)}: values are nested more than {MAX_DEPTH} deep.")
+    if isinstance(node, yaml.ScalarNode) and node.tag.endswith((":int", ":float")) and ":" in node.value:
+        node.tag = "tag:yaml.org,2002:str"  # YAML 1.1 would read 1:30 as 90.
     size, keys = 1, set[str]()
     for key, value in _entries(node):
         if isinstance(key, yaml.ScalarNode):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..adapters.process_pool import ProcessDied, ProcessPool, pool_size
-from ..adapters.saved_run import check_unused, saving_to
+from ..adapters.saved_run import reserved, saving_to
 from ..adapters.scenario_file import read_scenario
 from ..domain.errors import OperationFailed
 from ..domain.hardware.pods import PodGroup, build_pods
@@ -42,16 +42,16 @@ def simulate(
     }
     variants = read_scenario(Path(scenario), changes, sweep or {}, policies)
     size, first = pool_size(processes), variants[0].setup.scenario
-    if save_log is not None:
-        check_unused(Path(save_log))
     numbers = list(range(first.seed, first.seed + first.seeds))
     runs: list[tuple[Setup, int, Path | None]] = [(each.setup, number, None) for each in variants for number in numbers]
     runs[0] = (*runs[0][:2], None if save_log is None else Path(save_log).absolute())
-    done = _run_all(runs, size, on_progress or (lambda _done, _total: None))
+    with nullcontext() if save_log is None else reserved(Path(save_log)):
+        done = iter(list(_run_all(runs, size, on_progress or (lambda _done, _total: None))))
     outcomes: list[Outcome] = []
     for name, policy, swept, setup in variants:
         accounts = [next(done) for _ in numbers]
-        baseline = outcomes[0] if outcomes else None
+        # The first policy at the same point of the sweep. For that policy itself, the first point.
+        baseline = next((each for each in outcomes if each.swept == swept), outcomes[0] if outcomes else None)
         outcomes.append(outcome_of(name, policy, swept, setup, accounts, baseline, list(assumptions_of(setup))))
     return simulation_of(first.name or Path(scenario).stem, numbers, outcomes)
 

@@ -14,7 +14,7 @@ from ...domain.hardware.pods import Pod
 from ...domain.hardware.shapes import Shape
 from ...domain.inputs import at_field
 from ...domain.simulation.arrivals import Job, shape_holding, shape_named
-from ...domain.simulation.fields import DAY
+from ...domain.simulation.fields import DAY, show_duration
 from ...domain.simulation.outages import KINDS, ForeignTrace, Outage
 from ...domain.simulation.scenario import FaultTrace, JobTrace, Scenario, Trace
 from ...domain.simulation.setups import Traces
@@ -37,6 +37,9 @@ _FAULT_COLUMNS = {
     "end": ("end_time",),
     "event": ("event_type",),
 }
+FEWEST_FAULTS_TO_SPAN = 30
+_SERIAL_DATES = (36_526, 73_051)
+"""The years 2000 to 2100, as spreadsheets count days."""
 _BEGINS = re.compile(r"(fault|failure|outage)?[ _-]?(start|started|begin|down|fail|failed)")
 _ENDS = re.compile(r"(fault|failure|outage)?[ _-]?(end|ended|up|recover|recovered|repaired)")
 
@@ -74,7 +77,7 @@ def read_traces(scenario: Scenario, folder: Path) -> Traces:
             if names_our_parts:
                 return _with_own_faults(traces, faults.table, _outages(faults, fault_trace, origin), pods)
             outages = _outages(faults, fault_trace, min(faults.times.seconds))
-            return _with_foreign_faults(traces, faults.table, outages, fault_trace)
+            return _with_foreign_faults(traces, faults.table, outages, fault_trace, scenario.days)
     return traces
 
 
@@ -112,12 +115,21 @@ def _with_jobs(traces: Traces, read: _Read, trace: JobTrace, pod: Pod, origin: f
     else:
         holding = cache(partial(shape_holding, pod))
         shapes = [holding(size * trace.chips_per_unit) if size else None for size in numbers(table, "chips", trace)]
-        sizing = (
-            f" Each takes the smallest slice with {trace.chips_per_unit:g} times its {table.headers['chips']} in chips."
-        )
+        scale = "" if trace.chips_per_unit == 1 else f", times {trace.chips_per_unit:g}"
+        sizing = f" Each takes the smallest slice with as many chips as its {table.headers['chips']}{scale}."
     rows = zip(_from(origin, read.times), lengths, shapes, strict=True)
     jobs = [Job(at, seconds, shape) for at, seconds, shape in rows if shape and seconds and at >= 0]
-    notes = [f"{counted(len(jobs), 'job')} come from {table.path.name}.{sizing}"]
+    span = max(read.times.seconds) - min(read.times.seconds)
+    if (
+        len(jobs) > 1
+        and 0 < span < 3_650
+        and _SERIAL_DATES[0] < min(read.times.seconds) < _SERIAL_DATES[1]
+        and "time_unit" not in trace.model_fields_set
+    ):
+        raise table.error(
+            0, "submitted", "That may be a spreadsheet's date, in days. Say `time_unit: d` if so, or `time_unit: s`."
+        )
+    notes = [f"{table.path.name} gives {counted(len(jobs), 'job')}, which arrive over {show_duration(span)}.{sizing}"]
     if left_out := len(lengths) - len(jobs):
         notes.append(
             f"{counted(left_out, 'row')} of it are left out: before the start, of no length or size, or above "
@@ -170,7 +182,7 @@ def _with_own_faults(traces: Traces, table: Table, outages: list[Outage], pods: 
     )
 
 
-def _with_foreign_faults(traces: Traces, table: Table, outages: list[Outage], trace: FaultTrace) -> Traces:
+def _with_foreign_faults(traces: Traces, table: Table, outages: list[Outage], trace: FaultTrace, days: float) -> Traces:
     numbered = {part: str(number) for number, part in enumerate(sorted({each.part for each in outages}))}
     if trace.servers is None or trace.servers < len(numbered):
         raise InvalidRequest(
@@ -178,11 +190,17 @@ def _with_foreign_faults(traces: Traces, table: Table, outages: list[Outage], tr
             "Say how many it watched in all, with `servers`."
         )
     seconds = max(each.at + each.seconds for each in outages) + 1
+    if trace.watched is None and seconds < days * DAY and len(outages) < FEWEST_FAULTS_TO_SPAN:
+        raise InvalidRequest(
+            f"{table.path} must be repeated to fill the run, and its {counted(len(outages), 'fault')} are too few to "
+            "show how long it watched. Say that with `watched`, as in 90d."
+        )
+    seconds = max(seconds, trace.watched or 0)
     foreign = ForeignTrace([each._replace(part=numbered[each.part]) for each in outages], trace.servers, seconds)
     note = (
         f"{table.path.name} has {counted(len(outages), 'fault')} of {trace.servers:,} servers in "
-        f"{seconds / DAY:,.0f} days. "
-        "Each host is assumed to fail as one of those servers did. A larger fleet takes the trace several "
-        "times, shifted."
+        f"{show_duration(seconds)}. "
+        "Each host is assumed to fail as one of those servers did. "
+        "A longer run repeats the trace, and a larger fleet takes it several times, shifted."
     )
     return traces._replace(foreign=foreign, notes=(*traces.notes, note))

@@ -188,16 +188,17 @@ def _present(
     from ..profile_tables import print_analysis_json, show_analysis
 
     out, files = session.out, analysis.files
+    # Files first, since a reader of the output such as `head` may end the command.
+    for path, write in ((csv, analysis.write_csv), (html, analysis.write_html)):
+        if path and analysis.sessions:
+            write(path)
+            out.note(f"Wrote {path}.")
     if xprof:
         print(json.dumps(analysis.xprof(), indent=1), flush=True)
     elif out.json:
         print_analysis_json(analysis)
     else:
         show_analysis(out, analysis, details)
-    for path, write in ((csv, analysis.write_csv), (html, analysis.write_html)):
-        if path and analysis.sessions:
-            write(path)
-            out.note(f"Wrote {path}.")
     shown = analysis.errors if details else analysis.errors[:MOST_ERRORS]
     for error in shown:
         out.note(f"Error: {error.path}: {error.message}", "red")

@@ -56,11 +56,11 @@ async def run(
             processes=processes,
             on_progress=show,
         )
-    out.result(simulation, lambda: _show(out, simulation))
     for path, write in ((csv, write_simulation_csv), (html, write_simulation_html)):
         if path:
             write(path, simulation)
             out.note(f"Wrote {path}.")
+    out.result(simulation, lambda: _show(out, simulation))
     if save_log:
         out.note(
             f"Saved the log of {simulation.outcomes[0].name}, seed {simulation.seeds[0]}. Read it with --home "
@@ -128,6 +128,8 @@ def _show(out: Output, simulation: "Simulation") -> None:
         out.table(
             ("", *(each.name.replace(" ", "\n") for each in outcomes)), _rows(outcomes, simulation.sizes()), wrap=False
         )
+    if simulation.outcomes[1:]:
+        out.line("\nA baseline is the first policy at the same point of the sweep, or else the first column.", "dim")
     for warning in simulation.warnings:
         out.line(f"\n{warning}", "yellow")
     _show_assumptions(out, simulation.assumptions)
@@ -147,7 +149,7 @@ def _rows(outcomes: list["Outcome"], sizes: list[int]) -> list[tuple[object, ...
         gains = [each.goodput_gain for each in outcomes]
         if name == "goodput" and any(gains):
             rows.append(
-                ("  against the first", *(Figure(each.shown(unit, signed=True) if each else "") for each in gains))
+                ("  against its baseline", *(Figure(each.shown(unit, signed=True) if each else "") for each in gains))
             )
     rows.append(("Wait by size, median / p95", *[Figure()] * len(outcomes)))
     for chips in sizes:

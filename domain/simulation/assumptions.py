@@ -13,7 +13,8 @@ def assumptions_of(setup: Setup) -> Iterator[str]:
     yield (
         f"The fleet is {counted(len(setup.pods), f'{pod.accelerator} pod')} of {pod.chips:,} chips. It starts "
         "empty and "
-        f"healthy, and runs for {scenario.days:g} days. Waits and repairs that are still open then count as they stand."
+        f"healthy, and runs for {show_duration(scenario.seconds)}. Waits and repairs that are still open then "
+        "count as they stand."
     )
     yield from _jobs(setup)
     yield from _faults(setup)

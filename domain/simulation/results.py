@@ -74,7 +74,8 @@ class Outcome:
     swept: dict[str, Any]
     metrics: dict[str, Interval | None]
     goodput_gain: Interval | None
-    """Over the first outcome, seed by seed. That cancels the luck which both had."""
+    """Over the outcome that `baseline` names, seed by seed. That cancels the luck which both had."""
+    baseline: str | None
     waits: list[SizeWaits]
     runs: list[dict[str, float | None]]
     """For each seed."""
@@ -111,13 +112,15 @@ def _warnings(outcomes: Sequence[Outcome]) -> Iterator[str]:
     def mean(outcome: Outcome, metric: str) -> float:
         return found.mean if (found := outcome.metrics[metric]) else 0
 
-    if behind := [each.name for each in outcomes if mean(each, "jobs_waiting") > 0.05 * mean(each, "jobs_submitted")]:
+    # By chip time and not by jobs, since those that starve are few and large.
+    behind = [each.name for each in outcomes if mean(each, "goodput") < 0.9 * mean(each, "offered_load")]
+    if behind:
         yield (
-            f"Over 5% of jobs were still queued at the end, for {listed(behind, 8)}. If the queue grows without limit, "
-            "goodput is the most that the fleet can do, and waits only tell how long the run was."
+            f"Over a tenth of the work offered was not done by the end, for {listed(behind, 8)}. If the queue grows "
+            "without limit, goodput is the most that the fleet can do, and waits only tell how long the run was."
         )
-    elif outcomes[1:]:
-        yield "Nearly every job ran, so goodput is about the offered load. Compare the losses and the waits."
+    if keeping_up := [each.name for each in outcomes if each.name not in behind]:
+        yield f"Goodput is about the offered load, for {listed(keeping_up, 8)}. Compare the losses and the waits."
     if refusing := [each.name for each in outcomes if mean(each, "jobs_refused")]:
         yield f"Some jobs could never fit, for {listed(refusing, 8)}. They are in no goodput, wait or start time."
 
@@ -157,6 +160,7 @@ def outcome_of(
             SizeWaits(chips, each.counts.total(), each.quantile(0.5), each.quantile(0.95))
             for chips, each in sorted(pooled.items())
         ],
+        baseline=first.name if first else None,
         runs=runs,
         assumptions=assumptions,
     )

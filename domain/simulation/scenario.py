@@ -33,6 +33,8 @@ class JobTrace(Trace):
 class FaultTrace(Trace):
     servers: WholeNumber | None = Field(default=None, ge=1, le=10_000_000)
     """That the trace watched, counting those that never failed."""
+    watched: Period | None = None
+    """For how long. None: until its last fault ended."""
 
 
 class ListedJob(Input):
@@ -56,7 +58,7 @@ def _mix(value: Any) -> Any:
 class Jobs(Input):
     mix: Annotated[dict[Text, Annotated[float, Field(gt=0)]], reading(_mix)] | None = None
     """Empty for the published one."""
-    load: Annotated[Share, Field(gt=0, le=10)] | None = None
+    load: Annotated[Share, Field(gt=0)] | None = None
     per_day: float | None = Field(default=None, gt=0, le=1_000_000)
     mean_duration: Period = 6 * 3_600
     spread: float = Field(default=1, ge=0, le=3)
@@ -163,6 +165,10 @@ class Scenario(Input):
         if jobs.mix is None and (stray := jobs.model_fields_set - {"mix", "list", "trace"}):
             raise InvalidField(
                 f"{min(stray)} describes a mix. Add `mix: published`, or leave it out.", "jobs", min(stray)
+            )
+        if jobs.load and jobs.load > 10:
+            raise InvalidField(
+                f"That is {jobs.load:g} times the fleet. For a percentage, write {jobs.load:g}%.", "jobs", "load"
             )
         if jobs.mix is None and not jobs.list and jobs.trace is None:
             raise InvalidField("There are no jobs. Give a `mix`, a `list` or a `trace`.", "jobs")

@@ -14,19 +14,28 @@ class Vacancy:
         self._chips = sum(pod.chips for pod in hardware.pods.values())
         self._spare_chips = sum(pod.spares for pod in hardware.pods.values()) * CUBE.chip_count
         self._down: dict[str, int] = {}
+        self._spoiled: set[str] = set()
         self._charged_until = 0.0
 
     def note_outages(self, hardware: Hardware) -> None:
-        parts = (each.part for each in (*hardware.faults.values(), *hardware.withdrawals()))
+        parts = [each.part for each in (*hardware.faults.values(), *hardware.withdrawals())]
+        self._spoiled = {part.unit for part in parts if part.chips and hardware.pods[part.pod].cubes}
         self._down = union(*({part.unit: part.chips} for part in parts if part.kind is not PartKind.LINK))
 
     def charge(self, now: float, hardware: Hardware, wanted_chips: int) -> None:
-        """Free chips are fragmented as far as waiting jobs could use that many. The rest are idle, as spares are."""
+        """Free chips are fragmented as far as waiting jobs could use that many. The rest are idle, as spares are.
+
+        What would be fragmented counts as broken if it is in a cube that a fault has spoiled for larger slices.
+        """
         seconds, self._charged_until = now - self._charged_until, now
         used = hardware.ledger.used
         broken = sum((mask & ~used.get(unit, 0)).bit_count() for unit, mask in self._down.items())
         free = self._chips - sum(map(int.bit_count, used.values())) - broken
         fragmented = min(max(free - self._spare_chips, 0), wanted_chips)
-        self._spent["broken"] += broken * seconds
-        self._spent["fragmentation"] += fragmented * seconds
+        in_spoiled = (
+            (CUBE.whole & ~used.get(cube, 0) & ~self._down.get(cube, 0)).bit_count() for cube in self._spoiled
+        )
+        stranded = min(fragmented, sum(in_spoiled)) if fragmented else 0
+        self._spent["broken"] += (broken + stranded) * seconds
+        self._spent["fragmentation"] += (fragmented - stranded) * seconds
         self._spent["idle"] += (free - fragmented) * seconds

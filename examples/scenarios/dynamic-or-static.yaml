@@ -6,9 +6,11 @@ jobs: {mix: published, load: 80%, mean_duration: 3h}
 faults: published
 policies:
   dynamic: {}
+  # The head of a dynamic queue holds up a whole pod, and that of a static one only its block. This holds up nothing.
+  dynamic-backfill: {queue: backfill}
   # Fixed wiring alone: a slice of n cubes needs an aligned block of n.
   static-blocks: {slices: static}
-  # The pod carved once, roughly in proportion to the mix's demand.
+  # The pod carved once, with room for every size. The 12x16x16 and 4x8x8 pools are offered more than they can run.
   static-pools:
     slices: static
     pools:

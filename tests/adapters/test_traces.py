@@ -86,6 +86,7 @@ def test_a_job_trace_reads_the_same_however_it_was_saved(tmp_path, text, trace):
         ("submitted,duration,chips\n10:00,1,4", "csv:2: .*a whole date"),
         ("submitted,duration,chips\n2026-01-01 10:00 XYZ,1,4", "csv:2: .*a whole date"),
         ("submitted,duration,chips\n1772000000000,1,4", "csv:2: .*time_unit"),
+        ("submitted,duration,chips\n46094.41,1,4\n46095.41,1,4", "csv:2: .*spreadsheet's date"),
         ("submitted,end,chips\n9,8,4", "csv:2: .*before its start"),
         ("submitted,duration,topology\n0,1,4x4x6", "csv:2: .*Nearest"),
     ],
@@ -107,7 +108,7 @@ def test_fault_events_may_overlap_have_no_length_or_be_cut_off(tmp_path):
         ("d", 5, "start"),
     ]
     rows = [{"node_id": node, "event_time": at, "event_type": f"fault_{kind}", "more": {}} for node, at, kind in events]
-    trace = faults_in(tmp_path, json.dumps(rows), servers=64, time_unit="h").traces.foreign
+    trace = faults_in(tmp_path, json.dumps(rows), servers=64, time_unit="h", watched="9d").traces.foreign
     assert sorted((each.at / 3_600, each.seconds / 3_600, each.part) for each in trace.outages) == [
         (0, 1, "2"),
         (2, 2, "0"),
@@ -117,12 +118,18 @@ def test_fault_events_may_overlap_have_no_length_or_be_cut_off(tmp_path):
     ]
     with pytest.raises(InvalidRequest, match="Say how many it watched"):
         faults_in(tmp_path, json.dumps(rows))
+    with pytest.raises(InvalidRequest, match="Say that with `watched`"):
+        faults_in(tmp_path, json.dumps(rows), servers=64)
+    assert trace.seconds == 9 * 86_400
 
 
 @pytest.mark.parametrize(("servers", "faults"), [(16, 64), (64, 16), (128, 8)])
 def test_a_host_fails_as_often_as_a_server_of_the_trace_did(tmp_path, servers, faults):
     setup = faults_in(
-        tmp_path, "node,start,duration\n" + "".join(f"n{n},{n + 1},5\n" for n in range(16)), servers=servers
+        tmp_path,
+        "node,start,duration\n" + "".join(f"n{n},{n + 1},5\n" for n in range(16)),
+        servers=servers,
+        watched=100,
     )
 
     def in_first_round(seed):

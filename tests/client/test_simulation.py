@@ -297,7 +297,7 @@ BAD = [
         ":5: .*Nearest: 4x4x4, 4x4x8",
     ),
     ("fleet: {accelerator: v4}\njobs:\n  list:\n  - topology: 4x4x4\n    duration: soon", ":5: .*Write it as 90"),
-    ("fleet: {accelerator: v4}\njobs: {mix: published, load: 70}", ":2: .*less than or equal to 10"),
+    ("fleet: {accelerator: v4}\njobs: {mix: published, load: 70}", ":2: .*write 70%"),
     ("fleet: {accelerator: v4}\njobs: {mix: published, per_day: 1000000}", ":2: .*the limit is"),
     ("{ok}policies:\n  a: {}\n  b:\n    repair: swop", ":6: .*'swap' or 'reform'"),
     ("{ok}policies:\n  a:\n    spare_cubes: 64", ":5: .*cannot hold 64 back"),
@@ -310,6 +310,9 @@ BAD = [
     ("{ok}sweep:\n  timings.from: [1]", ":4: .*Did you mean form"),
     ("{ok}sweep:\n  seeds: [1]", ":4: seeds cannot be swept"),
     ("{ok}faults:\n  trace: {file: nowhere.csv}", ":4: .*nowhere.csv: cannot be read"),
+    ("{ok}timings:\n  form: 1:30", ":4: .*not a duration"),
+    ("{ok}policies: [swap, reform]", ":3: Name each policy"),
+    ("{ok}sweep:\n  spare_cube: [1]", ":4: .*Did you mean spare_cubes"),
     ("- a list", ":1: Expected an object"),
 ]
 
@@ -391,3 +394,34 @@ def test_availability_matches_the_closed_form_at_other_sizes(accelerator, cubes,
 def test_bad_input_to_availability(chips, up, said):
     with pytest.raises(InvalidRequest, match=said):
         simulate_availability("v4", chips, up)
+
+
+def test_a_cube_that_a_broken_link_keeps_from_a_waiting_job_is_broken_hardware(tmp_path):
+    faults = {"list": [{"part": "v4-p0-c003-l00x", "at": 0, "duration": "1d"}]}
+    run = figures(tmp_path, days=1, jobs={"list": [job("4x8x8", 10)]}, faults=faults)
+    assert (run["broken"], run["fragmentation"]) == (0.25, 0.75)
+
+
+def test_a_policy_is_compared_at_its_own_point_of_a_sweep_and_one_large_starved_job_is_told_of(tmp_path):
+    jobs = [job("2x2x1", "2d", count=30), job("4x8x8", "1h", 1)]
+    path = written(tmp_path, days=1, jobs={"list": jobs}, policies={"a": {}, "b": {}}, sweep={"fleet.cubes": [4, 8]})
+    result = simulate(path, processes=1)
+    assert [each.baseline for each in result.outcomes] == [
+        None,
+        "a fleet.cubes=4",
+        "a fleet.cubes=4",
+        "a fleet.cubes=8",
+    ]
+    assert "Over a tenth of the work" in result.warnings[0]
+
+
+def test_an_interrupted_run_leaves_no_half_log(tmp_path):
+    def interrupt(done, _total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        simulate(
+            written(tmp_path, jobs={"list": [job("4x4x4", "9d")]}), save_log=tmp_path / "log", on_progress=interrupt
+        )
+    assert list((tmp_path / "log").iterdir()) == []
