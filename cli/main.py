@@ -19,6 +19,7 @@ MODULES = {
     "faults": "fault",
     "hardware": ("drain", "undrain", "maintenance", "fabric"),
     "log": ("state", "events", "why", "capacity", "verify"),
+    "backups": ("log", "recover"),
     "profiles": "profile",
     "estimates": "estimate",
     "simulation": "simulate",
@@ -58,6 +59,8 @@ def _read_global_options(
 
 def main() -> None:
     """Load only the command that was typed. Loading them all would double the time of a quick one."""
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="replace")  # A terminal that lacks a character still gets the rest.
     typed = sys.argv[1] if sys.argv[1:] else ""
     needed = [module for module, names in MODULES.items() if typed in ((names,) if isinstance(names, str) else names)]
     build_app(needed or MODULES)(prog_name="slicewright")

@@ -26,6 +26,7 @@ from .verification import Verification, verify
 from .workloads import Workloads
 
 if TYPE_CHECKING:
+    from ..domain.slices.recovery import Recovery
     from .profiles import Profiles
 
 
@@ -98,6 +99,12 @@ class Client:
 
     async def capacity(self) -> Capacity:
         return await asyncio.to_thread(capacity, await self._connection.fleet())
+
+    async def recover(self, *, dry_run: bool = False) -> "Recovery":
+        """After an old log is restored: quarantine the hardware that it does not know, so that changes can go on."""
+        from .recovery import recover_log
+
+        return await asyncio.to_thread(recover_log, self._connection.journal, self._connection.fabric, dry_run=dry_run)
 
     async def verify(self) -> Verification:
         return await asyncio.to_thread(verify, self._connection.journal, self._connection.fabric)

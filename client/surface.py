@@ -23,6 +23,7 @@ from ..domain.profiles.findings import Finding
 from ..domain.profiles.report import SessionReport as ProfileSession
 from ..domain.simulation.availability import Availability
 from ..domain.simulation.results import Simulation
+from ..domain.slices.recovery import Recovery
 from ..domain.slices.state import SliceState
 from ..domain.slices.views import SliceView as Slice
 from ..domain.slices.views import VmStatus
@@ -63,6 +64,7 @@ __all__ = [
     "Plan",
     "ProfileBatch",
     "ProfileSession",
+    "Recovery",
     "Simulation",
     "Slice",
     "SliceState",

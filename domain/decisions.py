@@ -50,11 +50,11 @@ def check_in_step(fleet: Fleet, earlier: Pulse, pulse_now: Callable[[], Pulse]) 
 
     `earlier` was read before `fleet`, so that work in flight cannot look like a loss.
     """
-    advice = "Changes have stopped. Restore the log and the fabric from the same backup."
     if earlier.highest_generation > fleet.generation:
         raise StorageError(
             f"The fabric is at generation {earlier.highest_generation}, ahead of the log at {fleet.generation}: "
-            f"the log may be an old backup that does not know what is running. {advice}"
+            "the log may be an old backup that does not know what is running. Changes have stopped until "
+            "`slicewright recover` has run."
         )
 
     def is_behind(pulse: Pulse) -> bool:
@@ -64,5 +64,6 @@ def check_in_step(fleet: Fleet, earlier: Pulse, pulse_now: Callable[[], Pulse]) 
 
     if is_behind(earlier) and is_behind(pulse_now()):
         raise StorageError(
-            f"The fabric lacks changes that the log has confirmed: its store may be an old backup. {advice}"
+            "The fabric lacks changes that the log has confirmed: its store may be an old backup. "
+            "Changes have stopped. Restore the log and the fabric from the same backup."
         )

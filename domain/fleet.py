@@ -7,7 +7,7 @@ from .events import DECLARED_TYPES, Author, Event, Record
 from .groups import fold as groups
 from .groups.events import ComputeEvent, ReservationAdded
 from .groups.state import Compute
-from .hardware.events import HardwareFailed
+from .hardware.events import HardwareFailed, LogRecovered
 from .hardware.state import Hardware
 from .profiles.batches import BatchEvent
 from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceEvent, SlicePlaced
@@ -62,6 +62,9 @@ class Fleet:
             groups.apply(self.compute, record)
         elif isinstance(record.event, ClusterEvent):
             self.cluster.apply(record)
+        elif isinstance(record.event, LogRecovered):
+            self.generation = record.event.generation
+            self.compute.serial = max(self.compute.serial, record.event.vm_serial)
         elif not isinstance(record.event, BatchEvent):
             self.hardware.apply(record)
             self.line_changed_at = record.position
@@ -79,6 +82,8 @@ class Fleet:
         if before is not None and after.held is not before.held:
             hardware.ledger.move(name, before.held, after.held)
             has_freed = not isinstance(record.event, SlicePlaced) and after.held != before.held
+        elif before is None and after.held:
+            hardware.ledger.move(name, {}, after.held)
         if self.index.update(before, after) or has_freed or hardware.drains or hardware.maintenance:
             self.line_changed_at = record.position
         if before is not None and before.held and isinstance(record.event, SliceActivated | HardwareReleased):

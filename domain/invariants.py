@@ -67,7 +67,7 @@ def check_fabric(fleet: Fleet, inventory: Inventory, changing: Collection[str] =
             yield Violation(4, f"the fabric holds {found} for {name}, which the log does not have")
             continue
         yield from _check_bounds(slice_, circuits[name], vms[name])
-        if slice_.phase is Phase.RESTING:
+        if slice_.phase is Phase.RESTING and not slice_.quarantined:
             yield from _check_circuits(slice_, circuits[name])
             yield from _check_vms(slice_, vms[name], with_status=health_is_recorded)
 
@@ -86,9 +86,9 @@ def _check_slice(fleet: Fleet, slice_: Slice) -> Iterator[Violation]:
         whole = sum(mask.bit_count() for mask in chips.values()) == placement.shape.chips
         if not whole or len(set(map(pod_of, chips))) != 1 or without(chips, slice_.held):
             yield Violation(3, f"{name} does not hold all of {placement.shape} in one pod")
-    elif slice_.held or slice_.is_active:
+    elif (slice_.held and not slice_.quarantined) or slice_.is_active:
         yield Violation(3, f"{name} is {slice_.state} with no placement, and holds {len(slice_.held)} units")
-    if slice_.phase is Phase.RESTING and slice_.held != chips:
+    if slice_.phase is Phase.RESTING and slice_.held != chips and not slice_.quarantined:
         yield Violation(4, f"{name} is at rest but holds other chips than its own")
     if slice_.phase is Phase.WAITING and not slice_.blocked:
         yield Violation(7, f"{name} is {slice_.state} with no work under way, and does not say why")

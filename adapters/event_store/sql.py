@@ -64,11 +64,11 @@ _REQUEST = select(_events).where(_events.c.request_id == bindparam("request_id")
 
 class SqlEventStore:
     def __init__(self, location: Location, codec: Codec | None = None) -> None:
-        self._database = Database(location, _tables)
+        self.database = Database(location, _tables)
         self._codec = codec or Codec()
 
     def head(self) -> int:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return connection.execute(_HEAD).scalar_one()
 
     def append(self, records: Sequence[Record]) -> None:
@@ -78,7 +78,7 @@ class SqlEventStore:
         if [record.position for record in records] != list(range(first, first + len(records))):
             raise ValueError("The positions of one append must be consecutive")
         rows = [self._row(record) for record in records]
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             if connection.execute(_HEAD).scalar_one() != first - 1:
                 raise AppendConflict
             try:
@@ -107,23 +107,23 @@ class SqlEventStore:
 
     def position_at(self, time: datetime) -> int:
         earlier = select(_events.c.position).where(_events.c.time_us <= (time - EPOCH) // _MICROSECOND)
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return (
                 connection.scalar(earlier.order_by(_events.c.time_us.desc(), _events.c.position.desc()).limit(1)) or 0
             )
 
     def load_snapshot(self) -> Snapshot | None:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             row = connection.execute(select(_snapshots)).first()
         return Snapshot(*row) if row else None
 
     def save_snapshot(self, snapshot: Snapshot) -> None:
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(_snapshots.delete())
             connection.execute(_snapshots.insert(), snapshot._asdict())
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def _row(self, record: Record) -> dict[str, Any]:
         return {
@@ -140,7 +140,7 @@ class SqlEventStore:
         }
 
     def _records(self, query: Any, **parameters: object) -> list[Record]:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             rows: Sequence[Any] = connection.execute(query, parameters).all()
         decode = self._codec.decode
         return [

@@ -29,7 +29,7 @@ _STALL_POLL_SECONDS = 0.05
 
 class SimulatedFabric:
     def __init__(self, location: Location) -> None:
-        self._database = Database(location, TABLES)
+        self.database = Database(location, TABLES)
 
     def install(self, sites: Sequence[Pod | Pool], delays: Delays) -> None:
         """Give a new fabric its pods and pools. One that has them takes only the delays."""
@@ -37,7 +37,7 @@ class SimulatedFabric:
             tables.install(sites, delays)
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     async def set_circuits(self, target: Target) -> None:
         wires = target.placement is not None and target.placement.shape.is_super_slice
@@ -77,7 +77,7 @@ class SimulatedFabric:
 
     def inventory(self) -> Inventory:
         self.pulse()
-        with self._database.snapshot() as connection:
+        with self.database.snapshot() as connection:
             tables = Tables(connection)
             machinery = Machinery(tables.units())
             return Inventory(tables.pulse()[0], list(machinery.circuits()), list(machinery.vms()))
@@ -186,12 +186,12 @@ class SimulatedFabric:
 
     @contextmanager
     def _reading(self) -> Generator[Tables]:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             yield Tables(connection)
 
     @contextmanager
     def _writing(self) -> Generator[Tables]:
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             yield Tables(connection)
 
 

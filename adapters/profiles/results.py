@@ -35,14 +35,14 @@ _SUMMARY = select(_summaries.c.data).where(_summaries.c.key == bindparam("key"))
 class ProfileStore:
     def __init__(self, location: Location) -> None:
         self.location = location
-        self._database = Database(location, _tables)
+        self.database = Database(location, _tables)
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def find(self, key: str) -> HostSummary | None:
         """A damaged summary counts as none, so that its file is parsed again."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             data = connection.execute(_SUMMARY, {"key": key}).scalar()
         try:
             return None if data is None else _adapter().validate_json(zlib.decompress(data))
@@ -56,7 +56,7 @@ class ProfileStore:
 
     def save(self, key: str, summary: HostSummary) -> None:
         data = zlib.compress(_adapter().dump_json(summary), level=1)
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(_summaries.delete().where(_summaries.c.key == key))
             connection.execute(_summaries.insert(), {"key": key, "data": data})
 
@@ -66,7 +66,7 @@ class ProfileStore:
             entry._asdict() | {"batch": batch, "number": number, "path": os.fsencode(entry.path)}
             for number, entry in enumerate(entries)
         ]
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             if listed := connection.scalar(select(func.count()).where(_files.c.batch == batch)):
                 return listed
             connection.execute(_files.insert(), rows)
@@ -78,11 +78,11 @@ class ProfileStore:
             .where(_files.c.batch == batch, _files.c.number >= start, _files.c.number < stop)
             .order_by(_files.c.number)
         )
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return [Entry(os.fsdecode(path), *rest) for path, *rest in connection.execute(query)]
 
     def update_entries(self, batch: str, start: int, entries: Sequence[Entry]) -> None:
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             for number, entry in enumerate(entries, start):
                 this = _files.update().where(_files.c.batch == batch, _files.c.number == number)
                 connection.execute(this.values(key=entry.key, error=entry.error, reused=entry.reused))
@@ -90,12 +90,12 @@ class ProfileStore:
     def progress(self, batch: str) -> tuple[int, int]:
         """How many of its files have been dealt with, and how many it has."""
         counts = select(func.count(func.coalesce(_files.c.key, _files.c.error)), func.count())
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             done, total = connection.execute(counts.where(_files.c.batch == batch)).one()
         return done, total
 
     def forget_batch(self, batch: str) -> None:
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(_files.delete().where(_files.c.batch == batch))
 
 

@@ -107,6 +107,8 @@ async def worker(
     health_port: Annotated[int | None, _port("a /healthz on loopback")] = None,
 ) -> None:
     """Run a worker in the foreground, for the home's stack or for TEMPORAL_ADDRESS. Any number may run."""
+    import structlog
+
     from ...workers.ports import listen, url_of
     from ...workers.service import run_worker
     from ...workers.tasks import first_to_end, told_to_stop
@@ -117,9 +119,14 @@ async def worker(
         ready = {"temporal": address, "health": health and url_of(health)}
         session.out.result(ready, lambda: session.out.line(f"Working for the stack at {address}."))
 
+    async def until_told_to_drain() -> None:
+        await told_to_stop()
+        structlog.get_logger().info("draining: no new work is taken, and a second signal stops it at once")
+
     _observe(session)
     await first_to_end(
-        told_to_stop(), run_worker(session.home(), session.settings(), on_ready, health, profiles_only=profiles_only)
+        until_told_to_drain(),
+        run_worker(session.home(), session.settings(), on_ready, health, profiles_only=profiles_only),
     )
 
 

@@ -61,6 +61,21 @@ class VmEndReported(Event):
         return f"the fabric reports the VM {'deleted' if self.deleted else 'stopped'}"
 
 
+@event
+class LogRecovered(Event):
+    """The fleet's counters move past whatever the lost part of the log gave out."""
+
+    generation: int
+    vm_serial: int
+
+    @property
+    def subject(self) -> str:
+        return "log"
+
+    def summary(self) -> str:
+        return f"it was found to be behind the fabric, which is at generation {self.generation}"
+
+
 @dataclass(frozen=True, slots=True)
 class PartEvent(Event):
     part: str

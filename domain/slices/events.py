@@ -8,6 +8,7 @@ from ..hardware.parts import PartKind
 from ..hardware.placement import Placement
 from ..hardware.shapes import Shape
 from ..hardware.shortage import Cause
+from ..text import listed
 from .spec import Operation, SliceSpec
 
 
@@ -215,6 +216,21 @@ class HardwareReleased(SliceEvent):
 class SliceDeleted(SliceEvent):
     def summary(self) -> str:
         return "deleted"
+
+
+@event
+class SliceLost(SliceEvent):
+    def summary(self) -> str:
+        return "the log was restored from a backup, and the fabric no longer holds it as the log had it"
+
+
+@event
+class SliceQuarantined(SliceEvent):
+    spec: SliceSpec
+    held: dict[str, int]
+
+    def summary(self) -> str:
+        return f"quarantined on {listed(list(self.held))}, where a restored log did not know it. Delete it to free that"
 
 
 Remark = RequestJoined | RequestRefused

@@ -18,6 +18,8 @@ def evolve(slice_: Slice | None, record: Record) -> Slice | None:
     if isinstance(event, events.SliceRequested):
         change = Change(Operation.CREATE, event.spec.shape, record.position, record.time, _driver(record))
         return Slice(event.name, event.spec, record.position, record.time, record.position, record.time, change)
+    if slice_ is None and isinstance(event, events.SliceQuarantined):
+        slice_ = Slice(event.name, event.spec, record.position, record.time, record.position, record.time, None)
     if slice_ and slice_.change and isinstance(event, events.RequestJoined):
         return replace(slice_, **_amend(slice_, followers=_with_follower(slice_, _driver(record))))
     if slice_ is None or isinstance(event, events.Remark):
@@ -120,11 +122,16 @@ def _trouble(slice_: Slice, record: Record) -> Fields:
         case events.SliceFailed(reason=reason, preempted=preempted):
             failed = {"state": SliceState.FAILED, "reason": reason, "preempted": preempted, "blocked": None}
             return failed | (_amend(slice_, operation=Operation.GIVE_UP) if slice_.change else {})
+        case events.SliceLost() as event:
+            return _UNPLACED | {"reason": event.summary(), "held": dict[str, int](), "quarantined": False}
+        case events.SliceQuarantined(spec=spec, held=held) as event:
+            return _UNPLACED | {"reason": event.summary(), "held": held, "quarantined": True, "spec": spec}
         case other:
             raise TypeError(f"The slice fold has no rule for {type(other).__name__}")
 
 
 _AT_REST: Fields = {"phase": Phase.RESTING, "change": None, "blocked": None}
+_UNPLACED: Fields = _AT_REST | {"state": SliceState.FAILED, "placement": None, "formed": None, "damage": ()}
 
 
 def _driver(record: Record) -> Driver | None:

@@ -68,6 +68,8 @@ def request_repair(draft: Draft, request: RepairRequest, request_id: str) -> Non
 
     def decide() -> None:
         slice_ = _find_unowned(draft.fleet, name)
+        if slice_.quarantined:
+            raise Conflict(f"{name} is quarantined, and its VMs may be at work. Delete it and create it again.")
         if slice_.preempted:
             raise Conflict(f"{name} was preempted, and a Spot slice stays FAILED. Delete it and create it again.")
         if slice_.operation in (Operation.CREATE, Operation.DELETE, Operation.GIVE_UP):
@@ -136,6 +138,8 @@ def _find_unowned(fleet: Fleet, name: str) -> Slice:
 def _check_same(existing: Slice, spec: SliceSpec) -> None:
     if existing.operation is Operation.DELETE:
         raise Conflict(f"{existing.name} is being deleted. Create it again when that is done.")
+    if existing.quarantined:
+        raise Conflict(f"{existing.name} is quarantined. Delete it first, or choose another name.")
     # How a request waits its turn is no part of what the slice is.
     have = replace(existing.spec, shape=existing.wanted_shape, queue=spec.queue, priority=spec.priority)
     if have != spec:

@@ -85,6 +85,8 @@ class Slice:
     """Those that were stopped since then, each with whether it was deleted too."""
     preempted: bool = False
     abandoned: Failure | None = None
+    quarantined: bool = False
+    """It holds what the fabric was found to have under its name, with no placement."""
 
     @property
     def is_active(self) -> bool:

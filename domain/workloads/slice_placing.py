@@ -1,5 +1,6 @@
 """Finding slices for the pod sets of a workload, on the simulated fleet."""
 
+import itertools
 import re
 
 from ..fleet import Draft, Fleet
@@ -64,7 +65,9 @@ def form_slice(
 ) -> str:
     spec = workload.spec
     stem = re.sub(r"[^-a-z0-9]", "-", spec.name if spec.name[0].isalpha() else f"w{spec.name}")[:63]
-    name, owner = f"{stem}.{draft.fleet.position + 1}", Owner(spec.key, spec.name, (), kind="workload")
+    names = (f"{stem}.{number}" for number in itertools.count(draft.fleet.position + 1))
+    name = next(name for name in names if name not in draft.fleet.slices)  # A quarantined slice may have one.
+    owner = Owner(spec.key, spec.name, (), kind="workload")
     priority = draft.fleet.cluster.queues.priority_of(spec)
     draft.emit(
         SliceRequested(name, SliceSpec(placement.shape, spot, repair, False, priority, owner)),

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from slicewright.adapters.archive import export_fleet
+from slicewright.adapters.home import Home
 from slicewright.domain.hardware.pools import Pool
 from slicewright.domain.workloads.spec import ClusterSettings
 from tests.replay.scenarios import all_runs
@@ -66,6 +68,7 @@ async def record(into, release):
                     if store == "profiles":
                         trim_batches(connection)
                     write_new(stored / f"{store}.sql", "\n".join(connection.iterdump()))
+            export_fleet(Home(Path(folder)), stored / "export.jsonl.gz")
 
 
 if __name__ == "__main__":

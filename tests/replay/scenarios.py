@@ -4,11 +4,13 @@ import asyncio
 import shutil
 import tempfile
 from contextlib import chdir
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from slicewright.client import MULTI_HOST
 from slicewright.domain.groups.templates import RESERVATION_KEY
+from slicewright.domain.slices.target import target_of
 from tests.support.live import until
 from tests.support.manifests import gpus, job, obj, queue, saved, tpus
 from tests.support.profiles import CASES
@@ -221,6 +223,18 @@ async def has_parsed_some(handle):
     return (await handle.query("progress")).get("done", {}).get("failed")
 
 
+async def recovery(live):
+    """The fabric gets what a lost part of the log would have sent: a slice is gone, and another has its chips."""
+    fabric, journal = live.client._connection.fabric, live.client._connection.journal
+    await live.slices.create("forgotten", "v6e", "1x1")
+    fleet = journal.current()
+    old = target_of(fleet.slices["forgotten"])
+    await fabric.stop_vms(replace(old, generation=fleet.generation + 1, placement=None, vacated=old.placement.chips))
+    await fabric.start_vms(replace(old, slice="unknown", vm_names=("unknown-w0",), generation=fleet.generation + 2))
+    await live.client.recover()
+    yield "delete-quarantined", await live.slices.start_delete("unknown")
+
+
 async def upkeep(live):
     hardware, maintenance = live.client.hardware, live.client.maintenance
     yield "drain", await hardware.start_drain("v4-p0-c000")
@@ -241,6 +255,6 @@ async def upkeep(live):
 
 
 async def all_runs(live):
-    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, profiles, upkeep):
+    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, profiles, recovery, upkeep):
         async for name, handle in scenario(live):
             yield name, await (await closed(handle)).fetch_history()

@@ -38,7 +38,9 @@ async def test_recording_adds_histories_that_replay_and_never_overwrites_one(tem
     recorded = {path.name for path in released.parent.iterdir()}
     assert recorded <= {path.name for path in HISTORIES.glob("*/*.json")}, "run `make histories`"
     for path in (path for path in tmp_path.rglob("*") if path.is_file()):
-        assert not re.search(rf"@{re.escape(socket.gethostname())}|site-packages|\.py\b", path.read_text())
+        assert not re.search(
+            rf"@{re.escape(socket.gethostname())}|site-packages|\.py\b", path.read_text(errors="replace")
+        )
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,14 @@ class World:
         raise AssertionError("the fleet does not settle")
 
     def inventory(self):
-        return Inventory(Pulse(len(self.reports), 0), list(self.machinery.circuits()), list(self.machinery.vms()))
+        seen = [
+            stamp
+            for unit in self.machinery.units.values()
+            for stamp in (unit.port_generation, *unit.chips_by_generation)
+        ]
+        return Inventory(
+            Pulse(len(self.reports), max(seen, default=0)), list(self.machinery.circuits()), list(self.machinery.vms())
+        )
 
     def circuits(self, name):
         return {circuit for circuit in self.machinery.circuits() if circuit.slice == name}

@@ -90,7 +90,17 @@ async def test_changes_stop_when_one_store_is_restored_from_an_old_backup(shell,
     async with shell.connected() as live:
         with pytest.raises(StorageError, match=message):
             await live.slices.create("new", "v5p", "4x4x4")
-    assert message in shell.run("verify", status=1).stdout
+        assert message in shell.run("verify", status=1).stdout
+        if restored == "fabric":
+            with pytest.raises(StorageError, match=message):
+                await live.client.recover()
+            return
+        assert [each["name"] for each in shell.json("recover")["quarantined"]] == ["forgotten"]
+        assert (await live.slices.create("new", "v5p", "4x4x4")).cubes == ["v5p-p0-c001"]
+        assert len(await live.holdings("forgotten")) == 48 + 16
+        await live.slices.delete("forgotten")
+        assert await live.holdings("forgotten") == []
+        await live.verify()
 
 
 async def test_a_rollout_survives_a_killed_worker(shell):

@@ -1,0 +1,64 @@
+"""`slicewright log export`, `log import` and `recover`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...domain.text import counted, listed
+from ..framework import Session, command, group, interruptible
+
+app = group()
+log = group("Move a whole fleet between stores, or back it up.")
+app.add_typer(log, name="log")
+
+
+@command(log, "export", example="log export fleet.jsonl.gz")
+async def export(session: Session, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new one.")]) -> None:
+    """Write the log, the fabric and profile results to one file. The fleet may be running."""
+    from ...adapters.archive import export_fleet
+
+    with interruptible():
+        rows = export_fleet(session.home(), file)
+    text = f"Wrote {counted(rows['events'], 'event')}, the fabric and the profile results to {file}."
+    session.out.result({"events": rows["events"]}, lambda: session.out.line(text))
+
+
+@command(log, "import", example="log import fleet.jsonl.gz")
+async def import_(
+    session: Session,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="From `log export`.")],
+    log_only: Annotated[
+        bool, typer.Option("--log-only", help="Keep the fabric that is there. Then run `recover`.")
+    ] = False,
+) -> None:
+    """Fill empty stores, SQLite or PostgreSQL, from an export."""
+    from ...adapters.archive import import_fleet
+
+    home = session.home()
+    with interruptible():
+        rows = import_fleet(home, file, log_only=log_only)
+    text = f"Imported {counted(rows['events'], 'event')} into {home.events}."
+    session.out.result({"events": rows["events"]}, lambda: session.out.line(text))
+
+
+@command(app, "recover", example="recover --dry-run")
+async def recover(
+    session: Session, dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False
+) -> None:
+    """After restoring an old log: quarantine the hardware that it does not know, so that changes can go on."""
+    out, recovery = session.out, await (await session.client()).recover(dry_run=dry_run)
+
+    def for_people() -> None:
+        if not recovery.was_behind:
+            out.line("The log is not behind the fabric. There is nothing to recover.")
+            return
+        rows = [(each.name, each.vms, each.circuits, listed(each.units)) for each in recovery.quarantined]
+        out.table(("QUARANTINED", "VMS", "CIRCUITS", "ON"), rows, empty="No hardware needs a quarantine.")
+        if recovery.lost:
+            out.line(f"In the log, but gone from the fabric: {', '.join(recovery.lost)}. Repair or delete each.")
+        if rows:
+            out.line("Quarantined VMs keep running. `slice delete NAME` stops them and frees their hardware.")
+        out.line("Nothing was changed." if dry_run else "Changes can go on.", "bold")
+
+    out.result(recovery, for_people)

@@ -1,0 +1,26 @@
+"""`recover`. It writes to the log itself, since workflows refuse to while the log is behind."""
+
+from datetime import UTC, datetime
+
+from ..adapters.fabric.protocol import Fabric
+from ..adapters.journal import Journal
+from ..domain.decisions import check_in_step, decide
+from ..domain.events import Author
+from ..domain.fleet import Draft
+from ..domain.slices.recovery import Recovery, recover
+
+
+def recover_log(journal: Journal, fabric: Fabric, *, dry_run: bool) -> Recovery:
+    inventory, found = fabric.inventory(), list[Recovery]()
+
+    def bring_into_step(draft: Draft) -> None:
+        found[:] = [recover(draft, inventory)]
+        check_in_step(draft.fleet, inventory.pulse, fabric.pulse)  # A fabric that is behind the log cannot be mended.
+        if found[0].was_behind:
+            decide(draft, None, fabric.health_since(draft.fleet.hardware.health_cursor))
+
+    if dry_run:
+        bring_into_step(Draft(journal.current(), datetime.now(UTC), Author()))
+    else:
+        journal.write(Author("recover"), bring_into_step)
+    return found[0]

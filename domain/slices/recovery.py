@@ -1,0 +1,100 @@
+"""Bringing a log that was restored from an old backup into step with the fabric, without stopping anyone's VMs."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from ..fleet import Draft
+from ..hardware.catalog import ACCELERATORS
+from ..hardware.events import LogRecovered
+from ..hardware.grid import CUBE, union
+from ..hardware.pods import pod_of
+from ..hardware.reports import HeldCircuit, HeldVm, Inventory
+from ..hardware.shapes import usual_shapes
+from ..hardware.wiring import Circuit
+from .events import SliceLost, SliceQuarantined
+from .spec import RepairPolicy, SliceSpec
+from .state import Phase, Slice
+from .target import target_of
+
+
+@dataclass(frozen=True, slots=True)
+class Quarantine:
+    name: str
+    units: list[str]
+    vms: int
+    circuits: int
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    was_behind: bool
+    quarantined: list[Quarantine]
+    """What the fabric holds that the log did not know of, or had elsewhere."""
+    lost: list[str]
+    """Slices of the log that the fabric no longer has."""
+
+
+@dataclass(slots=True)
+class _Holding:
+    vms: list[HeldVm] = field(default_factory=list[HeldVm])
+    circuits: list[HeldCircuit] = field(default_factory=list[HeldCircuit])
+
+    def chips(self) -> dict[str, int]:
+        wired = {cube: CUBE.whole for circuit in self.circuits for cube in (circuit.plus, circuit.minus)}
+        return dict(sorted(union(wired, *({vm.unit: vm.chips} for vm in self.vms)).items()))
+
+
+def recover(draft: Draft, inventory: Inventory) -> Recovery:
+    fleet, highest = draft.fleet, inventory.pulse.highest_generation
+    if highest <= fleet.generation:
+        return Recovery(False, [], [])
+    holdings = defaultdict[str, _Holding](_Holding)
+    for vm in inventory.vms:
+        holdings[vm.slice].vms.append(vm)
+    for circuit in inventory.circuits:
+        holdings[circuit.slice].circuits.append(circuit)
+    found = sorted(holdings)
+    # The VMs of a group are numbered, and the log must not give out a number that is in use.
+    serial = max((int(name.partition(".")[2]) + len(holdings[name].vms) for name in found if "." in name), default=0)
+    outdated = [each.name for each in fleet.slices.values() if not _agrees(each, holdings[each.name])]
+    cause = draft.emit(LogRecovered(highest, serial))
+    for name in outdated:  # All of these first, since another may now have their chips.
+        draft.emit(SliceLost(name), cause=cause)
+    quarantined: list[Quarantine] = []
+    for name in (name for name in found if name in outdated or name not in fleet.slices):
+        holding, chips = holdings[name], holdings[name].chips()
+        spec, known = _likely_spec(draft, chips), fleet.slices.get(name)
+        # The name may since have gone to a slice of another kind, whose teardown needs other commands.
+        if known and known.spec.shape.accelerator == spec.shape.accelerator:
+            spec = known.spec
+        elif known:
+            spec = replace(known.spec, shape=spec.shape)
+        draft.emit(SliceQuarantined(name, spec, chips), cause=cause)
+        quarantined.append(Quarantine(name, list(chips), len(holding.vms), len(holding.circuits)))
+    return Recovery(True, quarantined, sorted(set(outdated) - set(found)))
+
+
+def _agrees(slice_: Slice, holding: _Holding) -> bool:
+    if not slice_.held:
+        return not slice_.has_fabric_work and not holding.chips()
+    if slice_.quarantined:
+        return holding.chips() == slice_.held
+    if slice_.phase is not Phase.RESTING:
+        return False  # Its change may have been finished, or overtaken, and its commands would be refused as late.
+    target = target_of(slice_)
+    vms = {
+        (name, site.unit, site.chips, slice_.generation)
+        for name, site in target.vms().items()
+        if not slice_.ended_vms.get(name)
+    }
+    circuits = {Circuit(each.switch, each.plus, each.minus) for each in holding.circuits}
+    return vms == {(vm.name, vm.unit, vm.chips, vm.generation) for vm in holding.vms} and circuits == set(
+        target.circuits()
+    )
+
+
+def _likely_spec(draft: Draft, chips: dict[str, int]) -> SliceSpec:
+    """The usual shape of its size. A quarantined slice is never formed, so a guess will do."""
+    model = ACCELERATORS[draft.fleet.hardware.pods[pod_of(next(iter(chips)))].accelerator]
+    count = sum(map(int.bit_count, chips.values()))
+    return SliceSpec(min(usual_shapes(model), key=lambda shape: abs(shape.chips - count)), repair=RepairPolicy.NONE)
