@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format histories bench-profiles bench-simulator
+.PHONY: demo test lint format histories bench bench-profiles bench-simulator
 
 demo: .venv/installed
 	@$(BIN)/slicewright demo
@@ -21,6 +21,10 @@ format: .venv/installed-dev
 # Adds histories for the replay tests. It never overwrites one.
 histories: .venv/installed-dev
 	$(BIN)/python -m tests.replay.record
+
+# For some of the measures: make bench MEASURES="create replay"
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.control_plane $(MEASURES)
 
 bench-simulator: .venv/installed-dev
 	$(BIN)/python -m benchmarks.simulator

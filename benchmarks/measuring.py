@@ -22,11 +22,15 @@ class Cost(NamedTuple):
     """The peak resident sizes of the process and of all its children, added up. Shared pages count each time."""
 
 
+def environment() -> dict[str, str]:
+    """For a child, with bytecode cached as an installed package's is, and no settings that lead to a real stack."""
+    kept = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
+    dropped = ("PYTHONDONTWRITEBYTECODE", "SLICEWRIGHT_", "TEMPORAL_", "OTEL_")
+    return {name: value for name, value in os.environ.items() if name in kept or not name.startswith(dropped)}
+
+
 def measure(command: Sequence[object], env: Mapping[str, str] | None = None) -> Cost:
-    # As an installed package is, with its bytecode cached.
-    full_env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | dict(
-        env or {}
-    )
+    full_env = environment() | dict(env or {})
     peaks_kb: dict[int, int] = {}
     started = time.perf_counter()
     process = psutil.Popen(list(map(str, command)), env=full_env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -51,7 +55,8 @@ def report(what: str, ours: float, baseline: float, unit: str, *, at_most: float
     ratio = ours / baseline
     is_met = ratio <= at_most if at_most else ratio >= at_least
     target = f"at most {at_most:g}" if at_most else f"at least {at_least:g}"
-    print(
-        f"{what}: {ratio:.2f} ({ours:,.4g} / {baseline:,.4g} {unit}); target {target}: {'met' if is_met else 'MISSED'}",
-        flush=True,
-    )
+    verdict(f"{what}: {ratio:.2f} ({ours:,.4g} / {baseline:,.4g} {unit})", target, is_met=is_met)
+
+
+def verdict(finding: str, target: str, *, is_met: bool) -> None:
+    print(f"{finding}; target {target}: {'met' if is_met else 'MISSED'}", flush=True)

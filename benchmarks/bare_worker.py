@@ -1,0 +1,22 @@
+"""A worker for B with Temporal's defaults, and no tracing or logging.
+
+python -m benchmarks.bare_worker HOST:PORT
+"""
+
+import asyncio
+import sys
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from benchmarks.bare_workflow import TASK_QUEUE, Bare, nothing
+
+
+async def work(address: str) -> None:
+    worker = Worker(await Client.connect(address), task_queue=TASK_QUEUE, workflows=[Bare], activities=[nothing])
+    print("ready", flush=True)
+    await worker.run()
+
+
+if __name__ == "__main__":
+    asyncio.run(work(sys.argv[1]))

@@ -1,0 +1,39 @@
+"""The control plane's nine measures, each beside its baseline.
+
+python -m benchmarks.control_plane [MEASURE...]
+"""
+
+import os
+import sys
+
+from benchmarks import idle, latency, listing, opening, placement, replay, throughput
+from benchmarks.measuring import environment
+from slicewright.workers.logs import quiet_temporal_core
+from slicewright.workers.telemetry import configure_telemetry
+
+MEASURES = {
+    "create": latency.create,
+    "throughput": throughput.throughput,
+    "replay": replay.replay,
+    "full-pod": latency.full_pod,
+    "repair": latency.repair,
+    "placement": placement.placement,
+    "open": opening.opening,
+    "idle": idle.idle,
+    "list": listing.listing,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in MEASURES]:
+        raise SystemExit(f"There is no measure {unknown[0]}. Choose from {', '.join(MEASURES)}.")
+    for name in os.environ.keys() - environment().keys():
+        del os.environ[name]  # This process is a client too.
+    quiet_temporal_core()
+    configure_telemetry("slicewright-bench")
+    for name in names or MEASURES:
+        MEASURES[name]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

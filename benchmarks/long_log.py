@@ -1,0 +1,83 @@
+"""Homes with logs of any length and the same fleet: some slices that stay, and others that come and go."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from uuid import uuid4
+
+from slicewright.adapters.event_store.snapshots import take_snapshot
+from slicewright.adapters.home import Home
+from slicewright.domain.decisions import Decider, decide
+from slicewright.domain.events import Author, Record
+from slicewright.domain.fleet import Draft, Fleet
+from slicewright.domain.hardware.delays import Delays
+from slicewright.domain.hardware.events import PodAdded
+from slicewright.domain.hardware.pods import default_pods
+from slicewright.domain.slices.progress import WorkReport, record_work
+from slicewright.domain.slices.requests import request_create, request_delete
+from slicewright.domain.slices.spec import CreateRequest, SliceRequest
+
+RESIDENT_SLICES = 20
+EVENTS_AN_APPEND = 5_000
+START = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def write_home(path: Path, events: int, *, tail: int | None) -> Home:
+    """`tail` is how many events follow the snapshot. With None there is no snapshot."""
+    home, fleet, batch = Home(path).prepared(), Fleet(), list[Record]()
+    with closing(home.create_stores()) as stores:
+        store = stores.journal.store
+        for record in history(events):
+            fleet.apply(record)
+            batch.append(record)
+            if len(batch) == EVENTS_AN_APPEND:
+                store.append(batch)
+                batch.clear()
+            if events - record.position == tail:
+                store.save_snapshot(take_snapshot(fleet))
+        store.append(batch)
+        stores.fabric.install(list(fleet.hardware.sites.values()), Delays())
+    return home
+
+
+def history(events: int) -> Iterator[Record]:
+    """The deciders write one slice's life, which is then repeated under new names, generations and ids."""
+    draft = Draft(Fleet(), START, Author())
+    for pod in default_pods():
+        draft.emit(PodAdded(pod))
+    for number in range(RESIDENT_SLICES):
+        _create(draft, f"resident-{number}")
+    founded, generation = draft.fleet.position, draft.fleet.generation
+    _create(draft, "passing")
+    _carry_out(draft, "passing", lambda draft: request_delete(draft, SliceRequest(name="passing"), "delete"))
+    life, generations = draft.records[founded:], draft.fleet.generation - generation
+    yield from draft.records[:founded]
+    for number in count():
+        shift, name, author = number * len(life), f"passing-{number}", Author()
+        for position, _, event, _, cause, request_id in life:
+            if position + shift > events:
+                return
+            if request_id:
+                author = Author(f"request/{name}/{uuid4().hex[:12]}", str(uuid4()))
+            renewed = {"generation": event.generation + number * generations} if hasattr(event, "generation") else {}
+            yield Record(
+                position + shift,
+                START + timedelta(seconds=position + shift),
+                replace(event, name=name, **renewed),
+                author,
+                cause and cause + shift,
+                request_id and author.run_id,
+            )
+
+
+def _create(draft: Draft, name: str) -> None:
+    request = CreateRequest.of(name=name, accelerator="tpu7x", topology="4x4x8")
+    _carry_out(draft, name, lambda draft: request_create(draft, request, f"create-{name}"))
+
+
+def _carry_out(draft: Draft, name: str, request: Decider) -> None:
+    decide(draft, request)
+    decide(draft, lambda draft: record_work(draft, name, WorkReport(draft.slice(name).generation, "done")))
