@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import takewhile
 
 from ..domain.errors import StorageBusy, StorageError
 from ..domain.events import Author, Event, Record
@@ -92,7 +91,9 @@ class Journal:
 
     def _fold(self, start: Fleet, until: int | None = None) -> Fleet:
         fleet = start
-        for record in takewhile(lambda each: until is None or each.position <= until, self.records(start.position)):
+        for record in self.records(start.position):
+            if until is not None and record.position > until:
+                break
             if record.position != fleet.position + 1:
                 raise StorageError(f"The log is damaged: event {fleet.position + 1} is missing.")
             if fleet is start:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -38,18 +39,14 @@ class Codec:
         try:
             for old in range(version, kind.schema_version):
                 data = json.dumps(self._upcasters[type_name, old](json.loads(data)))
-            return _adapter(kind).validate_json(data)
+            return _adapter(kind).validator.validate_json(data)  # Directly, since a replay comes here for each event.
         except (ValueError, KeyError) as error:
             raise StorageError(
                 f"Event {position} is not a readable {type_name} of version {version}: the log is damaged."
             ) from error
 
 
-_adapters: dict[type[Event], TypeAdapter[Event]] = {}
-
-
+@cache
 def _adapter(kind: type[Event]) -> TypeAdapter[Event]:
     """Built on first use, so that a short command pays only for the types that it meets."""
-    if kind not in _adapters:
-        _adapters[kind] = TypeAdapter(kind)
-    return _adapters[kind]
+    return TypeAdapter(kind)

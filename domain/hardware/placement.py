@@ -1,9 +1,11 @@
 """Where a slice is: its chips, and its VMs in rank order."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from ..text import counted, listed
+from .catalog import ACCELERATORS
 from .grid import Dims
 from .pods import host_id, pod_of
 from .shapes import Shape
@@ -38,7 +40,7 @@ class Placement:
 
     @property
     def mask(self) -> int:
-        return self.shape.model.grid.mask(self.origin, self.shape.box)
+        return _mask(self.shape.accelerator, self.origin, self.shape.box)
 
     @property
     def chips(self) -> dict[str, int]:
@@ -49,3 +51,8 @@ class Placement:
         grid, mask = self.shape.model.grid, self.mask
         boxes = [(grid.host_of(box.mask), box.mask) for box in grid.boxes(self.shape.vm_box) if box.mask & mask]
         return [VmSite(host_id(unit, host), unit, chips) for unit in self.units for host, chips in boxes]
+
+
+@cache
+def _mask(accelerator: str, origin: Dims, box: Dims) -> int:
+    return ACCELERATORS[accelerator].grid.mask(origin, box)

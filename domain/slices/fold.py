@@ -21,10 +21,10 @@ def evolve(slice_: Slice | None, record: Record) -> Slice | None:
     if slice_ is None and isinstance(event, events.SliceQuarantined):
         slice_ = Slice(event.name, event.spec, record.position, record.time, record.position, record.time, None)
     if slice_ and slice_.change and isinstance(event, events.RequestJoined):
-        return replace(slice_, **_amend(slice_, followers=_with_follower(slice_, _driver(record))))
+        return slice_.amended(_amend(slice_, followers=_with_follower(slice_, _driver(record))))
     if slice_ is None or isinstance(event, events.Remark):
         return slice_
-    return replace(slice_, position=record.position, changed_at=record.time, **_changes(slice_, record))
+    return slice_.amended({"position": record.position, "changed_at": record.time, **_changes(slice_, record)})
 
 
 def replay(records: Iterable[Record]) -> Iterator[tuple[Record, Slice | None]]:
@@ -48,10 +48,11 @@ def _changes(slice_: Slice, record: Record) -> Fields:
             }
         case events.SliceActivated(degraded=degraded):
             assert slice_.placement
+            shape = slice_.placement.shape
             return _AT_REST | {
                 "state": SliceState.ACTIVE_DEGRADED if degraded else SliceState.ACTIVE,
                 "reason": degraded,
-                "spec": replace(slice_.spec, shape=slice_.placement.shape),
+                "spec": slice_.spec if shape == slice_.spec.shape else replace(slice_.spec, shape=shape),
                 "formed": slice_.placement,
                 "held": slice_.placement.chips,
             }
@@ -144,10 +145,10 @@ def _with_follower(slice_: Slice, follower: Driver | None) -> tuple[Driver, ...]
 
 
 def _begin(slice_: Slice, record: Record, operation: Operation, reason: str) -> Fields:
+    followers = _with_follower(slice_, driver_of(slice_))
     return {
-        "change": replace(
-            Change(operation, slice_.spec.shape, record.position, record.time, _driver(record)),
-            followers=_with_follower(slice_, driver_of(slice_)),
+        "change": Change(
+            operation, slice_.spec.shape, record.position, record.time, _driver(record), followers=followers
         ),
         "state": SliceState.REACTIVATING,
         "phase": Phase.WAITING,
@@ -159,7 +160,7 @@ def _begin(slice_: Slice, record: Record, operation: Operation, reason: str) -> 
 
 def _amend(slice_: Slice, **fields: Any) -> Fields:
     assert slice_.change
-    return {"change": replace(slice_.change, **fields)}
+    return {"change": slice_.change.amended(fields)}
 
 
 def _new_target(slice_: Slice, record: Record, generation: int, phase: Phase) -> Fields:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Any, Self
 
 from ..errors import Failure
 from ..events import Driver
@@ -36,8 +37,18 @@ class Phase(StrEnum):
     RESTING = "resting"
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class _Amendable:
+    def amended(self, fields: dict[str, Any]) -> Self:
+        """As `dataclasses.replace`, which would take most of a fold's time. It is why these have no slots."""
+        copy, values = object.__new__(type(self)), self.__dict__ | fields
+        if len(values) != len(self.__dict__):
+            raise TypeError(f"{type(self).__name__} has no field {min(fields.keys() - self.__dict__.keys())}")
+        object.__setattr__(copy, "__dict__", values)
+        return copy
+
+
+@dataclass(frozen=True)
+class Change(_Amendable):
     """The operation under way."""
 
     operation: Operation
@@ -56,8 +67,8 @@ class Change:
     """Chips that failed a preflight, to be avoided while there are others."""
 
 
-@dataclass(frozen=True, slots=True)
-class Slice:
+@dataclass(frozen=True)
+class Slice(_Amendable):
     name: str
     spec: SliceSpec
     created_position: int
