@@ -1,5 +1,7 @@
 """The `slicewright` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -61,6 +63,9 @@ def main() -> None:
     """Load only the command that was typed. Loading them all would double the time of a quick one."""
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")  # A terminal that lacks a character still gets the rest.
+    # Nearly all that imports allocate stays, yet by default Python searches it for cycles hundreds of times.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # And once more as it exits.
     typed = sys.argv[1] if sys.argv[1:] else ""
     needed = [module for module, names in MODULES.items() if typed in ((names,) if isinstance(names, str) else names)]
     build_app(needed or MODULES)(prog_name="slicewright")

@@ -13,21 +13,21 @@ from ..adapters.settings import load_settings
 from ..domain.capacity import Capacity, capacity
 from ..domain.errors import InvalidRequest
 from ..domain.views import EventView, FleetView, view_event, view_fleet
-from .compute import Compute
 from .connection import POLL_SECONDS, Connection
-from .fabric import FabricReader
-from .faults import Faults
-from .groups import Groups
-from .history import Explanation, explain, fleet_at, subject_named
-from .resources import HealthChecks, Policies, Templates, Vms
 from .slices import Slices
-from .upkeep import HardwareControl, MaintenanceControl
-from .verification import Verification, verify
-from .workloads import Workloads
 
 if TYPE_CHECKING:
     from ..domain.slices.recovery import Recovery
+    from .compute import Compute
+    from .fabric import FabricReader
+    from .faults import Faults
+    from .groups import Groups
+    from .history import Explanation
     from .profiles import Profiles
+    from .resources import HealthChecks, Policies, Templates, Vms
+    from .upkeep import HardwareControl, MaintenanceControl
+    from .verification import Verification
+    from .workloads import Workloads
 
 
 class Client:
@@ -36,21 +36,78 @@ class Client:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.slices = Slices(connection)
-        self.faults = Faults(connection)
-        compute = Compute(connection)
-        self.groups = Groups(compute)
-        self.templates = Templates(compute)
-        self.policies = Policies(compute)
-        self.health_checks = HealthChecks(compute)
-        self.vms = Vms(compute)
-        self.workloads = Workloads(connection)
-        self.fabric = FabricReader(connection)
-        self.hardware = HardwareControl(connection)
-        self.maintenance = MaintenanceControl(connection)
+
+    # Each of these is imported on first use, so that a short command loads only its own subject.
+
+    @cached_property
+    def faults(self) -> "Faults":
+        from .faults import Faults
+
+        return Faults(self._connection)
+
+    @cached_property
+    def groups(self) -> "Groups":
+        from .groups import Groups
+
+        return Groups(self._compute)
+
+    @cached_property
+    def templates(self) -> "Templates":
+        from .resources import Templates
+
+        return Templates(self._compute)
+
+    @cached_property
+    def policies(self) -> "Policies":
+        from .resources import Policies
+
+        return Policies(self._compute)
+
+    @cached_property
+    def health_checks(self) -> "HealthChecks":
+        from .resources import HealthChecks
+
+        return HealthChecks(self._compute)
+
+    @cached_property
+    def vms(self) -> "Vms":
+        from .resources import Vms
+
+        return Vms(self._compute)
+
+    @cached_property
+    def workloads(self) -> "Workloads":
+        from .workloads import Workloads
+
+        return Workloads(self._connection)
+
+    @cached_property
+    def fabric(self) -> "FabricReader":
+        from .fabric import FabricReader
+
+        return FabricReader(self._connection)
+
+    @cached_property
+    def hardware(self) -> "HardwareControl":
+        from .upkeep import HardwareControl
+
+        return HardwareControl(self._connection)
+
+    @cached_property
+    def maintenance(self) -> "MaintenanceControl":
+        from .upkeep import MaintenanceControl
+
+        return MaintenanceControl(self._connection)
+
+    @cached_property
+    def _compute(self) -> "Compute":
+        from .compute import Compute
+
+        return Compute(self._connection)
 
     @cached_property
     def profiles(self) -> "Profiles":
-        from .profiles import Profiles  # Only those who use it wait for protobuf.
+        from .profiles import Profiles
 
         return Profiles(self._connection)
 
@@ -72,12 +129,16 @@ class Client:
 
     async def state(self, at: int | datetime | str | None = None) -> FleetView:
         """The fleet now, or just after a position or time of the log."""
+        from .history import fleet_at
+
         return await asyncio.to_thread(lambda: view_fleet(fleet_at(self._connection.journal, at)))
 
     async def events(
         self, *, subject: str | None = None, after: int = 0, follow: bool = False
     ) -> AsyncIterator[EventView]:
         """The log in order, from just after a position. With `follow`, it never ends."""
+        from .history import subject_named
+
         if not 0 <= after < 2**63:
             raise InvalidRequest(f"{after} is not a position of the log.")
         store = self._connection.journal.store
@@ -93,8 +154,10 @@ class Client:
                     return
                 await asyncio.sleep(POLL_SECONDS)
 
-    async def why(self, name: str) -> Explanation:
+    async def why(self, name: str) -> "Explanation":
         """The chain of causes behind the present state of a slice, a group, a VM or a part."""
+        from .history import explain
+
         return await asyncio.to_thread(explain, self._connection.journal, name)
 
     async def capacity(self) -> Capacity:
@@ -106,5 +169,7 @@ class Client:
 
         return await asyncio.to_thread(recover_log, self._connection.journal, self._connection.fabric, dry_run=dry_run)
 
-    async def verify(self) -> Verification:
+    async def verify(self) -> "Verification":
+        from .verification import verify
+
         return await asyncio.to_thread(verify, self._connection.journal, self._connection.fabric)

@@ -2,8 +2,10 @@
 
 import hashlib
 import zlib
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -11,25 +13,36 @@ from ...domain import fleet as fleet_module
 from ...domain.fleet import Fleet
 from .protocol import Snapshot
 
+_FIELD_TYPES: dict[str, Any] = {field.name: field.type for field in fields(Fleet)}
+
 
 def take_snapshot(fleet: Fleet) -> Snapshot:
-    return Snapshot(fleet.position, _rules_digest() + zlib.compress(_adapter().dump_json(fleet), level=1))
+    """A line for each field that is in use: to build the readers of the others would slow every short command."""
+    empty = Fleet()
+    lines = [
+        name.encode() + b" " + _adapter(kind).dump_json(value)
+        for name, kind in _FIELD_TYPES.items()
+        if (value := getattr(fleet, name)) != getattr(empty, name)
+    ]
+    return Snapshot(fleet.position, _rules_digest() + zlib.compress(b"\n".join(lines), level=1))
 
 
 def restore_snapshot(snapshot: Snapshot) -> Fleet | None:
-    digest = _rules_digest()
+    digest, fleet = _rules_digest(), Fleet()
     try:
         if not snapshot.data.startswith(digest):
             return None
-        fleet = _adapter().validate_json(zlib.decompress(snapshot.data[len(digest) :]))  # zlib has a checksum
-    except (zlib.error, ValueError, TypeError):
+        for line in zlib.decompress(snapshot.data[len(digest) :]).splitlines():  # zlib has a checksum
+            name, _, value = line.decode().partition(" ")
+            setattr(fleet, name, _adapter(_FIELD_TYPES[name]).validate_json(value))
+    except (zlib.error, ValueError, TypeError, KeyError):
         return None
     return fleet if fleet.position == snapshot.position else None
 
 
 @cache
-def _adapter() -> TypeAdapter[Fleet]:
-    return TypeAdapter(Fleet)
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
 
 
 @cache
