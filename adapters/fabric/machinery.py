@@ -11,6 +11,7 @@ from ...domain.hardware.grid import Chips
 from ...domain.hardware.parts import Part, PartKind
 from ...domain.hardware.pods import SWITCHES_PER_POD
 from ...domain.hardware.reports import HeldCircuit, HeldVm
+from ...domain.hardware.wiring import joined_faces, switches_of
 from ...domain.slices.target import Target
 from ...domain.text import listed
 from .protocol import FabricRefusal, PreflightRejection, StaleGeneration
@@ -49,11 +50,12 @@ class Machinery:
             unit.port_generation, unit.port_user = target.generation, target.slice
             unit.plus_ports = {switch: end for switch, end in unit.plus_ports.items() if switch >= switch_count}
             unit.minus_ports = {switch: end for switch, end in unit.minus_ports.items() if switch >= switch_count}
-        for switch, plus, minus in target.circuits():
-            if switch < switch_count:
-                held = before[plus].get(switch)
-                cubes[plus].plus_ports[switch] = held if held and held[0] == minus else (minus, target.generation)
-                cubes[minus].minus_ports[switch] = plus
+        for switches, plus, minus in _bundles(target):
+            held, ports, new = before[plus], cubes[plus].plus_ports, (minus, target.generation)
+            reached = range(switches.start, min(switches.stop, switch_count))
+            for switch in reached:
+                ports[switch] = held[switch] if switch in held and held[switch][0] == minus else new
+            cubes[minus].minus_ports.update(dict.fromkeys(reached, plus))
 
     def preflight(self, target: Target) -> None:
         chips = target.placement.chips if target.placement else {}
@@ -61,8 +63,8 @@ class Machinery:
             names = listed([f"{part.kind} {part.id}" for part in broken])
             raise PreflightRejection(f"no answer from {names}", sorted({part.unit for part in broken}))
         wanted = defaultdict[str, dict[int, str]](dict)
-        for switch, plus, minus in target.circuits():
-            wanted[plus][switch] = minus
+        for switches, plus, minus in _bundles(target):
+            wanted[plus].update(dict.fromkeys(switches, minus))
         walked = {unit: {switch: far for switch, (far, _) in self.units[unit].plus_ports.items()} for unit in chips}
         if miswired := [unit for unit in chips if walked[unit] != wanted[unit]]:
             raise PreflightRejection(f"the circuits of {listed(miswired)} lead to the wrong neighbours", miswired)
@@ -151,6 +153,12 @@ class Machinery:
             stamps[target.generation] = stamps.get(target.generation, 0) | mask
             unit.chips_by_generation = stamps
             unit.vms = [vm for vm in unit.vms if not vm.chips & mask or vm.generation == target.generation]
+
+
+def _bundles(target: Target) -> list[tuple[range, str, str]]:
+    """The target's circuits, with those that join the same two faces together. A pod has 6,912 one by one."""
+    faces = joined_faces(target.placement) if target.placement else []
+    return [(switches_of(axis), plus, minus) for axis, plus, minus in faces]
 
 
 def _stale(what: str, seen: int, target: Target) -> StaleGeneration:

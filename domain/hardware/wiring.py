@@ -19,10 +19,12 @@ class Circuit(NamedTuple):
 
 def torus_circuits(placement: Placement) -> list[Circuit]:
     return [
-        Circuit(switch, plus, minus)
-        for axis, plus, minus in joined_faces(placement)
-        for switch in range(axis * SWITCHES_PER_AXIS, (axis + 1) * SWITCHES_PER_AXIS)
+        Circuit(switch, plus, minus) for axis, plus, minus in joined_faces(placement) for switch in switches_of(axis)
     ]
+
+
+def switches_of(axis: int) -> range:
+    return range(axis * SWITCHES_PER_AXIS, (axis + 1) * SWITCHES_PER_AXIS)
 
 
 def circuits_changed(before: Placement | None, after: Placement | None) -> int:
