@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format histories bench bench-profiles bench-simulator
+.PHONY: demo test lint format histories chaos soak bench bench-profiles bench-simulator
 
 demo: .venv/installed
 	@$(BIN)/slicewright demo
@@ -25,6 +25,13 @@ histories: .venv/installed-dev
 # For some of the measures: make bench MEASURES="create replay"
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.control_plane $(MEASURES)
+
+# Options go in ARGS, such as ARGS="--seed 2 --store sqlite".
+chaos: .venv/installed-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.domain.soak $(ARGS)
 
 bench-simulator: .venv/installed-dev
 	$(BIN)/python -m benchmarks.simulator

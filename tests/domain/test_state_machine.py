@@ -2,6 +2,7 @@
 
 import os
 from datetime import timedelta
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -19,6 +20,11 @@ from tests.support.world import World, commands_for
 
 EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "120"))
 PHASES = [Phase.generate, *([Phase.shrink] if os.getenv("STATE_MACHINE_SHRINK") else [])]  # Shrinking takes minutes.
+FLEETS = [
+    ([("v5p", 5), ("v5p", 2)], "v5p", ["2x2x1", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x4x8T", "4x4x12", "4x8x8T"]),
+    ([("v4", 2)], "v4", ["2x2x2", "2x4x4", "4x4x4", "4x4x8"]),
+    (["v6e"], "v6e", ["1x1", "2x2", "2x4", "4x4", "8x8", "8x16", "16x16"]),
+]
 names = st.sampled_from(["a", "b", "c", "d", "e"])
 choices = st.integers(0, 10_000)
 
@@ -26,6 +32,11 @@ choices = st.integers(0, 10_000)
 def pick(items, choice):
     items = list(items)
     return items[choice % len(items)]
+
+
+@cache
+def ids_inside(pod, unit, kind):
+    return [part.id for part in (unit, *parts_inside(pod, unit)) if part.kind == kind]
 
 
 def machine(fleet, accelerator, topologies):
@@ -209,20 +220,12 @@ def machine(fleet, accelerator, topologies):
             pod = hardware.pods[unit.pod]
             if kind == "switch":
                 return pod.switches
-            return [part.id for part in (unit, *parts_inside(pod, unit)) if part.kind == kind]
+            return ids_inside(pod, unit, kind)
 
     return FleetMachine
 
 
-@pytest.mark.parametrize(
-    ("fleet", "accelerator", "topologies"),
-    [
-        ([("v5p", 5), ("v5p", 2)], "v5p", ["2x2x1", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x4x8T", "4x4x12", "4x8x8T"]),
-        ([("v4", 2)], "v4", ["2x2x2", "2x4x4", "4x4x4", "4x4x8"]),
-        (["v6e"], "v6e", ["1x1", "2x2", "2x4", "4x4", "8x8", "8x16", "16x16"]),
-    ],
-    ids=["two-pods", "no-spares", "2d"],
-)
+@pytest.mark.parametrize(("fleet", "accelerator", "topologies"), FLEETS, ids=["two-pods", "no-spares", "2d"])
 @pytest.mark.timeout(EXAMPLES * 2)
 def test_invariants_hold_after_every_step_and_the_healed_fleet_settles(fleet, accelerator, topologies):
     options = settings(

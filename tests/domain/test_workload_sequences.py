@@ -13,6 +13,7 @@ from slicewright.domain.workloads.requests import ManifestRequest, request_manif
 from slicewright.domain.workloads.spec import Manifests
 from tests.support.manifests import GPU, TPU, WorkloadWorld, gpus, job, job_set, obj, queue, template, tpus
 
+STEPS = 70
 PREEMPTS = {"withinClusterQueue": "LowerOrNewerEqualPriority", "reclaimWithinCohort": "Any"}
 QUEUES = [
     *queue("g1", 24, cohort="g", preemption=PREEMPTS),
@@ -100,7 +101,7 @@ def check(world):
 def test_a_sequence(tmp_path, seed):
     world, draw = WorkloadWorld(tmp_path, ("tpu7x", 3)), random.Random(seed)
     world.apply(*QUEUES)
-    for number in range(70):
+    for number in range(STEPS):
         with suppress(SlicewrightError):
             step(world, draw, number)
         world.write()
