@@ -20,7 +20,8 @@ def choose_victims(draft: Draft, workload: Workload, queue: ClusterQueue) -> lis
     candidates = _candidates(draft.fleet, workload, queue, contested)
     own = [each for each in candidates if each.admission and each.admission.cluster_queue == queue.name]
     # A queue takes back only what is its own, so one that reclaims may not borrow as well.
-    attempts = [(candidates, False), (own, True)] if own != candidates else [(own, True)]
+    may_borrow = not _a_lender_waits(draft.fleet, queue)
+    attempts = [(candidates, False), (own, may_borrow)] if own != candidates else [(own, may_borrow)]
     for pool, borrow in attempts:
 
         def fits(gone: list[Workload], borrow: bool = borrow) -> bool:
@@ -40,6 +41,16 @@ def choose_victims(draft: Draft, workload: Workload, queue: ClusterQueue) -> lis
                         victims = rest if fits(rest) else victims
                     return victims
     return []
+
+
+def _a_lender_waits(fleet: Fleet, queue: ClusterQueue) -> bool:
+    """Then nobody is evicted to make way for a borrower.
+
+    The lender would evict the borrower in turn, and two queues that both do this would go round for ever.
+    """
+    pending = (each for each in fleet.cluster.workloads.values() if each.state is WorkloadState.PENDING)
+    waiting = filter(None, (fleet.cluster.queues.cluster_queue_of(each.spec) for each in pending))
+    return any(other.name != queue.name and queue.shares_with(other) and other.reclaims != "Never" for other in waiting)
 
 
 def _candidates(

@@ -92,6 +92,31 @@ def test_a_preemptor_that_is_not_its_queues_head_still_gets_what_it_freed(world)
     assert (world.running(), len(world.workload("borrower").evictions)) == ({"owner"}, 1)
 
 
+@pytest.mark.parametrize("residents", [0, 1])
+def test_two_queues_that_preempt_and_reclaim_do_not_evict_each_other_for_ever(world, residents):
+    preemption = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
+    for name in "ab":
+        world.apply(*queue(name, 16 + 8 * residents, flavor="plain", cohort="c", preemption=preemption))
+        if residents:
+            world.apply(job(f"resident-{name}", 1, template({GPU: 8}), name, "high"))
+    world.apply(
+        *(job(f"large-{name}", 3, template({GPU: 8}), name) for name in "ab"),
+        *(job(f"small-{name}", 2, template({GPU: 8}), name, "low") for name in "ab"),
+    )
+    position = world.fleet.position
+    world.write()
+    assert world.fleet.position == position
+
+
+def test_a_workload_preempts_in_order_to_borrow_while_no_lender_waits(world):
+    world.apply(
+        *queue("a", 8, cohort="c", **WITHIN), *queue("b", 8, cohort="c", preemption={"reclaimWithinCohort": "Any"})
+    )
+    world.apply(job("low", 1, ANYWHERE, "a", "low"))
+    world.apply(job("urgent", 2, ANYWHERE, "a", "high"))
+    assert world.running() == {"urgent"}
+
+
 def test_a_flavor_without_a_topology_checks_quota_only(world):
     world.apply(*queue("q", 800, flavor="plain"), job("huge", 100, template({GPU: 8}), "q"))
     assert (world.running(), world.nodes("huge")) == ({"huge"}, [])
