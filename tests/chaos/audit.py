@@ -1,0 +1,115 @@
+"""The checks, made from outside: on the log, the fabric, and what callers were told. Each yields its findings."""
+
+from collections import Counter
+from itertools import groupby
+
+from slicewright.adapters.journal import Journal
+from slicewright.client.verification import verify
+from slicewright.domain.fleet import Fleet
+from slicewright.domain.groups.census import Census
+from slicewright.domain.groups.events import OperationRefused
+from slicewright.domain.invariants import check_log
+from slicewright.domain.scheduling.admission import waiting_reasons
+from slicewright.domain.slices.events import RequestRefused, SliceEvent
+from tests.chaos.operations import GONE, THERE
+
+
+def audit(store, fabric, receipts):
+    """For a fleet that is at rest."""
+    journal = Journal(store)
+    records = list(journal.records())
+    if broken := [*check_requests(records, receipts), *check_every_position(records)]:
+        return broken  # Such a log may not even fold.
+    return [*check_effects(journal, records, receipts), *(each.message for each in verify(journal, fabric).violations)]
+
+
+def check_requests(records, receipts):
+    for request_id, times in Counter(record.request_id for record in records if record.request_id).items():
+        if times > 1:
+            yield f"request {request_id} took effect {times} times"
+    by_position = {record.position: record for record in records}
+    for shown in receipts.acknowledged:
+        if by_position.get(shown.position) != shown:
+            yield f"request {shown.request_id} was acknowledged at position {shown.position}, and is not there now"
+
+
+def check_every_position(records):
+    """Stops at the first position that is wrong. One append's records share their time and their author."""
+    fleet = Fleet()
+    for _, append in groupby(records, key=lambda record: (record.time, record.author)):
+        for record in append:
+            if record.position != fleet.position + 1:
+                yield f"position {fleet.position + 1} is missing"
+                return
+            fleet.apply(record)
+            if shared := _shared_chips(fleet):
+                yield f"at position {fleet.position}, chips of {shared} have two owners"
+                return
+        if violations := list(check_log(fleet)):
+            yield from (f"at position {fleet.position}, {each.message}" for each in violations)
+            return
+
+
+def _shared_chips(fleet):
+    taken = Counter()
+    for slice_ in fleet.slices.values():
+        for unit, chips in slice_.held.items():
+            if taken[unit] & chips:
+                return unit
+            taken[unit] |= chips
+    return None
+
+
+def check_effects(journal, records, receipts):
+    """The fleet is what the last accepted request for each thing asked for."""
+    wanted = {}
+    for record in accepted(records, receipts):
+        leaves = receipts.sent[record.request_id].leaves
+        if isinstance(record.event, SliceEvent) and GONE not in leaves.values() and journal.standing(record).failure:
+            leaves = dict.fromkeys(leaves)  # Its caller is told that it failed, so it promises nothing.
+        wanted |= leaves
+    facts = facts_of(journal.current())
+    for name in sorted(wanted.keys() | facts.keys()):
+        asked, found = wanted.get(name, GONE), facts.get(name, GONE)
+        if asked not in (None, found):
+            yield f"{name} is {found}, but the last accepted request left it {asked}"
+
+
+def accepted(records, receipts):
+    ours = (record for record in records if record.request_id in receipts.sent)
+    return [record for record in ours if not isinstance(record.event, RequestRefused | OperationRefused)]
+
+
+def facts_of(fleet):
+    facts = {f"workload {key}": THERE for key in fleet.cluster.workloads}
+    for name, slice_ in fleet.slices.items():
+        if not slice_.spec.owner:
+            facts[f"slice {name}"] = "x".join(map(str, slice_.wanted_shape.dims))
+    for group in fleet.compute.groups.values():
+        facts[f"size of {group.ref.name}"] = group.size
+        facts[f"template of {group.ref.name}"] = group.config.goal.base.template.name
+    return facts
+
+
+def check_settled(fleet, pulse):
+    """Nothing is in a passing state, unless it waits for capacity and says so. All faults must have been mended."""
+    if fleet.hardware.health_cursor < pulse.health_cursor or fleet.hardware.faults:
+        yield "the log is behind the fabric's health"
+    waiting = waiting_reasons(fleet)
+    for name, slice_ in fleet.slices.items():
+        if slice_.change and (name not in waiting or waiting[name].cause == "health"):
+            yield f"{name} is still {slice_.state}"
+    for group in fleet.compute.groups.values():
+        census = Census(fleet, group)
+        if not (census.is_stable and census.is_reached) and not group.stall:
+            yield f"the group {group.ref.name} is still changing"
+    for key, workload in fleet.cluster.workloads.items():
+        if workload.state in ("STARTING", "STOPPING") or (workload.state == "PENDING" and not workload.cause):
+            yield f"{key} is still {workload.state}"
+
+
+def check_empty(fleet, inventory):
+    if left := [*fleet.slices, *fleet.compute.groups, *fleet.cluster.workloads, *fleet.hardware.ledger.used]:
+        yield f"the log still has {left}"
+    if inventory.circuits or inventory.vms:
+        yield f"the fabric still holds {len(inventory.circuits)} circuits and {len(inventory.vms)} VMs"

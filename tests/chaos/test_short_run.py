@@ -1,0 +1,14 @@
+from tests.chaos.run import run_chaos
+from tests.support.postgres import LocalPostgres, skip_or_fail
+
+BLOWS = ["workers killed", "workers frozen", "kills of Temporal", "kills of PostgreSQL", "workflows terminated"]
+
+
+async def test_nothing_is_lost_or_leaked_through_one_blow_of_each_kind(temporal_binary, tmp_path):
+    if not LocalPostgres.is_installed():
+        skip_or_fail("PostgreSQL is not installed, and this test kills one of its own")
+    report = await run_chaos(
+        tmp_path, "postgresql", seed=4, operations=18, workers=2, operations_per_blow=4, longest_blow_seconds=1
+    )
+    assert report.findings == []
+    assert [name for name in (*BLOWS, "accepted", "sent again on purpose") if not report.figures[name]] == []
