@@ -104,6 +104,7 @@ class Draft:
         self.now = max(now, fleet.time)
         self.author = author
         self.records: list[Record] = []
+        self._owns_fleet = False
         self.line_served_at = -1
         """The fleet's `line_changed_at` when waiters last had their turn. Until it moves, they need no other."""
 
@@ -112,9 +113,9 @@ class Draft:
         return self.fleet.generation + 1
 
     def following(self, now: datetime) -> "Draft":
-        """The next decision of a writer that knows itself to be the only one."""
+        """The next decision of the only writer, who keeps no earlier fleet. So it changes this one in place."""
         draft = Draft(self.fleet, now, self.author)
-        draft.line_served_at = self.line_served_at
+        draft.line_served_at, draft._owns_fleet = self.line_served_at, True
         return draft
 
     def fork(self) -> "Draft":
@@ -130,7 +131,7 @@ class Draft:
 
     def emit(self, event: Event, *, cause: int | None = None, request_id: str | None = None) -> int:
         """Add an event and return its position. Unless it is a request, a slice's event follows from its last."""
-        if not self.records:
+        if not self.records and not self._owns_fleet:
             self.fleet = self.fleet.copy()
         if cause is None and request_id is None and isinstance(event, SliceEvent):
             cause = self.slice(event.name).position

@@ -35,6 +35,10 @@ class Seeker(NamedTuple):
     blocks: Blocks | None = None
 
 
+def is_clear(mask: int, closed: int, cut_links: Iterable[int]) -> bool:
+    return not mask & closed and all(ends & mask != ends for ends in cut_links)
+
+
 class Room:
     """`taken` and `outages` can each be left out, to ask what would fit without them."""
 
@@ -56,12 +60,13 @@ class Room:
             if hardware.drains or hardware.maintenance:
                 withdrawn = union(*({each.part.unit: each.part.chips} for each in hardware.withdrawals()))
                 self._close(without(withdrawn, seeker.held) if seeker.stays_on_withdrawn else withdrawn)
-        if not seeker.may_take_spares:
+        if not seeker.may_take_spares and any(pod.spares for pod in self.pods):
             self._close(dict.fromkeys(self.spare_units(), self._whole))
         self._close(seeker.avoided)
         if taken:
             self._close(without(seeker.claimed, seeker.held))
-            self._close(self._hosts_split_otherwise())
+            if self.shape.chips < prod(self._grid.host_size):
+                self._close(self._hosts_split_otherwise())
 
     def spare_units(self) -> list[str]:
         """Spares are a number, not certain cubes: when a repair takes one, the next to be freed replaces it."""
@@ -81,9 +86,11 @@ class Room:
         return [unit for unit in self.units_in(pod) if closed.get(unit) != whole]
 
     def is_open(self, unit: str, mask: int) -> bool:
-        if self._closed.get(unit, 0) & mask:
-            return False
-        return all(ends & mask != ends for ends in self._cut_links.get(unit, ()))
+        return is_clear(mask, *self.obstacles(unit))
+
+    def obstacles(self, unit: str) -> tuple[int, tuple[int, ...]]:
+        """Its closed chips, and the ends of each of its cut links."""
+        return self._closed.get(unit, 0), tuple(self._cut_links.get(unit, ()))
 
     def is_pristine(self, unit: str) -> bool:
         return unit not in self._closed and unit not in self._cut_links
@@ -132,9 +139,11 @@ class Room:
         return self._grid.boxes(self.shape.box)
 
     def _close(self, chips: Chips) -> None:
+        if not chips:
+            return
         if set(chips.values()) == {self._whole}:  # As a claim on a pod is. This way is ten times as fast.
             self._closed.update(chips)
-        elif chips:
+        else:
             self._closed = union(self._closed, chips)
 
     def _close_broken(self, faults: Iterable[Outage]) -> None:
@@ -147,8 +156,6 @@ class Room:
     def _hosts_split_otherwise(self) -> Chips:
         """A host carries VMs of one size, so one-chip and four-chip VMs never share one."""
         grid = self._grid
-        if self.shape.chips >= prod(grid.host_size):
-            return {}
         closed: dict[str, int] = {}
         for unit in (unit for pod in self.pods for unit in pod.units):
             other_size = sum(

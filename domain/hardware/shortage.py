@@ -68,6 +68,8 @@ def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cau
         return Cause.CAPACITY, f"this fleet has no {shape.accelerator} pod" + (
             f", only {', '.join(present)}" if present else ""
         )
+    if room.has_space():
+        return Cause.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
     if not could_ever_fit(hardware, seeker):
         largest = max(room.pods, key=lambda pod: pod.cubes - pod.spares)
         return (
@@ -75,8 +77,6 @@ def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cau
             f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest.cubes}"
             + (f", of which {largest.spares} are held back as spares" if largest.spares else ""),
         )
-    if room.has_space():
-        return Cause.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
     need = _need(room)
     if any(pod.spares for pod in room.pods) and Room(hardware, unclaimed._replace(may_take_spares=True)).has_space():
         return Cause.CAPACITY, f"{need}; it would fit but for the cubes that are held back as spares"

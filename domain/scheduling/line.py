@@ -185,19 +185,23 @@ def _useful_chips(hardware: Hardware, seeker: Seeker) -> Chips:
     """
     seeker = seeker._replace(avoided={}, may_take_spares=True)
     shape, whole = seeker.shape, seeker.shape.model.grid.whole
-    now, emptied = Room(hardware, seeker), Room(hardware, seeker, taken=False)
+    emptied = Room(hardware, seeker, taken=False)
     if seeker.blocks and shape.is_super_slice:
-        blocks = [block for pod in now.pods for block in seeker.blocks.in_pod(pod, shape.unit_count)]
-        return dict.fromkeys(max(list(filter(emptied.are_pristine, blocks)) or blocks, key=now.open_chips_among), whole)
-    pod, *others = (pod for pod in now.pods if pod.chips >= shape.chips and now.units_in(pod))
+        blocks = [block for pod in emptied.pods for block in seeker.blocks.in_pod(pod, shape.unit_count)]
+        return dict.fromkeys(
+            max(list(filter(emptied.are_pristine, blocks)) or blocks, key=Room(hardware, seeker).open_chips_among),
+            whole,
+        )
+    pod, *others = (pod for pod in emptied.pods if pod.chips >= shape.chips and emptied.units_in(pod))
     if others:
+        now = Room(hardware, seeker)
         pod = max(pod, *others, key=lambda pod: (emptied.count_in(pod) > 0, now.open_chip_count(pod)))
     if shape.is_super_slice:
         healthy = emptied.whole_units(pod)
         return dict.fromkeys(healthy if len(healthy) >= shape.unit_count else pod.units, whole)
     useful = {
         unit: mask
-        for unit in now.units_in(pod)
+        for unit in emptied.units_in(pod)
         if (mask := whole if emptied.is_pristine(unit) else sum(box.mask for box in emptied.open_boxes(unit)))
     }
-    return useful or dict.fromkeys(now.units_in(pod), whole)
+    return useful or dict.fromkeys(emptied.units_in(pod), whole)

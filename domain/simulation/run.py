@@ -177,13 +177,13 @@ class Run:
             self._on_records(records)
         self.accounts.counts["events"] += len(records)
         is_damaged: dict[str, bool] = {}
-        for record in records:
-            if isinstance(event := record.event, SliceEvent):
+        for event in (record.event for record in records):
+            if isinstance(event, SliceEvent):
                 is_damaged[event.name] = is_damaged.get(event.name) or isinstance(event, SliceDamaged)
+            elif isinstance(event, PartEvent):
+                self._vacancy.note_outages(self.fleet.hardware)
         for name, damaged in is_damaged.items():
             self._follow_slice(self._trainings[name], self.fleet.slices.get(name), damaged)
-        if any(isinstance(record.event, PartEvent) for record in records):
-            self._vacancy.note_outages(self.fleet.hardware)
 
     def _follow_slice(self, training: Training, slice_: Slice | None, is_damaged: bool) -> None:
         training.charge(self._now)
