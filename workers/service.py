@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
-from datetime import timedelta
 from socket import socket
 
 import structlog
@@ -21,6 +20,7 @@ from ..client.launcher import RPC_TIMEOUT, connect_to_temporal
 from ..domain.errors import StackUnreachable, StorageBusy
 from ..web.app import create_app, create_health_app
 from ..web.server import serve
+from .drain import Drain
 from .tasks import first_to_end
 from .worker import work
 
@@ -34,12 +34,14 @@ async def run_worker(
     """Until cancelled, when it takes no new work and gives what it has `drain_seconds` to end."""
     home.require_temporal()
     connected: list[tuple[Client, Stores]] = []
+    drain = Drain(settings.drain_seconds)
 
     async def stack_leaves(address: str) -> None:
         """While `up` is down, its port may be another fleet's."""
         while (live := home.find_temporal()) and live.address == address:  # noqa: ASYNC110
             await asyncio.sleep(0.2 if live.is_embedded else 3_600)
         _log.warning("the stack has stopped, so this worker waits for it")
+        drain.skip()
 
     async def checks() -> dict[str, bool]:
         return await check_health(*connected[0]) if connected else UNCONNECTED
@@ -56,7 +58,6 @@ async def run_worker(
                         await _add_search_attributes(client)
                     connected[:] = [(client, stores)]
                     on_ready(client.service_client.config.target_host)
-                    drain = timedelta(seconds=settings.drain_seconds)
                     working = work(client, stores, settings, profiles_only=profiles_only, drain=drain)
                     await first_to_end(working, stack_leaves(temporal.address))
                 except (

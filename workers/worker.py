@@ -23,35 +23,37 @@ from ..adapters.home import Stores
 from ..adapters.process_pool import ProcessPool, pool_size
 from ..adapters.settings import Settings
 from ..workflows.registry import WORKFLOWS, sandbox
+from .drain import Drain
 from .tasks import first_to_end
 from .watcher import Watcher
 
 
 async def work(
-    client: Client, stores: Stores, settings: Settings, *, profiles_only: bool = False, drain: timedelta = timedelta()
+    client: Client, stores: Stores, settings: Settings, *, profiles_only: bool = False, drain: Drain | None = None
 ) -> None:
-    """Until cancelled. Activities that have begun then get `drain` to end in."""
+    """Until cancelled."""
+    drain = drain or Drain()
     duties = [] if profiles_only else [_control(client, stores, settings, drain)]
     if profiles_only or settings.profile_processes != 0:
         duties.append(_parse_profiles(client, stores, settings, drain))
     await first_to_end(*duties)
 
 
-async def _parse_profiles(client: Client, stores: Stores, settings: Settings, drain: timedelta) -> None:
+async def _parse_profiles(client: Client, stores: Stores, settings: Settings, drain: Drain) -> None:
     with ProcessPool(pool_size(settings.profile_processes or None)) as pool:
         worker = Worker(
             client,
             task_queue=PROFILE_QUEUE,
             activities=_activities_of(ProfileWork(stores.profiles, pool)),
-            interceptors=[ErrorPolicy()],
-            graceful_shutdown_timeout=drain,
+            interceptors=[drain, ErrorPolicy()],
+            graceful_shutdown_timeout=drain.timeout,
             max_concurrent_activities=pool.size,  # What it cannot start at once is left for other machines.
             max_heartbeat_throttle_interval=timedelta(seconds=1),
         )
         await worker.run()
 
 
-async def _control(client: Client, stores: Stores, settings: Settings, drain: timedelta) -> None:
+async def _control(client: Client, stores: Stores, settings: Settings, drain: Drain) -> None:
     """Serve the main task queue, and watch the fleet."""
     plane = ControlPlane(stores.journal, stores.fabric, Drivers(client))
     commands, grace = FabricCommands(stores.fabric), timedelta(seconds=settings.grace_seconds)
@@ -68,8 +70,8 @@ async def _control(client: Client, stores: Stores, settings: Settings, drain: ti
         workflows=WORKFLOWS,
         activities=[activity for holder in steps for activity in _activities_of(holder)],
         workflow_runner=sandbox(),
-        interceptors=[ErrorPolicy()],
-        graceful_shutdown_timeout=drain,
+        interceptors=[drain, ErrorPolicy()],
+        graceful_shutdown_timeout=drain.timeout,
         max_concurrent_activities=1_000,  # They only wait for the fabric.
         # How long a dead worker keeps its cached workflows from the others. The default is 10 s.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
