@@ -29,6 +29,7 @@ _ATTEMPTS = 50
 _ROWS_AT_ONCE = 2_000
 _CACHES = ("snapshots", "profile_summaries")
 """Tables whose rows do not make a store one that is in use."""
+_HOW_TO_SET_ASIDE = "Set it aside first: move events.db* away, or rename the schema slicewright_events."
 
 Row = tuple[str, str, dict[str, Any]]
 """Its store, its table, and its values."""
@@ -61,13 +62,15 @@ def import_fleet(home: Home, path: Path, *, log_only: bool) -> Counter[str]:
     with ExitStack() as opened:
         stores = opened.enter_context(closing(home.create_stores()))
         databases = _databases(opened, home, stores.journal.store, stores.fabric)
+        if log_only and not stores.fabric.sites():
+            raise Conflict(f"{home.fabric} has no fabric for the log to stand beside. Leave out --log-only.")
         if log_only:
             databases = {"events": databases["events"]}
         for name, database in databases.items():
-            if schemas.get(name) != database.version:
+            if (version := schemas.get(name, 0)) != database.version:
+                advice = "Upgrade slicewright" if version > database.version else "Import it with its own release first"
                 raise StorageError(
-                    f"{path} has version {schemas.get(name)} of the {name} store, and this release takes "
-                    f"{database.version}. Upgrade slicewright."
+                    f"{path} has version {version} of the {name} store, not {database.version}. {advice}."
                 )
         # They commit in reverse, so the fabric, by which a fleet is known to be set up, comes last.
         order = sorted(databases, key=lambda name: name != "fabric")
@@ -76,9 +79,8 @@ def import_fleet(home: Home, path: Path, *, log_only: bool) -> Counter[str]:
             if _has_rows(
                 connection, (each for each in databases[name].tables.sorted_tables if each.name not in _CACHES)
             ):
-                raise Conflict(
-                    f"{getattr(home, name)} is not empty, and was left untouched. Import into a new home or database."
-                )
+                advice = _HOW_TO_SET_ASIDE if log_only else "Import into a new home or database."
+                raise Conflict(f"{getattr(home, name)} is not empty, and was left untouched. {advice}")
         counts = Counter[str]()
         for (store, name), rows in groupby(_rows(path), key=lambda row: row[:2]):
             while store in writing and (some := [row for _, _, row in islice(rows, _ROWS_AT_ONCE)]):
@@ -100,6 +102,7 @@ def _write(path: Path, databases: Mapping[str, Database], views: Mapping[str, Co
     counts, digest = Counter[str](), hashlib.sha256()
     draft = path.with_name(f".export-{os.getpid()}.part")
     try:
+        draft.touch(mode=0o600)
         with draft.open("wb") as raw:
             with gzip.GzipFile(filename="", fileobj=raw, mode="wb", compresslevel=3) as file:
 
@@ -124,6 +127,9 @@ def _write(path: Path, databases: Mapping[str, Database], views: Mapping[str, Co
             raw.flush()
             os.fsync(raw.fileno())
         draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)  # Or a power cut could take the new name away.
+        os.close(folder)
     except OSError as error:
         raise InvalidRequest(f"{path} cannot be written: {error.strerror}.") from None
     finally:

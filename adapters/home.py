@@ -53,6 +53,7 @@ class Home:
             return Schema(url, f"slicewright_{name}") if url else self.path / f"{name}.db"
 
         self.events = store("events")
+        self._database = str(self.events) if url else ""
         self.fabric = store("fabric")
         self.profiles = profiles or store("profiles")
         self.temporal = self.path / "temporal.db"
@@ -133,7 +134,7 @@ class Home:
     @contextmanager
     def advertise(self, addresses: Addresses) -> Generator[None]:
         draft = self._addresses.with_suffix(".new")
-        draft.write_text(json.dumps(asdict(addresses)))
+        draft.write_text(json.dumps(asdict(addresses) | {"database": self._database}))
         draft.replace(self._addresses)
         with self._ready_lock.open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -149,7 +150,9 @@ class Home:
 
     def last_addresses(self) -> Addresses | None:
         try:
-            return Addresses(**json.loads(self._addresses.read_text()))
+            fields = dict(json.loads(self._addresses.read_text()))
+            # A stack that ran here on other stores is another fleet's.
+            return Addresses(**fields) if fields.pop("database", "") == self._database else None
         except (OSError, ValueError, TypeError):
             return None
 

@@ -31,15 +31,16 @@ class Journal:
 
     def current(self) -> Fleet:
         with self._turn:
+            self._fleet = self._fold(self._fleet) if self._fleet is not None else None
             if self._fleet is None:
-                self._fleet = self._from_snapshot()
-                self._snapshot_position = self._fleet.position
-            self._fleet = self._fold(self._fleet)
+                start = self._from_snapshot()
+                self._snapshot_position = start.position
+                self._fleet = self._fold_from(start)
             return self._fleet
 
     def at(self, position: int, *, use_snapshot: bool = True) -> Fleet:
         start = self._from_snapshot() if use_snapshot else Fleet()
-        return self._fold(start if start.position <= position else Fleet(), position)
+        return self._fold_from(start if start.position <= position else Fleet(), position)
 
     def write(self, author: Author, decide: Callable[[Draft], None]) -> Draft:
         """Catch up, decide and append. `decide` runs again whenever another process got in first."""
@@ -89,9 +90,17 @@ class Journal:
         fleet = restore_snapshot(snapshot) if snapshot else None
         return fleet if fleet and fleet.position <= self.store.head() else Fleet()
 
-    def _fold(self, start: Fleet, until: int | None = None) -> Fleet:
-        fleet = start
-        for record in self.records(start.position):
+    def _fold_from(self, start: Fleet, until: int | None = None) -> Fleet:
+        fleet = self._fold(start, until) or self._fold(Fleet(), until)
+        assert fleet is not None
+        return fleet
+
+    def _fold(self, start: Fleet, until: int | None = None) -> Fleet | None:
+        """None if the log no longer has the event that `start` ends with, as after a restore or a failover."""
+        fleet, records = start, self.records(max(start.position - 1, 0))
+        if start.position and ((last := next(records, None)) is None or last[:2] != (start.position, start.time)):
+            return None
+        for record in records:
             if until is not None and record.position > until:
                 break
             if record.position != fleet.position + 1:

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from slicewright.adapters.home import Home
+from slicewright.adapters.home import Addresses, Home
 from slicewright.adapters.settings import Settings, load_settings
 from slicewright.cli.main import build_app
 from slicewright.workers.logs import _hiding
@@ -52,3 +52,11 @@ def test_ports_are_on_loopback_the_image_is_not_root_and_workers_have_time_to_dr
     assert re.findall(r"^USER (.+)$", DOCKERFILE, re.MULTILINE) == ["10001"]
     assert options_of(json.loads(re.search(r"^CMD (.+)$", DOCKERFILE, re.MULTILINE)[1]))["health_port"]
     assert float(SERVICES["worker"]["stop_grace_period"].removesuffix("s")) > load_settings().drain_seconds
+
+
+def test_a_local_stack_is_never_taken_for_that_of_a_database(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEMPORAL_ADDRESS", "127.0.0.1:1")
+    with Home(tmp_path).advertise(Addresses("127.0.0.1:2", "", "")):
+        assert Home(tmp_path).require_temporal() == ("127.0.0.1:2", True)
+        assert Home(tmp_path, database="postgresql://127.0.0.1/fleet").require_temporal() == ("", False)
+    assert Home(tmp_path).find_temporal() is None

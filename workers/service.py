@@ -33,7 +33,8 @@ async def run_worker(
 ) -> None:
     """Until cancelled, when it takes no new work and gives what it has `drain_seconds` to end."""
     home.require_temporal()
-    connected: list[tuple[Client, Stores]] = []
+    client: Client | None = None
+    stores: Stores | None = None
     drain = Drain(settings.drain_seconds)
 
     async def stack_leaves(address: str) -> None:
@@ -44,7 +45,7 @@ async def run_worker(
         drain.skip()
 
     async def checks() -> dict[str, bool]:
-        return await check_health(*connected[0]) if connected else UNCONNECTED
+        return await check_health(client, stores) if stores else UNCONNECTED
 
     async with AsyncExitStack() as opened:
         if health:
@@ -56,7 +57,6 @@ async def run_worker(
                     client = await connect_to_temporal(temporal)
                     if not temporal.is_embedded:
                         await _add_search_attributes(client)
-                    connected[:] = [(client, stores)]
                     on_ready(client.service_client.config.target_host)
                     working = work(client, stores, settings, profiles_only=profiles_only, drain=drain)
                     await first_to_end(working, stack_leaves(temporal.address))
@@ -66,7 +66,7 @@ async def run_worker(
                     RuntimeError,
                 ) as error:  # The last is how Temporal's worker gives up.
                     _log.warning(f"waiting for Temporal: {error}")
-                connected.clear()
+                client = None
             await asyncio.sleep(RETRY_SECONDS)
 
 

@@ -53,12 +53,14 @@ async def recover(
         if not recovery.was_behind:
             out.line("The log is not behind the fabric. There is nothing to recover.")
             return
-        rows = [(each.name, each.vms, each.circuits, listed(each.units)) for each in recovery.quarantined]
-        out.table(("QUARANTINED", "VMS", "CIRCUITS", "ON"), rows, empty="No hardware needs a quarantine.")
+        rows = [(each.name, each.vms, each.circuits, listed(each.units), each.owner) for each in recovery.quarantined]
+        out.table(("QUARANTINED", "VMS", "CIRCUITS", "ON", "OWNER"), rows, empty="No hardware needs a quarantine.")
         if recovery.lost:
             out.line(f"In the log, but gone from the fabric: {', '.join(recovery.lost)}. Repair or delete each.")
-        if rows:
-            out.line("Quarantined VMs keep running. `slice delete NAME` stops them and frees their hardware.")
+        if not all(each.owner for each in recovery.quarantined):
+            out.line("Those with no owner keep running. `slice delete NAME` stops them and frees their hardware.")
+        if any(each.owner for each in recovery.quarantined):
+            out.line("An owner treats its slice as failed: it may stop those VMs at once, and make new ones.", "yellow")
         out.line("Nothing was changed." if dry_run else "Changes can go on.", "bold")
 
     out.result(recovery, for_people)

@@ -23,6 +23,8 @@ class Quarantine:
     units: list[str]
     vms: int
     circuits: int
+    owner: str | None
+    """A group or workload of the log. It treats the slice as any that has FAILED, and so may stop its VMs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +72,15 @@ def recover(draft: Draft, inventory: Inventory) -> Recovery:
         elif known:
             spec = replace(known.spec, shape=spec.shape)
         draft.emit(SliceQuarantined(name, spec, chips), cause=cause)
-        quarantined.append(Quarantine(name, list(chips), len(holding.vms), len(holding.circuits)))
+        quarantined.append(
+            Quarantine(
+                name,
+                list(chips),
+                len(holding.vms),
+                len(holding.circuits),
+                spec.owner and f"{spec.owner.kind} {spec.owner.name}",
+            )
+        )
     return Recovery(True, quarantined, sorted(set(outdated) - set(found)))
 
 

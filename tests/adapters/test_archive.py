@@ -49,6 +49,8 @@ def test_nothing_is_ever_written_over(exported, tmp_path):
         export_fleet(Home(tmp_path / "old"), exported)
     with pytest.raises(Conflict, match="not empty"):
         import_fleet(Home(tmp_path / "old"), exported, log_only=True)
+    with pytest.raises(Conflict, match="Leave out --log-only"):
+        import_fleet(Home(tmp_path / "new"), exported, log_only=True)
 
 
 async def test_a_log_alone_is_restored_beside_its_fabric(exported, tmp_path):

@@ -10,7 +10,7 @@ from slicewright.adapters.event_store.sql import SqlEventStore
 from slicewright.adapters.journal import Journal
 from slicewright.domain.errors import StorageError
 from slicewright.domain.events import Author
-from slicewright.domain.hardware.events import HardwareDrained
+from slicewright.domain.hardware.events import HardwareDrained, HardwareUndrained
 from tests.support.world import World
 
 
@@ -94,3 +94,15 @@ def test_a_gap_in_the_log_is_an_error(store, tmp_path):
         connection.execute("DELETE FROM events WHERE position = 4")
     with pytest.raises(StorageError, match="event 4 is missing"):
         Journal(store).current()
+
+
+@pytest.mark.parametrize("regrown", [0, 50])
+def test_a_process_that_outlives_a_restore_drops_what_the_log_has_lost(store, tmp_path, regrown):
+    survivor = Journal(store)
+    assert survivor.current().slices
+    with closing(sqlite3.connect(tmp_path / "events.db")) as connection, connection:
+        connection.execute("DELETE FROM events WHERE position > 1")
+    other = Journal(store)
+    other.write(Author(), lambda draft: [draft.emit(HardwareUndrained("any")) for _ in range(regrown)])
+    assert survivor.current() == other.current()
+    assert (survivor.current().position, survivor.current().slices) == (1 + regrown, {})
