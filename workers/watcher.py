@@ -19,6 +19,8 @@ from ..domain.events import Driver
 
 TICK_SECONDS = 0.1
 LONGEST_BACKOFF_SECONDS = 10.0
+RECONCILE_TIMEOUT = timedelta(seconds=30)
+"""Signals pile up on a run that overloaded workers cannot advance, until none can. A new run starts with one."""
 _log = structlog.get_logger()
 
 
@@ -75,6 +77,7 @@ class Watcher:
             id=RECONCILE_ID,
             task_queue=TASK_QUEUE,
             task_timeout=TASK_TIMEOUT,
+            execution_timeout=RECONCILE_TIMEOUT,
             start_signal=WAKE_SIGNAL,
             static_summary="Record health, admit waiters and start missing workflows",
             rpc_timeout=RPC_TIMEOUT,

@@ -3,10 +3,13 @@
 import asyncio
 import resource
 import sys
+from datetime import timedelta
 
 import pytest
+from temporalio.client import WorkflowExecutionStatus
 
 from slicewright.adapters.event_store.snapshots import restore_snapshot, take_snapshot
+from slicewright.workers import watcher
 from tests.chaos import operations as ops
 from tests.chaos.aftermath import findings_after
 from tests.chaos.audit import facts_of
@@ -95,3 +98,16 @@ async def test_slices_groups_and_workloads_converge_on_the_log_alone_when_tempor
     assert (group["status"]["slicewright"]["upToDate"], facts_of(journal.current())["template of g"]) == (2, "v2")
     assert (await rig.client.workloads.get("w")).state == "RUNNING"
     assert await findings_after(rig, caller) == []
+
+
+async def test_a_reconciler_that_no_worker_can_advance_makes_way_for_a_new_run(rig, monkeypatch):
+    monkeypatch.setattr(watcher, "RECONCILE_ID", "stuck")
+    monkeypatch.setattr(watcher, "TASK_QUEUE", "served-by-nobody")
+    monkeypatch.setattr(watcher, "RECONCILE_TIMEOUT", timedelta(seconds=1))
+    temporal = (await rig.connection.launcher()).temporal
+    await watcher.Watcher(temporal, None, timedelta(seconds=1))._reconcile()
+
+    async def has_timed_out():
+        return (await temporal.get_workflow_handle("stuck").describe()).status is WorkflowExecutionStatus.TIMED_OUT
+
+    await until(has_timed_out)
