@@ -1,6 +1,7 @@
 """Many callers at once, on two workers, against the same load of B."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -28,7 +29,10 @@ async def _compare() -> None:
             await handle.result()
 
         async def both(run: int, calls: int) -> tuple[float, float]:
-            return await _rate(partial(create, run), calls), await _rate(lambda _: stack.run_bare(), calls)
+            ours, bare = await _rate(partial(create, run), calls), await _rate(lambda _: stack.run_bare(), calls)
+            if calls == CREATES:  # This is the longest measure, so it shows that it is getting on.
+                print(f"Run {run + 1}: {ours:.3g} creates and {bare:.3g} of B a second", file=sys.stderr)
+            return ours, bare
 
         await both(RUNS, WARM_UPS)
         ours, bare = map(median, zip(*[await both(run, CREATES) for run in range(RUNS)], strict=True))
