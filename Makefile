@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/slicewright demo
 
+# Three on two cores, since many tests spend their time waiting for a stack.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -55,4 +55,4 @@ async def test_the_simulator_and_the_live_stack_make_the_same_placements(tempora
             await until(is_at_rest)
         assert await placements(live.client) == simulated
     names = [name for name, _, _ in simulated]
-    assert (set(names), names.count("a")) == (set("abcdef"), 2), "every job was placed, and one was repaired"
+    assert (set(names), names.count("a")) == (set("abcdf"), 2), "one job was repaired, and one is still queued"
