@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # Three on two cores, since many tests spend their time waiting for a stack.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

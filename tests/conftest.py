@@ -11,6 +11,20 @@ from tests.support.postgres import new_database, postgres_server
 from tests.support.processes import Shell
 
 KEPT_SETTINGS = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
+SLOW_FILES = (
+    "test_every_step",
+    "test_commands",
+    "test_crashes",
+    "test_groups",
+    "test_readme",
+    "test_replay",
+    "test_up",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files first, so that no process is left with one while the others have finished."""
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
 
 
 @pytest.fixture(scope="session", autouse=True)
