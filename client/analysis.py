@@ -4,6 +4,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from math import isfinite
 from pathlib import Path
 
@@ -94,18 +95,14 @@ def analyze_profiles(
     size = pool_size(settings.profile_processes or None if processes is None else processes)
     location = Home.of(settings, home).profiles_ready()
     entries, settled = find_profiles(request.paths), list[Entry]()
-    store = ProfileStore(location)
-    try:
-        with ProcessPool(min(size, len(entries))) as pool:
-            waiting, running = deque(entries), deque[Future[Entry]]()
-            while waiting or running:
-                while waiting and len(running) < 8 * size:
-                    running.append(pool.submit(settle, waiting.popleft(), all_cores, pool, store))
-                settled.append(running.popleft().result())
-                if on_progress:
-                    on_progress(len(settled), len(entries))
-    finally:
-        store.close()
+    with closing(ProfileStore(location)) as store, ProcessPool(min(size, len(entries))) as pool:
+        waiting, running = deque(entries), deque[Future[Entry]]()
+        while waiting or running:
+            while waiting and len(running) < 8 * size:
+                running.append(pool.submit(settle, waiting.popleft(), all_cores, pool, store))
+            settled.append(running.popleft().result())
+            if on_progress:
+                on_progress(len(settled), len(entries))
     return Analysis(location, settled, requested(request))
 
 

@@ -1,7 +1,7 @@
 """`simulate`: months of a fleet in virtual time. It needs no stack."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import as_completed
 from contextlib import nullcontext
 from pathlib import Path
@@ -46,7 +46,7 @@ def simulate(
     runs: list[tuple[Setup, int, Path | None]] = [(each.setup, number, None) for each in variants for number in numbers]
     runs[0] = (*runs[0][:2], None if save_log is None else Path(save_log).absolute())
     with nullcontext() if save_log is None else reserved(Path(save_log)):
-        done = iter(list(_run_all(runs, size, on_progress or (lambda _done, _total: None))))
+        done = iter(_run_all(runs, size, on_progress or (lambda _done, _total: None)))
     outcomes: list[Outcome] = []
     for name, policy, swept, setup in variants:
         accounts = [next(done) for _ in numbers]
@@ -80,14 +80,13 @@ def run_once(setup: Setup, seed: int, log: Path | None, on_share: Callable[[floa
         return run.to_its_end()
 
 
-def _run_all(
-    runs: Sequence[tuple[Setup, int, Path | None]], processes: int, on_progress: OnProgress
-) -> Iterator[Accounts]:
+def _run_all(runs: Sequence[tuple[Setup, int, Path | None]], processes: int, on_progress: OnProgress) -> list[Accounts]:
     on_progress(0, len(runs))
     if processes == 1 or len(runs) == 1:
-        for done, run in enumerate(runs):
-            yield run_once(*run, lambda share, done=done: on_progress(done + share, len(runs)))
-        return
+        return [
+            run_once(*run, lambda share, done=done: on_progress(done + share, len(runs)))
+            for done, run in enumerate(runs)
+        ]
     with ProcessPool(min(processes, len(runs))) as pool:
         running = [pool.submit(pool.call, run_once, *run) for run in runs]
         try:
@@ -96,4 +95,4 @@ def _run_all(
                 on_progress(done, len(runs))
         except ProcessDied as error:
             raise OperationFailed(f"A run was lost: {error}. With too little memory, use fewer processes.") from None
-    yield from (each.result() for each in running)
+    return [each.result() for each in running]

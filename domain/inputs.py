@@ -37,6 +37,7 @@ def _not_a_flag(value: Any) -> Any:
 
 
 WholeNumber = Annotated[int, BeforeValidator(_not_a_flag)]
+Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def read_choice(choices: Iterable[_Choice], text: str, what: str) -> _Choice:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from .errors import InvalidRequest
 
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
+SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _DURATION_TERM = r"([0-9]+\.?[0-9]*|\.[0-9]+) *(ms|s|m|h|d)"
 LONGEST_DURATION = timedelta(days=3_650)
 _BRIEF = reprlib.Repr()
@@ -39,7 +39,7 @@ def parse_duration(text: str) -> timedelta:
         terms += "s"
     if not re.fullmatch(f"(?:{_DURATION_TERM} *)+", terms):
         raise InvalidRequest(f"{quoted(text)} is not a duration. Write it as 90, 90s, 15m, 1h30m or 2d.")
-    seconds = sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(_DURATION_TERM, terms))
+    seconds = sum(float(number) * SECONDS_IN[unit] for number, unit in re.findall(_DURATION_TERM, terms))
     return as_duration(seconds)
 
 

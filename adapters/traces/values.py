@@ -13,10 +13,9 @@ from dateutil import parser
 from ...domain.errors import InvalidRequest
 from ...domain.fleet import EPOCH
 from ...domain.simulation.scenario import Trace
-from ...domain.text import LONGEST_DURATION, as_utc, parse_duration
+from ...domain.text import LONGEST_DURATION, SECONDS_IN, as_utc, parse_duration
 from .table import Table
 
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
 _GROUPING = "[ '_\u00a0\u2009\u202f\u2019]"
 _NUMBER = re.compile(
     rf"[+-]?(?:[0-9]{{1,3}}(?:(?:[.,]|{_GROUPING})[0-9]{{2,3}})*(?:[.,]|{_GROUPING})[0-9]{{3}}|[0-9]*)(?:[.,][0-9]*)?(?:[eE][+-]?[0-9]+)?"
@@ -47,7 +46,7 @@ def durations(table: Table, column: str, trace: Trace) -> list[float]:
             days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
             return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds).total_seconds()
         if _is_number(text):
-            return number(text) * _UNIT_SECONDS[trace.time_unit]
+            return number(text) * SECONDS_IN[trace.time_unit]
         return parse_duration(text).total_seconds()
 
     return _each(table, column, read, "Write a duration as a number, 1h30m or 1:30:00.")
@@ -55,7 +54,7 @@ def durations(table: Table, column: str, trace: Trace) -> list[float]:
 
 def times(table: Table, column: str, trace: Trace) -> Times:
     if _is_number(table.columns[column][0]):
-        seconds = [value * _UNIT_SECONDS[trace.time_unit] for value in numbers(table, column, trace)]
+        seconds = [value * SECONDS_IN[trace.time_unit] for value in numbers(table, column, trace)]
         if max(seconds) > 1e11:
             raise table.error(seconds.index(max(seconds)), column, "That is past the year 5000. Is `time_unit` right?")
         return Times(seconds, min(seconds) > LONGEST_DURATION.total_seconds())

@@ -5,9 +5,10 @@ from math import prod
 
 from ..errors import InvalidRequest
 from ..hardware.costs import chip_of
+from ..hardware.parts import AXES
 from ..inputs import read_choice
 from .mesh import Mesh, twisted_traffic
-from .quantities import AXES, in_range, read_axes, read_size
+from .quantities import in_range, read_axes, read_size
 from .working import Estimate, Working, number
 
 KINDS = ("all-gather", "reduce-scatter", "all-reduce", "all-to-all")

@@ -5,11 +5,11 @@ from math import prod
 
 from ..errors import InvalidRequest
 from ..hardware.grid import Dims
+from ..hardware.parts import AXES
 from ..inputs import read_choice
 from ..text import quoted
 
 LARGEST = 1e24
-AXES = "xyz"
 DTYPE_BYTES = {"f64": 8, "f32": 4, "int32": 4, "bf16": 2, "f16": 2, "fp8": 1, "int8": 1, "int4": 0.5}
 _ALSO_SPELT = {
     "float64": "f64",

@@ -95,9 +95,6 @@ class Room:
     def is_pristine(self, unit: str) -> bool:
         return unit not in self._closed and unit not in self._cut_links
 
-    def open_chips(self, unit: str) -> int:
-        return self._whole & ~self._closed.get(unit, 0)
-
     def open_chip_count(self, pod: Pod) -> int:
         return self.open_chips_among(self.units_in(pod))
 

@@ -6,6 +6,7 @@ from math import log, sqrt
 
 from ..errors import InvalidRequest
 from ..hardware.blocks import Blocks
+from ..hardware.grid import CUBE
 from ..hardware.parts import PartKind, find_part
 from ..hardware.pods import Pod
 from ..hardware.room import Room, Seeker
@@ -85,7 +86,7 @@ def sample_availability(
 def _shape_of(pod: Pod, chips: int) -> Shape:
     shape = shape_holding(pod, chips)
     if shape is None or chips > pod.chips:
-        most = min(pod.chips, pod.model.max_slice_cubes * 64 or pod.chips)
+        most = min(pod.chips, pod.model.max_slice_cubes * CUBE.chip_count or pod.chips)
         raise InvalidRequest(f"The largest slice in this {pod.accelerator} pod has {most:,} chips, not {chips:,}.")
     if shape.chips != chips:
         raise InvalidRequest(f"No {pod.accelerator} slice has {chips:,} chips. The next size is {shape.chips:,}.")

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 from pydantic_core import PydanticCustomError
 
 from ..errors import InvalidRequest
-from ..text import parse_duration
+from ..text import LONGEST_DURATION, parse_duration
 
 DAY = 86_400.0
 
@@ -37,10 +37,9 @@ def _share(value: Any) -> Any:
     return value
 
 
-Seconds = Annotated[float, Field(ge=0, le=3_650 * DAY), reading(_seconds)]
-Period = Annotated[float, Field(ge=1, le=3_650 * DAY), reading(_seconds)]
+Seconds = Annotated[float, Field(ge=0, le=LONGEST_DURATION.total_seconds()), reading(_seconds)]
+Period = Annotated[float, Field(ge=1, le=LONGEST_DURATION.total_seconds()), reading(_seconds)]
 Share = Annotated[float, Field(ge=0), reading(_share)]
-Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
 
 

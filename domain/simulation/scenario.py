@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ..errors import InvalidRequest
 from ..hardware.pods import Pod, PodGroup, build_pods
-from ..inputs import Input, InvalidField, WholeNumber
+from ..inputs import Input, InvalidField, Lowered, WholeNumber
 from ..slices.spec import check_new_name
-from .fields import DAY, Lowered, Period, Seconds, Share, Text, reading
+from .fields import DAY, Period, Seconds, Share, Text, reading
 
 MAX_SEEDS = 1_000
 PUBLISHED_RATES = {"hosts": 0.0008, "links": 0.00005, "switches": 0.0004}

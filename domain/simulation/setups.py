@@ -14,7 +14,7 @@ from ..hardware.parts import PartKind, find_part
 from ..hardware.pods import Pod
 from ..hardware.shapes import Shape
 from ..inputs import InvalidField, at_field
-from ..slices.spec import RepairPolicy, SliceSpec
+from ..slices.spec import MAX_NAME_LENGTH, RepairPolicy, SliceSpec
 from ..text import as_utc
 from .arrivals import PUBLISHED_MIX, Job, Mix, arrivals, mix_of, shape_named
 from .outages import KINDS, ForeignTrace, Outage, Population, Streams, from_foreign_trace, from_rates, from_schedule
@@ -132,7 +132,7 @@ def _listed_jobs(scenario: Scenario, pod: Pod) -> Iterator[Job]:
                 raise InvalidRequest(f"{shape} has {shape.chips:,} chips, and a pod of this fleet has {pod.chips:,}.")
         for number in range(entry.count):
             name = f"{entry.name}-{number + 1}" if entry.name and entry.count > 1 else entry.name or ""
-            if name in names or re.fullmatch(r"job-[0-9]+", name) or len(name) > 49:
+            if name in names or re.fullmatch(r"job-[0-9]+", name) or len(name) > MAX_NAME_LENGTH:
                 raise InvalidField(
                     f"The name {name} is taken or too long. Choose another.", "jobs", "list", index, "name"
                 )

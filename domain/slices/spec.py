@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from ..errors import InvalidRequest
 from ..hardware.blocks import Blocks
 from ..hardware.grid import spelled
 from ..hardware.shapes import Shape, parse_topology, resolve_shape
-from ..inputs import Request, WholeNumber
+from ..inputs import Lowered, Request, WholeNumber
 from ..text import quoted
 
 MAX_NAME_LENGTH = 49
@@ -88,10 +88,6 @@ def check_new_name(name: str) -> str:
     return name
 
 
-def _lowered(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 class SliceRequest(Request):
     name: Annotated[str, AfterValidator(check_name)]
 
@@ -102,7 +98,7 @@ class CreateRequest(SliceRequest):
     topology: str | None = None
     twisted: bool = False
     spot: bool = False
-    repair: Annotated[RepairPolicy, BeforeValidator(_lowered)] = RepairPolicy.SWAP
+    repair: Annotated[RepairPolicy, Lowered] = RepairPolicy.SWAP
     queue: bool = False
     priority: WholeNumber = Field(default=0, ge=-(2**31), lt=2**31)
 
