@@ -8,6 +8,7 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 from temporalio.contrib.pydantic import PydanticPayloadConverter, pydantic_data_converter
+from temporalio.converter import CompositePayloadConverter
 from temporalio.exceptions import ApplicationError
 
 from ..domain.errors import Failure, InvalidRequest
@@ -40,7 +41,14 @@ def failure_of(error: ApplicationError) -> Failure:
     return Failure(error.type or "", error.message, next(iter(error.details), None))
 
 
-class _PayloadConverter(PydanticPayloadConverter):
+_ENCODINGS = tuple(PydanticPayloadConverter().converters.values())
+
+
+class _PayloadConverter(CompositePayloadConverter):
+    def __init__(self) -> None:
+        """Each workflow run gets one. With encodings of its own, it would build its pydantic readers anew."""
+        super().__init__(*_ENCODINGS)
+
     def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
         try:
             return super().from_payloads(payloads, type_hints)

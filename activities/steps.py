@@ -52,6 +52,17 @@ class Step:
     failure: Failure | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """The answer to the `progress` query. In the workflow's own module, the sandbox would build it for every run."""
+
+    slice: str = ""
+    state: str = ""
+    generation: int = 0
+    step: str = "Reading the request"
+    reason: str = ""
+
+
 def next_step(standing: Standing, request_id: str) -> Step:
     slice_ = standing.slice
     if slice_ is None:

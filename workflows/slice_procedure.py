@@ -6,7 +6,6 @@ stack: a failure or a cancellation puts a new target in the log, and the same lo
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 import structlog
 from temporalio import workflow
@@ -15,7 +14,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from ..activities.conventions import ACCELERATOR, POD, SLICE, application_error
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
-from ..activities.steps import Order, Receipt, Step, Ticket
+from ..activities.steps import Order, Progress, Receipt, Step, Ticket
 from ..domain.slices.progress import WorkReport
 from ..domain.slices.spec import SliceRequest
 from ..domain.slices.views import SliceView
@@ -25,15 +24,6 @@ from .procedure import Procedure
 
 FabricStep = Callable[..., Awaitable[WorkReport]]
 _log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Progress:
-    slice: str = ""
-    state: str = ""
-    generation: int = 0
-    step: str = "Reading the request"
-    reason: str = ""
 
 
 class SliceProcedure(Procedure):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -25,25 +25,34 @@ class Codec:
     ) -> None:
         self._types = types
         self._upcasters = upcasters
+        self._readers: dict[tuple[str, int], Callable[[str], Event]] = {}
 
     def encode(self, event: Event) -> str:
         return _adapter(type(event)).dump_json(event).decode()
 
     def decode(self, position: int, type_name: str, version: int, data: str) -> Event:
+        try:
+            read = self._readers.get((type_name, version)) or self._new_reader(position, type_name, version)
+            return read(data)
+        except (ValueError, KeyError) as error:
+            raise StorageError(
+                f"Event {position} is not a readable {type_name} of version {version}: the log is damaged."
+            ) from error
+
+    def _new_reader(self, position: int, type_name: str, version: int) -> Callable[[str], Event]:
         kind = self._types.get(type_name)
         if kind is None or version > kind.schema_version:
             raise StorageError(
                 f"Event {position} is a {type_name} of version {version}, which this release does not know. "
                 "Upgrade slicewright."
             )
-        try:
-            for old in range(version, kind.schema_version):
-                data = json.dumps(self._upcasters[type_name, old](json.loads(data)))
-            return _adapter(kind).validator.validate_json(data)  # Directly, since a replay comes here for each event.
-        except (ValueError, KeyError) as error:
-            raise StorageError(
-                f"Event {position} is not a readable {type_name} of version {version}: the log is damaged."
-            ) from error
+        validate = _adapter(kind).validator.validate_json
+        upcasters = [self._upcasters[type_name, old] for old in range(version, kind.schema_version)]
+
+        def upcast(data: str) -> Event:
+            return validate(json.dumps(reduce(lambda fields, step: step(fields), upcasters, json.loads(data))))
+
+        return self._readers.setdefault((type_name, version), upcast if upcasters else validate)
 
 
 @cache

@@ -27,6 +27,7 @@ from .codec import Codec
 from .protocol import PAGE_SIZE, AppendConflict, Snapshot
 
 _MICROSECOND = timedelta(microseconds=1)
+_END = 2**63 - 1
 _tables = MetaData()
 _events = Table(
     "events",
@@ -60,6 +61,14 @@ _PAGE = (
 )
 _SUBJECT_PAGE = _PAGE.where(_events.c.subject == bindparam("subject"))
 _REQUEST = select(_events).where(_events.c.request_id == bindparam("request_id"))
+_LAST = (
+    select(_events)
+    .where(_events.c.subject == bindparam("subject"), _events.c.position <= bindparam("up_to"))
+    .order_by(_events.c.position.desc())
+    .limit(1)
+)
+_LAST_OF_KIND = _LAST.where(_events.c.type == bindparam("kind"))
+_INSERT = _events.insert()
 
 
 class SqlEventStore:
@@ -82,7 +91,7 @@ class SqlEventStore:
             if connection.execute(_HEAD).scalar_one() != first - 1:
                 raise AppendConflict
             try:
-                connection.execute(_events.insert(), rows)
+                connection.execute(_INSERT, rows)
             except IntegrityError as error:
                 raise AppendConflict from error
 
@@ -98,12 +107,11 @@ class SqlEventStore:
         return next(iter(self._records(_REQUEST, request_id=request_id)), None)
 
     def find_last(self, subject: str, *, kind: type[Event] | None = None, up_to: int | None = None) -> Record | None:
-        query = select(_events).where(_events.c.subject == subject).order_by(_events.c.position.desc()).limit(1)
-        if kind is not None:
-            query = query.where(_events.c.type == kind.__name__)
-        if up_to is not None:
-            query = query.where(_events.c.position <= up_to)
-        return next(iter(self._records(query)), None)
+        query = _LAST if kind is None else _LAST_OF_KIND
+        found = self._records(
+            query, subject=subject, kind=kind and kind.__name__, up_to=_END if up_to is None else up_to
+        )
+        return next(iter(found), None)
 
     def position_at(self, time: datetime) -> int:
         earlier = select(_events.c.position).where(_events.c.time_us <= (time - EPOCH) // _MICROSECOND)
@@ -142,15 +150,13 @@ class SqlEventStore:
     def _records(self, query: Any, **parameters: object) -> list[Record]:
         with self.database.reading() as connection:
             rows: Sequence[Any] = connection.execute(query, parameters).all()
-        decode = self._codec.decode
-        return [
-            Record(
-                at,
-                EPOCH + time_us * _MICROSECOND,
-                decode(at, kind, version, data),
-                Author(flow, run),
-                cause,
-                request,
-            )
-            for at, time_us, kind, version, _, flow, run, cause, request, data in rows
-        ]
+        records: list[Record] = []
+        decode, last_time_us, time, author = self._codec.decode, 0, EPOCH, Author()
+        for at, time_us, kind, version, _, flow, run, cause, request, data in rows:
+            # Neighbours mostly share these, since a workflow appends several events at once.
+            if time_us != last_time_us:
+                last_time_us, time = time_us, EPOCH + time_us * _MICROSECOND
+            if (flow, run) != author:
+                author = Author(flow, run)
+            records.append(Record(at, time, decode(at, kind, version, data), author, cause, request))
+        return records

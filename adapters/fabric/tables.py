@@ -57,6 +57,19 @@ _reports = Table(
 _PREEMPTION, _VM_STOPPED, _VM_DELETED = "preemption", "vm-stopped", "vm-deleted"
 _STATUS = select(_status)
 _NAMED_UNITS = _units.c.id.in_(bindparam("ids", expanding=True))
+# Built once, since every command runs them.
+_READ_UNITS, _DROP_UNITS, _ADD_UNITS = (
+    select(_units).where(_NAMED_UNITS),
+    _units.delete().where(_NAMED_UNITS),
+    _units.insert(),
+)
+_BROKEN_IDS = select(_broken.c.id)
+_PLANS = select(_plans).order_by(_plans.c.number)
+_RAISE_GENERATION = (
+    _status.update()
+    .where(_status.c.highest_generation < bindparam("seen"))
+    .values(highest_generation=bindparam("seen"))
+)
 
 
 @cache
@@ -103,27 +116,26 @@ class Tables:
         return Delays.model_validate_json(self._sql.execute(_STATUS).one().delays)
 
     def note_generation(self, generation: int) -> None:
-        lower = _status.c.highest_generation < generation
-        self._sql.execute(_status.update().where(lower).values(highest_generation=generation))
+        self._sql.execute(_RAISE_GENERATION, {"seen": generation})
 
     def units(self, ids: Iterable[str] | None = None) -> list[tuple[str, Unit]]:
         if ids is None:
             rows = self._sql.execute(select(_units))
         else:
-            rows = self._sql.execute(select(_units).where(_NAMED_UNITS), {"ids": list(ids)})
+            rows = self._sql.execute(_READ_UNITS, {"ids": list(ids)})
         return [(row.id, _adapter(Unit).validate_json(row.data)) for row in rows]
 
     def save_units(self, units: dict[str, Unit]) -> None:
         if units:
-            self._sql.execute(_units.delete().where(_NAMED_UNITS), {"ids": list(units)})
-            self._sql.execute(_units.insert(), [{"id": name, "data": _dump(unit)} for name, unit in units.items()])
+            self._sql.execute(_DROP_UNITS, {"ids": list(units)})
+            self._sql.execute(_ADD_UNITS, [{"id": name, "data": _dump(unit)} for name, unit in units.items()])
 
     def broken(self) -> list[Fault]:
         rows = self._sql.execute(select(_broken).order_by(_broken.c.id))
         return [_adapter(Fault).validate_json(row.data) for row in rows]
 
     def broken_parts(self) -> list[Part]:
-        ids: list[str] = list(self._sql.scalars(select(_broken.c.id)))
+        ids: list[str] = list(self._sql.scalars(_BROKEN_IDS))
         sites = self.sites() if ids else {}
         return [find_part(sites, part) for part in ids]
 
@@ -152,7 +164,7 @@ class Tables:
         return [_read_report(*row) for row in rows]
 
     def plans(self) -> list[Fault]:
-        rows = self._sql.execute(select(_plans).order_by(_plans.c.number))
+        rows = self._sql.execute(_PLANS)
         return [_adapter(Fault).validate_json(row.data) for row in rows]
 
     def save_plans(self, plans: list[Fault]) -> None:
