@@ -35,12 +35,18 @@ class Journal:
             if self._fleet is None:
                 start = self._from_snapshot()
                 self._snapshot_position = start.position
-                self._fleet = self._fold_from(start)
+                self._fleet = self.fold_from(start)
             return self._fleet
 
     def at(self, position: int, *, use_snapshot: bool = True) -> Fleet:
         start = self._from_snapshot() if use_snapshot else Fleet()
-        return self._fold_from(start if start.position <= position else Fleet(), position)
+        return self.fold_from(start if start.position <= position else Fleet(), position)
+
+    def fold_from(self, start: Fleet, until: int | None = None) -> Fleet:
+        """From position 0 instead, if `start` is not a fold of this log."""
+        fleet = self._fold(start, until) or self._fold(Fleet(), until)
+        assert fleet is not None
+        return fleet
 
     def write(self, author: Author, decide: Callable[[Draft], None]) -> Draft:
         """Catch up, decide and append. `decide` runs again whenever another process got in first."""
@@ -89,11 +95,6 @@ class Journal:
         snapshot = self.store.load_snapshot()
         fleet = restore_snapshot(snapshot) if snapshot else None
         return fleet if fleet and fleet.position <= self.store.head() else Fleet()
-
-    def _fold_from(self, start: Fleet, until: int | None = None) -> Fleet:
-        fleet = self._fold(start, until) or self._fold(Fleet(), until)
-        assert fleet is not None
-        return fleet
 
     def _fold(self, start: Fleet, until: int | None = None) -> Fleet | None:
         """None if the log no longer has the event that `start` ends with, as after a restore or a failover."""

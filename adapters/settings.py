@@ -25,6 +25,8 @@ class Settings(BaseSettings):
     """PostgreSQL, for all three stores. None: SQLite files in the home."""
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("slicewright"))
     temporal_binary: Path | None = None
+    temporal_ui: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
+    """Where browsers find Temporal's UI, for the console's links."""
     conda_channel: str = "conda-forge"
     delays: Delays = Field(default_factory=Delays)
     grace_seconds: float = Field(default=2.0, gt=0, le=3_600)

@@ -35,18 +35,21 @@ class Explanation:
 
 
 def fleet_at(journal: Journal, at: int | datetime | str | None) -> Fleet:
-    if at is None:
-        return journal.current()
+    return journal.current() if at is None else journal.at(position_named(journal, at))
+
+
+def position_named(journal: Journal, at: int | datetime | str) -> int:
+    """A position, or the last one at or before a time."""
     if isinstance(at, str):
         digits = at.strip().removeprefix("-")
         is_position = digits.isascii() and digits.isdigit() and len(digits) < 30
         at = int(at) if is_position else parse_time(at, datetime.now(UTC))
     if isinstance(at, datetime):
-        return journal.at(journal.store.position_at(as_utc(at)))
+        return journal.store.position_at(as_utc(at))
     head = journal.store.head()
     if not 0 <= at <= head:
         raise InvalidRequest(f"The log has no position {at}: it runs from 0 to {head}.")
-    return journal.at(at)
+    return at
 
 
 def subject_named(fleet: Fleet, name: str) -> str:
@@ -81,8 +84,7 @@ def explain(journal: Journal, name: str) -> Explanation:
         instance = census.group.instances.get(subject) or (census.config.is_multi_host and next(iter(census.all), None))
         if instance and (slice_ := census.slice_of(instance)):
             return replace(_explain_slice(journal, fleet, slice_), name=subject)
-        state = "stable" if census.is_stable else "stalled" if census.group.stall else "changing"
-        return Explanation(subject, state, census.group.stall, _chain(journal, census.group.position))
+        return Explanation(subject, census.state, census.group.stall, _chain(journal, census.group.position))
     workloads = [each for each in fleet.cluster.workloads.values() if each.spec.name == subject]
     if workloads and subject not in fleet.slices:
         workload = max(workloads, key=lambda each: each.position)

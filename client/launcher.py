@@ -26,14 +26,17 @@ from ..domain.inputs import Request
 RPC_TIMEOUT = timedelta(seconds=15)
 
 
+def configured_options() -> dict[str, Any]:
+    """From Temporal's own standard settings."""
+    try:
+        return {"namespace": NAMESPACE, **ClientConfig.load_client_connect_config()}
+    except (RuntimeError, OSError, ValueError) as error:
+        # Only its first line: a syntax error goes on to quote the file, where an API key may be.
+        raise InvalidRequest(f"Temporal's settings cannot be used: {str(error).splitlines()[0]}") from None
+
+
 async def connect_to_temporal(at: TemporalAt) -> Client:
-    options: dict[str, Any] = {"namespace": NAMESPACE}
-    if not at.is_embedded:
-        try:
-            options |= ClientConfig.load_client_connect_config()
-        except (RuntimeError, OSError, ValueError) as error:
-            # Only its first line: a syntax error goes on to quote the file, where an API key may be.
-            raise InvalidRequest(f"Temporal's settings cannot be used: {str(error).splitlines()[0]}") from None
+    options: dict[str, Any] = {"namespace": NAMESPACE} if at.is_embedded else configured_options()
     address = options["target_host"] = at.address or options.get("target_host")
     if not address:
         raise InvalidRequest("Temporal's settings name no address. Set TEMPORAL_ADDRESS, or give the profile one.")

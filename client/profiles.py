@@ -2,12 +2,14 @@
 
 import asyncio
 import builtins
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from ..adapters.journal import Journal
 from ..adapters.profiles.results import ProfileStore
 from ..domain.errors import InvalidRequest, NotFound, OperationFailed, WaitTimedOut, suggestion
+from ..domain.events import Record
 from ..domain.profiles.batches import AnalysisEnded, AnalysisRequested, BatchOutcome, BatchView, view_batches
 from ..domain.text import check_timeout, counted, quoted
 from .analysis import Analysis, OnProgress, Paths, analysis_request
@@ -100,22 +102,10 @@ class Profiles:
 
     async def get(self, batch: str) -> Analysis:
         """The results so far. If it has not reached every file, an error says so."""
-        record = await asyncio.to_thread(self._connection.journal.store.find_last, batch, kind=AnalysisRequested)
-        if record is None or not isinstance(asked := record.event, AnalysisRequested):
-            known = [each.batch for each in await self.list()]
-            raise NotFound(f"There is no batch {quoted(batch)}.{suggestion(batch, known)} See `profile list`.")
-
-        def load() -> Analysis:
-            with closing(ProfileStore(self._connection.home.profiles)) as store:
-                if entries := store.entries(batch):
-                    return Analysis(store.location, entries, asked)
-            raise NotFound(f"The profile store has no files for {batch}: they are not listed yet, or it was replaced.")
-
-        return await asyncio.to_thread(load)
+        return await asyncio.to_thread(load_analysis, self._connection, batch)
 
     async def list(self) -> builtins.list[BatchView]:
-        records = self._connection.journal.records(kinds=(AnalysisRequested, AnalysisEnded))
-        return await asyncio.to_thread(view_batches, records)
+        return await asyncio.to_thread(view_batches, batch_records(self._connection.journal))
 
     async def _until_closed(self, handle: "Handle", batch: str, on_progress: OnProgress | None) -> None:
         closed = asyncio.ensure_future((await self._connection.launcher()).closing(handle))
@@ -130,3 +120,18 @@ class Profiles:
                     self._connection.check_still_up()
         finally:
             closed.cancel()
+
+
+def batch_records(journal: Journal) -> Iterator[Record]:
+    return journal.records(kinds=(AnalysisRequested, AnalysisEnded))
+
+
+def load_analysis(connection: Connection, batch: str) -> Analysis:
+    record = connection.journal.store.find_last(batch, kind=AnalysisRequested)
+    if record is None or not isinstance(asked := record.event, AnalysisRequested):
+        known = [each.batch for each in view_batches(batch_records(connection.journal))]
+        raise NotFound(f"There is no batch {quoted(batch)}.{suggestion(batch, known)} See `profile list`.")
+    with closing(ProfileStore(connection.home.profiles)) as store:
+        if entries := store.entries(batch):
+            return Analysis(store.location, entries, asked)
+    raise NotFound(f"The profile store has no files for {batch}: they are not listed yet, or it was replaced.")

@@ -2,7 +2,15 @@
 
 from fastapi.responses import JSONResponse
 
-from ..domain.errors import Conflict, InvalidRequest, NotFound, SlicewrightError, StackUnreachable, StorageBusy
+from ..domain.errors import (
+    Conflict,
+    DoesNotFit,
+    InvalidRequest,
+    NotFound,
+    SlicewrightError,
+    StackUnreachable,
+    StorageBusy,
+)
 
 _BY_CAUSE = {
     "alreadyExists": 409,
@@ -13,6 +21,7 @@ _BY_CAUSE = {
 }
 _BY_TYPE = (
     (InvalidRequest | Conflict, 400, "invalid"),
+    (DoesNotFit, 409, "resourceExhausted"),
     (NotFound, 404, "notFound"),
     (StackUnreachable | StorageBusy, 503, "backendError"),
 )
@@ -21,14 +30,18 @@ _BY_TYPE = (
 def error_response(status: int, reason: str, message: str) -> JSONResponse:
     message = message.encode(errors="replace").decode()
     errors = [{"domain": "global", "reason": reason, "message": message}]
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse({"error": {"code": status, "message": message, "errors": errors}}, status, headers)
+    return JSONResponse({"error": {"code": status, "message": message, "errors": errors}}, status)
 
 
 def response_for(error: SlicewrightError) -> JSONResponse:
+    return error_response(*_status_and_reason(error), str(error))
+
+
+def status_of(error: SlicewrightError) -> int:
+    return _status_and_reason(error)[0]
+
+
+def _status_and_reason(error: SlicewrightError) -> tuple[int, str]:
     if error.cause in _BY_CAUSE:
-        return error_response(_BY_CAUSE[error.cause], error.cause, str(error))
-    status, reason = next(
-        ((code, why) for kinds, code, why in _BY_TYPE if isinstance(error, kinds)), (500, "internalError")
-    )
-    return error_response(status, reason, str(error))
+        return _BY_CAUSE[error.cause], error.cause
+    return next(((code, why) for kinds, code, why in _BY_TYPE if isinstance(error, kinds)), (500, "internalError"))

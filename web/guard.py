@@ -1,6 +1,8 @@
 """Who may call the server, and with how much."""
 
+import base64
 import hmac
+from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -11,7 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from .errors import error_response
 
 MAX_BODY_BYTES = 1_000_000
-HEALTH_PATHS = ("/", "/health", "/healthz")
+HEALTH_PATHS = ("/health", "/healthz")
+API_PREFIX = "/compute/"
 
 
 def is_loopback(host: str) -> bool:
@@ -59,11 +62,30 @@ class Guard:
         if self._token is None and not is_loopback(_hostname(host)):
             return error_response(403, "forbidden", "The Host header must be localhost or a loopback address.")
         if self._token is not None and path not in HEALTH_PATHS:
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(token.strip().encode(), self._token.encode()):
-                return error_response(401, "required", "Send the stack's token, as Authorization: Bearer TOKEN.")
+            is_page = not path.startswith(API_PREFIX)
+            if not hmac.compare_digest(_token_in(headers.get("authorization", ""), is_page), self._token.encode()):
+                return _token_required(is_page)
         length = headers.get("content-length", "0")
         return _too_large() if len(length) > 18 or (length.isdecimal() and int(length) > MAX_BODY_BYTES) else None
+
+
+def _token_in(authorization: str, is_page: bool) -> bytes:
+    """A browser cannot send a bearer token, so pages also take it as a password.
+
+    Unlike a cookie, that is not shown to other ports of the same host.
+    """
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "basic" and is_page:
+        with suppress(ValueError):
+            return base64.b64decode(credentials).partition(b":")[2]
+    return credentials.strip().encode() if scheme.lower() == "bearer" else b""
+
+
+def _token_required(is_page: bool) -> JSONResponse:
+    how = "as the password, with any user name" if is_page else "as Authorization: Bearer TOKEN"
+    response = error_response(401, "required", f"Send the stack's token, {how}.")
+    response.headers["WWW-Authenticate"] = 'Basic realm="slicewright", charset="UTF-8"' if is_page else "Bearer"
+    return response
 
 
 def _hostname(host: str) -> str:

@@ -8,6 +8,7 @@ from functools import partial
 
 from temporalio.client import Client
 
+from ..activities.conventions import NAMESPACE
 from ..adapters.fleet_file import FleetPlan
 from ..adapters.home import Addresses, Home, Stores
 from ..adapters.settings import Settings
@@ -19,6 +20,7 @@ from ..domain.fleet import Draft
 from ..domain.hardware.pods import default_pods
 from ..domain.text import listed, quoted
 from ..web.app import create_app
+from ..web.console.story import TemporalUi
 from ..web.guard import is_loopback
 from ..web.server import serve
 from .ports import LOOPBACK, listen, port_of, url_of
@@ -65,15 +67,19 @@ async def open_stack(
         http = opened.enter_context(listen(options.http_port, "--http-port", last and last.http, options.http_host))
         with (
             listen(options.port, "--port", last and last.temporal) as grpc,
-            listen(options.ui_port, "--ui-port", last and last.ui) as ui,
+            listen(options.ui_port, "--ui-port", last and last.ui) as ui_listener,
         ):
-            server = TemporalServer(binary, home, port_of(grpc), port_of(ui))
+            server = TemporalServer(binary, home, port_of(grpc), port_of(ui_listener))
             stores = await asyncio.to_thread(prepare_stores, home, settings, options)
         opened.callback(stores.close)
         opened.push_async_callback(server.stop)
         temporal = await server.start()
         addresses = Addresses(server.address, server.ui, url_of(http))
-        app = create_app(Connection(home, server.address, stores), partial(check_health, temporal, stores), token)
+        connection, ui = (
+            Connection(home, server.address, stores),
+            TemporalUi(settings.temporal_ui or server.ui, NAMESPACE),
+        )
+        app = create_app(connection, partial(check_health, temporal, stores), token, ui)
         await opened.enter_async_context(serve(app, http))
         opened.enter_context(home.advertise(addresses))
         yield Stack(addresses, temporal, stores, server, settings)

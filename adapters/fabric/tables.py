@@ -119,10 +119,7 @@ class Tables:
         self._sql.execute(_RAISE_GENERATION, {"seen": generation})
 
     def units(self, ids: Iterable[str] | None = None) -> list[tuple[str, Unit]]:
-        if ids is None:
-            rows = self._sql.execute(select(_units))
-        else:
-            rows = self._sql.execute(_READ_UNITS, {"ids": list(ids)})
+        rows = self._sql.execute(select(_units)) if ids is None else self._sql.execute(_READ_UNITS, {"ids": list(ids)})
         return [(row.id, _adapter(Unit).validate_json(row.data)) for row in rows]
 
     def save_units(self, units: dict[str, Unit]) -> None:

@@ -14,6 +14,7 @@ from ...domain.errors import InvalidRequest
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+TEMPLATES = Path(__file__).with_name("templates")
 # A spreadsheet set to another locale begins a cell after a semicolon or a tab too.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
@@ -37,15 +38,16 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 def write_html(path: Path, template: str, **values: Any) -> None:
     with _replacing(path) as file:
-        file.writelines(templates().get_template(template).generate(**values))
+        file.writelines(template_environment().get_template(template).generate(**values))
 
 
 @cache
-def templates() -> "Environment":
+def template_environment(*folders: Path) -> "Environment":
+    """The reports' templates, and those of other pages that show parts of them."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=FileSystemLoader([*folders, TEMPLATES]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -20,9 +20,7 @@ def write_analysis_csv(path: Path, sessions: Sequence[SessionReport]) -> None:
 
 
 def write_analysis_html(path: Path, sessions: Sequence[SessionReport], errors: Sequence[FileError]) -> None:
-    overview = Overview()
-    for session in sessions:
-        overview.add(session)
+    overview = Overview(sessions)
     write_html(path, "analysis.html", overview=overview, sessions=sessions, errors=errors, bytes_text=bytes_text)
 
 

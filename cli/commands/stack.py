@@ -49,11 +49,11 @@ async def up(
     time_scale: TimeScale = 1.0,
     port: Annotated[int, _port("Temporal")] = 7233,
     ui_port: Annotated[int, _port("Temporal's web UI")] = 8233,
-    http_port: Annotated[int, _port("slicewright's HTTP server")] = 8234,
+    http_port: Annotated[int, _port("the console and the Compute Engine API")] = 8234,
     http_host: HttpHost = "127.0.0.1",
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `slicewright worker`.")] = False,
 ) -> None:
-    """Run a stack in the foreground: Temporal, its UI, a worker and the fabric. An existing home is resumed."""
+    """Run a stack in the foreground: the console, Temporal, its UI and a worker. An existing home is resumed."""
     from ...adapters.fleet_file import read_fleet
     from ...workers.stack import StackOptions, open_stack
     from ...workers.tasks import first_to_end, told_to_stop
@@ -70,7 +70,11 @@ async def up(
             if out.json:
                 out.json_line(addresses)
             else:
-                rows = [("Temporal", addresses.temporal), ("Web UI", addresses.ui), ("HTTP", addresses.http)]
+                rows = [
+                    ("Console and API", addresses.http),
+                    ("Temporal's UI", addresses.ui),
+                    ("Temporal", addresses.temporal),
+                ]
                 out.table(("", ""), [*rows, ("Home", home.path)])
                 out.line("The stack is up. Ctrl-C stops it.", "green")
             await stack.run(with_worker=not no_worker)
@@ -132,9 +136,11 @@ async def worker(
 
 @command(app, "serve", example="serve --http-port 8234")
 async def serve(
-    session: Session, http_port: Annotated[int, _port("the HTTP server")] = 8234, http_host: HttpHost = "127.0.0.1"
+    session: Session,
+    http_port: Annotated[int, _port("the console and the API")] = 8234,
+    http_host: HttpHost = "127.0.0.1",
 ) -> None:
-    """Run the HTTP server alone, in the foreground. Any number may run."""
+    """Serve only the console and the Compute Engine API, in the foreground. Any number may run."""
     from ...workers.ports import listen, url_of
     from ...workers.service import run_http
     from ...workers.stack import token_for
@@ -147,7 +153,7 @@ async def serve(
         def on_ready() -> None:
             session.out.result({"http": url_of(listener)}, lambda: session.out.line(f"Serving at {url_of(listener)}."))
 
-        await first_to_end(told_to_stop(), run_http(session.home(), token, listener, on_ready))
+        await first_to_end(told_to_stop(), run_http(session.home(), session.settings(), token, listener, on_ready))
 
 
 @command(app, "replay", example="replay histories/*.json")

@@ -47,6 +47,10 @@ class Census:
             return not is_never_healthy(self.template(instance.version).properties)
         return instance.healthy
 
+    def health_of(self, instance: Instance) -> str:
+        """In Compute Engine's words."""
+        return "UNKNOWN" if not self.is_running(instance) else "HEALTHY" if self.is_healthy(instance) else "UNHEALTHY"
+
     def is_available(self, instance: Instance) -> bool:
         """Running, and verified at least once."""
         return instance.action in (CurrentAction.NONE, CurrentAction.REFRESHING) and self.is_running(instance)
@@ -92,6 +96,10 @@ class Census:
             and not any(slice_.change for slice_ in self.slices)
             and not self.rolling
         )
+
+    @property
+    def state(self) -> str:
+        return "stable" if self.is_stable else "stalled" if self.group.stall else "changing"
 
     @property
     def slice_failure(self) -> str:

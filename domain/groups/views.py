@@ -182,10 +182,9 @@ def _managed(census: Census, instance: Instance, vm: VmView | None, base: str) -
     if vm:
         shown |= {"instanceStatus": vm.status.value, "slicewright": {"host": vm.host, "slice": vm.slice}}
     if check := census.config.health_check:
-        health = (
-            "UNKNOWN" if not census.is_running(instance) else "HEALTHY" if census.is_healthy(instance) else "UNHEALTHY"
-        )
-        shown["instanceHealth"] = [{"healthCheck": base + check.path, "detailedHealthState": health}]
+        shown["instanceHealth"] = [
+            {"healthCheck": base + check.path, "detailedHealthState": census.health_of(instance)}
+        ]
     if slice_ and slice_.blocked and slice_.change:
         shown["lastAttempt"] = {"errors": _errors("ZONE_RESOURCE_POOL_EXHAUSTED", slice_.reason)}
     elif instance.last_error:

@@ -1,6 +1,7 @@
 """Many sessions at a glance: which are worst, and which findings keep coming back."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .findings import Kind
@@ -27,9 +28,11 @@ class Recurrence:
 
 
 class Overview:
-    def __init__(self) -> None:
+    def __init__(self, sessions: Iterable[SessionReport] = ()) -> None:
         self._lines: list[SessionLine] = []
         self._seen: Counter[tuple[Kind, str]] = Counter()
+        for session in sessions:
+            self.add(session)
 
     def add(self, session: SessionReport) -> None:
         worst = session.collectives[0].name if session.collectives else None

@@ -1,0 +1,51 @@
+"""All that the log knows of one host, link, cube or switch."""
+
+from dataclasses import dataclass
+
+from ...domain.fleet import Fleet
+from ...domain.hardware.parts import Part, PartKind, find_part, parts_inside
+from ...domain.hardware.state import Outage, Window
+from ...domain.slices.state import Slice
+from ...domain.slices.views import VmView, view_vms
+
+BREAKABLE = (PartKind.HOST, PartKind.LINK, PartKind.CUBE, PartKind.SWITCH)
+
+
+@dataclass(frozen=True)
+class Inspection:
+    part: Part
+    fault: Outage | None
+    nearby_faults: list[Outage]
+    """Of the other parts that share chips with it."""
+    drains: list[Outage]
+    windows: list[Window]
+    slices: list[Slice]
+    vms: list[VmView]
+    """Of a host."""
+    links: list[Part]
+    """Those that still work."""
+    unit: str | None
+    """The cube or the 2D pod that it is in."""
+
+
+def inspect_part(fleet: Fleet, id: str) -> Inspection:
+    hardware = fleet.hardware
+    part = find_part(hardware.sites, id, *BREAKABLE)
+    pod = hardware.pods.get(part.pod)
+
+    def overlaps(other: Part) -> bool:
+        return other.unit == part.unit and other.chips & part.chips != 0
+
+    slices = [fleet.slices[name] for name in hardware.ledger.holders_of(part.unit, part.chips)]
+    inside = parts_inside(pod, part) if pod else []
+    return Inspection(
+        part,
+        fault=hardware.faults.get(part.id),
+        nearby_faults=[each for each in hardware.faults.values() if each.part != part and overlaps(each.part)],
+        drains=[each for each in hardware.drains.values() if overlaps(each.part)],
+        windows=[each for each in hardware.maintenance.values() if overlaps(each.part)],
+        slices=slices,
+        vms=[vm for each in slices if part.kind is PartKind.HOST for vm in view_vms(each) if vm.host == part.id],
+        links=[each for each in inside if each.kind is PartKind.LINK and each.id not in hardware.faults],
+        unit=part.unit if pod and part.unit else None,
+    )

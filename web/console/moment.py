@@ -1,0 +1,83 @@
+"""What every page is rendered from: the fleet at one position, and the request that asked for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+from urllib.parse import quote, urlencode
+
+from ...adapters.journal import Journal
+from ...domain.errors import InvalidRequest
+from ...domain.events import Record
+from ...domain.fleet import Fleet
+from ...domain.text import quoted
+from .looks import Look, looks_of
+
+ROWS_A_PAGE = 50
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Page(Generic[_T]):
+    rows: Sequence[_T]
+    first: int
+    """Counted from 1."""
+    total: int
+    previous: str | None
+    next: str | None
+
+
+@dataclass(frozen=True)
+class Moment:
+    journal: Journal
+    fleet: Fleet
+    head: int
+    is_live: bool
+    path: str
+    query: Mapping[str, str]
+
+    @cached_property
+    def looks(self) -> dict[str, Look]:
+        return looks_of(self.fleet.slices.values())
+
+    @cached_property
+    def last_record(self) -> Record | None:
+        return self.record(self.fleet.position) if self.fleet.position else None
+
+    def record(self, position: int) -> Record:
+        return self.journal.store.read(position - 1, limit=1)[0]
+
+    def link(self, *segments: object, **query: object) -> str:
+        """To another page, at the same position."""
+        path = "".join(f"/{quote(str(each), safe='', errors='replace')}" for each in segments) or "/"
+        return _with_query(path, {"at": None if self.is_live else self.fleet.position} | query)
+
+    def here(self, **changes: object) -> str:
+        """To this page. None drops a parameter."""
+        kept = {**self.query, "at": None if self.is_live else self.fleet.position}
+        return _with_query(quote(self.path, errors="replace"), kept | changes)
+
+    def part_url(self) -> str:
+        """To this page with a part's panel open, but for the id. A map has too many cells to build each in full."""
+        url = self.here(part=None)
+        return f"{url}{'&' if '?' in url else '?'}part="
+
+    def number(self, parameter: str, default: int) -> int:
+        text = self.query.get(parameter) or str(default)
+        if not (text.isascii() and text.isdigit() and len(text) < 19):
+            raise InvalidRequest(f"{parameter} is a whole number, not {quoted(text)}.")
+        return int(text)
+
+    def paged(self, rows: Sequence[_T], parameter: str, size: int = ROWS_A_PAGE) -> Page[_T]:
+        """A page beyond the last gives the last, since a list may shrink while it is watched."""
+        last = max(1, -(-len(rows) // size))
+        number = min(max(self.number(parameter, 1), 1), last)
+        start = (number - 1) * size
+        previous = self.here(**{parameter: number - 1}) if number > 1 else None
+        following = self.here(**{parameter: number + 1}) if number < last else None
+        return Page(rows[start : start + size], start + 1, len(rows), previous, following)
+
+
+def _with_query(path: str, query: Mapping[str, object]) -> str:
+    text = urlencode({name: value for name, value in query.items() if value is not None}, errors="replace")
+    return f"{path}?{text}" if text else path

@@ -1,0 +1,152 @@
+"""What each page shows. Every function here returns the values of one template."""
+
+from itertools import takewhile
+from typing import Any
+
+from ...domain.capacity import pod_usage
+from ...domain.errors import InvalidRequest, NotFound, suggestion
+from ...domain.fleet import Fleet
+from ...domain.groups.census import Census
+from ...domain.hardware.catalog import ACCELERATORS
+from ...domain.hardware.parts import AXES
+from ...domain.hardware.shapes import usual_shapes
+from ...domain.slices.fold import replay
+from ...domain.slices.spec import check_name
+from ...domain.slices.views import view_vms
+from ...domain.text import quoted
+from ...domain.views import slices_by_name, view_slices
+from ...domain.workloads.flavors import usage_of
+from ...domain.workloads.state import WorkloadState
+from ...domain.workloads.views import view_queues, view_workload
+from .inspector import inspect_part
+from .moment import ROWS_A_PAGE, Moment
+from .pod_map import PodMap
+from .rollouts import members_of, rollout_of
+from .story import first_of_each_run, story_of
+from .torus import layers_of
+
+Values = dict[str, Any]
+PODS_A_PAGE = 24
+MOST_CUBES_WITH_HOSTS = 32
+"""Up to this many cubes on a page, each is drawn host by host."""
+
+
+def fleet(moment: Moment, pod: str | None = None) -> Values:
+    state = moment.fleet
+    pods = state.hardware.pods
+    if pod is not None and pod not in pods:
+        raise _missing(moment, "pod", pod, list(pods))
+    page = moment.paged([pods[pod]] if pod else list(pods.values()), "pods", PODS_A_PAGE)
+    slices = [each for each in slices_by_name(state) if pod in (None, each.placement and each.placement.pod)]
+    listed = moment.paged(sorted(slices, key=lambda each: (each.is_active, each.spec.owner is not None)), "slices", 20)
+    accelerators = dict.fromkeys(each.accelerator for each in pods.values())
+    return _selection(moment) | {
+        "only_pod": pod,
+        "pods": page,
+        "with_hosts": pod is not None or sum(each.cubes for each in page.rows) <= MOST_CUBES_WITH_HOSTS,
+        "usage": {each.id: each for each in pod_usage(state.hardware) if pod in (None, each.id)},
+        "pools": [] if pod else list(state.hardware.pools.values()),
+        "all_slices": slices,
+        "slices": listed,
+        "views": view_slices(state, list(listed.rows)),
+        "faults": moment.paged(
+            [each for each in state.hardware.faults.values() if pod in (None, each.part.pod)], "faults", 10
+        ),
+        "topologies": {name: [shape.topology for shape in usual_shapes(ACCELERATORS[name])] for name in accelerators},
+        "story": story_of(moment, None, 8),
+    }
+
+
+def slice_(moment: Moment, name: str) -> Values:
+    state = moment.fleet
+    records = moment.journal.life(check_name(name), state.position)
+    life = list(takewhile(lambda record: record.position <= state.position, records))
+    found = state.slices.get(name) or next((each for _, each in reversed(list(replay(life))) if each), None)
+    if found is None:
+        raise _missing(moment, "slice", name, list(state.slices))
+    placement, view = found.placement, view_slices(state, [found])[0]
+    return _selection(moment) | {
+        "slice": found,
+        "view": view,
+        "layers": layers_of(placement) if placement and placement.shape.is_super_slice else [],
+        "wrapped_axes": [axis for axis, wraps in zip(AXES, view.wraparound, strict=False) if wraps],
+        "vms": moment.paged(view_vms(found), "vms", 32),
+        "story": story_of(moment, name, 20),
+        "runs": moment.paged(first_of_each_run(life), "runs", 10),
+    }
+
+
+def groups(moment: Moment) -> Values:
+    state = moment.fleet
+    page = moment.paged(sorted(state.compute.groups.values(), key=lambda each: (each.ref.name, each.ref.path)), "page")
+    return {"groups": page, "rollouts": [rollout_of(Census(state, group)) for group in page.rows]}
+
+
+def group(moment: Moment, project: str, place: str, name: str) -> Values:
+    known = moment.fleet.compute.groups.values()
+    wanted = (project, place, name)
+    found = [each for each in known if (each.ref.project, each.ref.location.partition("/")[2], each.ref.name) == wanted]
+    if not found:
+        raise _missing(moment, "group", name, [each.ref.name for each in known])
+    census = Census(moment.fleet, found[0])
+    return {
+        "rollout": rollout_of(census),
+        "members": moment.paged(members_of(census), "vms"),
+        "story": story_of(moment, name, 20),
+    }
+
+
+def queues(moment: Moment) -> Values:
+    state, order = moment.fleet, list(WorkloadState)
+    workloads = sorted(
+        state.cluster.workloads.values(),
+        key=lambda each: (
+            order.index(each.state),
+            -state.cluster.queues.priority_of(each.spec),
+            each.submitted_position,
+        ),
+    )
+    page = moment.paged(workloads, "workloads")
+    blocked = [each for each in state.slices.values() if each.blocked]
+    waiting = moment.paged(sorted(blocked, key=lambda each: (-each.spec.priority, each.position)), "slices")
+    return {
+        "queues": view_queues(state),
+        "used": _shares_of_quota(state),
+        "workloads": page,
+        "workload_views": [view_workload(state, each) for each in page.rows],
+        "waiting": waiting,
+        "waiting_views": view_slices(state, list(waiting.rows)),
+    }
+
+
+def log(moment: Moment) -> Values:
+    subject = moment.query.get("subject", "").strip().replace("\0", "")
+    return {"subject": subject, "story": story_of(moment, subject or None, ROWS_A_PAGE)}
+
+
+def _shares_of_quota(state: Fleet) -> dict[tuple[str, str, str], float]:
+    usage = usage_of(state)
+    return {
+        (name, flavor, resource): usage[name, flavor, resource] / max(quota.nominal, 1)
+        for name, queue in state.cluster.queues.cluster_queues.items()
+        for each in queue.groups
+        for flavor, resources in each.flavors.items()
+        for resource, quota in resources.items()
+    }
+
+
+def _selection(moment: Moment) -> Values:
+    """A part that is not there spoils only its own panel, since the slider may pass its pod's arrival."""
+    values: Values = {"map": PodMap(moment.fleet, moment.looks), "inspection": None, "no_such_part": ""}
+    if part := moment.query.get("part"):
+        try:
+            values["inspection"] = inspect_part(moment.fleet, part)
+        except InvalidRequest as error:
+            values["no_such_part"] = str(error)
+    return values
+
+
+def _missing(moment: Moment, kind: str, name: str, known: list[str]) -> NotFound:
+    if moment.is_live:
+        return NotFound(f"There is no {kind} named {quoted(name)}.{suggestion(name, known)}")
+    return NotFound(f"There was no {kind} named {quoted(name)} at position {moment.fleet.position:,}.")

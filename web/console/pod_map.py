@@ -1,0 +1,99 @@
+"""Pods as cells: one for a cube, or one for each of its hosts."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from ...domain.fleet import Fleet
+from ...domain.hardware.grid import CUBE, Grid, bits
+from ...domain.hardware.parts import Part, PartKind
+from ...domain.hardware.pods import Pod, host_id, pod_of
+from ...domain.text import listed
+from .looks import Look
+
+Mark = Literal["", "broken", "link", "drained"]
+
+
+class Trouble(NamedTuple):
+    part: Part
+    mark: Mark
+    text: str
+
+
+class Cell(NamedTuple):
+    id: str
+    text: str
+    description: str
+    mark: Mark = ""
+    look: Look | None = None
+    """If one slice has all of it."""
+    pieces: Sequence[Look | None] = ()
+    """If it is shared or partly free: who has each host of a cube, or each chip of a host."""
+
+
+class HostGrid(NamedTuple):
+    unit: Cell
+    hosts: list[Cell]
+    columns: int
+    chip_columns: int
+
+
+class PodMap:
+    def __init__(self, fleet: Fleet, looks: Mapping[str, Look]) -> None:
+        self._hardware = fleet.hardware
+        self._looks = looks
+        self._troubles = defaultdict[str, list[Trouble]](list)
+        """By unit, the worst first."""
+        failed = [fault.part for fault in self._hardware.faults.values()]
+        for part in sorted(failed, key=lambda each: each.kind is PartKind.LINK):
+            mark = "link" if part.kind is PartKind.LINK else "broken"
+            self._troubles[part.unit].append(Trouble(part, mark, f"{part.kind} {part.id} has failed"))
+        for part in (each.part for each in self._hardware.withdrawals()):
+            why = "drained" if part.id in self._hardware.drains else "out for maintenance"
+            self._troubles[part.unit].append(Trouble(part, "drained", f"{part.id} is {why}"))
+
+    def cubes(self, pod: Pod) -> list[Cell]:
+        return [self.cube(unit) for unit in pod.units]
+
+    def cube(self, cube: str) -> Cell:
+        return self._unit(cube, CUBE)
+
+    def hosts(self, unit: str) -> HostGrid:
+        """The last axis runs along a row, so a partition is a run of neighbours."""
+        grid = self._hardware.pods[pod_of(unit)].model.grid
+        troubles = self._troubles.get(unit, [])
+        of_hosts = [each for each in troubles if each.mark != "link" or each.part.chips != grid.whole]  # Not optical
+        cells = [
+            self._cell(host_id(unit, index), unit, host.mask, [1 << chip for chip in bits(host.mask)], of_hosts)
+            for index, host in enumerate(grid.hosts)
+        ]
+        return HostGrid(self._unit(unit, grid), cells, grid.size[-1] // grid.host_size[-1], grid.host_size[-1])
+
+    def switches(self, pod: Pod) -> list[Cell]:
+        return [
+            Cell(switch, str(index), f"{switch}: failed", "broken")
+            if switch in self._hardware.faults
+            else Cell(switch, str(index), f"{switch}: healthy")
+            for index, switch in enumerate(pod.switches)
+        ]
+
+    def _unit(self, unit: str, grid: Grid) -> Cell:
+        return self._cell(unit, unit, grid.whole, [host.mask for host in grid.hosts], self._troubles.get(unit, []))
+
+    def _cell(self, id: str, unit: str, mask: int, pieces: list[int], troubles: list[Trouble]) -> Cell:
+        holders = {name: chips for name, chips in self._hardware.ledger.holders.get(unit, {}).items() if chips & mask}
+        own = [each for each in troubles if each.part.chips & mask]
+        mark = own[0].mark if own else ""
+        is_full = self._hardware.ledger.used.get(unit, 0) & mask == mask
+        use = f"{'' if is_full else 'in part '}{listed(sorted(holders))}" if holders else "free"
+        description = "; ".join([f"{id}: {use}", *(each.text for each in own[:4])])
+        if not holders:
+            return Cell(id, str(int(id.rpartition("-")[2][1:])), description, mark)
+        looks = [self._looks[name] for name in holders]
+        tags = {look.tag for look in looks}
+        text = looks[0].tag if len(tags) == 1 else f"+{len(tags)}"
+        if is_full and len(holders) == 1:
+            return Cell(id, text, description, mark, looks[0])
+        owned = list(zip(holders.values(), looks, strict=True))
+        shares = [next((look for chips, look in owned if chips & piece), None) for piece in pieces]
+        return Cell(id, text, description, mark, None, shares)

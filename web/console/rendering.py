@@ -1,0 +1,33 @@
+"""Turning a page's values into a response."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+
+from ...adapters.reports.files import template_environment
+from ...domain.profiles.xprof import bytes_text
+from ...domain.text import clock_time, counted
+
+HEADERS = {
+    # Style attributes size the bars and the grids. No script runs but our own file.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "style-src-attr 'unsafe-inline'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+_templates = template_environment(Path(__file__).with_name("templates"))
+
+
+def render(template: str, values: Mapping[str, Any], status: int = 200) -> HTMLResponse:
+    helpers = {"counted": counted, "clock_time": clock_time, "bytes_text": bytes_text}
+    text = _templates.get_template(template).render(helpers | dict(values))
+    return HTMLResponse(text.encode(errors="replace"), status, HEADERS)
+
+
+def error_page(status: int, message: str) -> HTMLResponse:
+    """For when there is no fleet to show beside it."""
+    return render("error.html", {"moment": None, "message": message, "temporal": None}, status)

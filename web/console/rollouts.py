@@ -1,0 +1,41 @@
+"""How far a group has got."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...domain.groups.census import Census
+from ...domain.groups.state import Instance
+from ...domain.slices.views import VmView, view_vms
+
+
+class Member(NamedTuple):
+    instance: Instance
+    vm: VmView | None
+    is_outdated: bool
+    health: str
+
+
+@dataclass(frozen=True)
+class Rollout:
+    census: Census
+    done: int
+    """Up to date and available."""
+    starting: int
+    """Up to date, and not yet available."""
+    outdated: int
+    by_template: dict[str, int]
+
+
+def rollout_of(census: Census) -> Rollout:
+    outdated = {instance.name for instance in census.outdated}
+    current = [instance for instance in census.live if instance.name not in outdated]
+    done = sum(map(census.is_available, current))
+    by_template = Counter(instance.version.template.name for instance in census.live)
+    return Rollout(census, done, len(current) - done, len(outdated), dict(by_template))
+
+
+def members_of(census: Census) -> list[Member]:
+    vms = {vm.name: vm for slice_ in census.slices for vm in view_vms(slice_)}
+    outdated = {instance.name for instance in census.outdated}
+    return [Member(each, vms.get(each.name), each.name in outdated, census.health_of(each)) for each in census.all]

@@ -1,0 +1,80 @@
+"""The console's addresses."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from ...adapters.reports.files import TEMPLATES
+from ...adapters.timeline import Timeline
+from ...client.connection import Connection
+from ...client.history import position_named
+from ...domain.errors import InvalidRequest, NotFound
+from ...domain.text import quoted
+from ..errors import status_of
+from . import pages
+from .actions import action_router
+from .moment import Moment
+from .profiles import ProfilePages
+from .rendering import HEADERS, render
+from .story import TemporalUi
+
+_STATIC = Path(__file__).with_name("static")
+_FILES = {
+    "report.css": (TEMPLATES, "text/css"),
+    "console.css": (_STATIC, "text/css"),
+    "map.css": (_STATIC, "text/css"),
+    "console.js": (_STATIC, "text/javascript"),
+    "patch.js": (_STATIC, "text/javascript"),
+    "keys.js": (_STATIC, "text/javascript"),
+    "icon.svg": (_STATIC, "image/svg+xml"),
+}
+
+
+def console_router(connection: Connection, temporal: TemporalUi | None) -> APIRouter:
+    router, journal = action_router(connection), connection.journal
+    timeline, profiles = Timeline(journal), ProfilePages(connection)
+
+    def moment_of(request: Request, at: str) -> Moment:
+        position = position_named(journal, at) if at else None
+        now = journal.current()
+        fleet = now if position is None or position == now.position else timeline.at(position)
+        return Moment(journal, fleet, now.position, position is None, request.scope["path"], request.query_params)
+
+    def add_page(path: str, template: str, values_of: Callable[..., pages.Values]) -> None:
+        def page(request: Request) -> Response:  # Not async, so that it is rendered off the event loop.
+            moment = None
+            try:
+                moment = moment_of(request, request.query_params.get("at", "").strip())
+                values = values_of(moment, **request.path_params)
+            except (InvalidRequest, NotFound) as error:
+                # With the slider, which may be all that it takes to get to where the page exists.
+                values = {"moment": moment or moment_of(request, ""), "temporal": temporal, "message": str(error)}
+                return render("error.html", values, status_of(error))
+            return render(template, values | {"moment": moment, "temporal": temporal})
+
+        router.add_api_route(path, page, methods=["GET", "HEAD"])
+
+    def head() -> Response:
+        return JSONResponse({"position": journal.store.head()}, headers=HEADERS)
+
+    def static(name: str) -> Response:
+        if name not in _FILES:
+            raise NotFound(f"There is no file {quoted(name)}.")
+        folder, media_type = _FILES[name]
+        return Response((folder / name).read_bytes(), headers=HEADERS, media_type=media_type)
+
+    add_page("/", "fleet.html", pages.fleet)
+    add_page("/pods/{pod}", "fleet.html", pages.fleet)
+    add_page("/slices/{name}", "slice.html", pages.slice_)
+    add_page("/groups", "groups.html", pages.groups)
+    add_page("/groups/{project}/{place}/{name}", "group.html", pages.group)
+    add_page("/queues", "queues.html", pages.queues)
+    add_page("/profiles", "batches.html", profiles.batches)
+    add_page("/profiles/{name}", "batch.html", profiles.batch)
+    add_page("/profiles/{name}/{number}", "batch_session.html", profiles.session)
+    add_page("/log", "log.html", pages.log)
+    router.add_api_route("/log/head", head, methods=["GET"])
+    router.add_api_route("/static/{name}", static, methods=["GET"])
+    return router

@@ -1,0 +1,171 @@
+// Keeps the page in step with the log. The server renders everything, and every link and form works without this.
+
+import { oneStopEach } from "./keys.js";
+import { patch } from "./patch.js";
+
+const POLL_MS = 400;
+const NOTICE_MS = 6000;
+const PATIENCE_MS = 60000;
+const byId = (id) => document.getElementById(id);
+
+// By origin, since a page that was opened with a password in its address may not fetch relative to that.
+const ask = (path, options) => fetch(location.origin + path, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
+
+let shown = location.pathname + location.search;
+let wanted = shown;
+let isStale = false;
+let loading = null;
+let isDragging = false;
+
+// One request at a time, for whatever is wanted last, so that a dragged slider builds no backlog.
+function refresh() {
+  isStale = true;
+  loading ??= (async () => {
+    try {
+      while (isStale) {
+        isStale = false;
+        await load(wanted);
+      }
+      byId("offline").textContent = "";
+    } catch (error) {
+      isStale = true;
+      showOffline(error);
+    } finally {
+      loading = null;
+    }
+  })();
+  return loading;
+}
+
+async function load(address) {
+  const response = await ask(address, { headers: { Accept: "text/html" } });
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!fresh.getElementById("slider")) throw new Error(fresh.querySelector("main p")?.textContent ?? response.statusText);
+  patch(byId("page"), fresh.getElementById("page"));
+  document.title = fresh.title;
+  if (address === wanted && !isDragging) {
+    byId("slider").value = byId("slider").defaultValue;
+    if (address !== shown) history.replaceState(null, "", (shown = address));
+  }
+  oneStopEach();
+}
+
+function showOffline(error) {
+  const reason = error instanceof TypeError ? "the stack does not answer" : error.message;
+  const text = `This page is not being updated: ${reason}`;
+  if (byId("offline").textContent !== text) byId("offline").textContent = text;
+}
+
+async function poll() {
+  try {
+    if (!document.hidden) {
+      const answer = await (await ask("/log/head")).json();
+      if (answer.error) throw new Error(answer.error.message);
+      if (isStale || String(answer.position) !== byId("page").dataset.head) await refresh();
+    }
+  } catch (error) {
+    isStale = true;
+    showOffline(error);
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+let noticeTimer;
+
+// An error stays until it is dismissed, since it may take a while to read.
+function notify(text, hasFailed = false) {
+  clearTimeout(noticeTimer);
+  byId("notice").textContent = text;
+  byId("notice").classList.toggle("failed", hasFailed);
+  if (text && !hasFailed) noticeTimer = setTimeout(() => notify(""), NOTICE_MS);
+}
+
+function scrub() {
+  const slider = byId("slider");
+  const url = new URL(wanted, location.origin);
+  url.searchParams.delete("before");
+  if (slider.value === slider.max) url.searchParams.delete("at");
+  else url.searchParams.set("at", slider.value);
+  wanted = url.pathname + url.search;
+  refresh();
+}
+
+let opener = null;
+
+async function follow(link, address) {
+  const opensPanel = link.matches("[data-part]") && !link.closest("#inspector");
+  const closesPanel = link.id === "close";
+  history.pushState(null, "", (shown = wanted = address));
+  await refresh();
+  if (opensPanel) opener = link;
+  if (closesPanel) opener?.focus();
+  else if (opensPanel || !link.isConnected) (byId("inspector") ?? byId("slider"))?.focus({ preventScroll: !opensPanel });
+}
+
+async function submit(form) {
+  if (form.hasAttribute("aria-busy")) return;
+  form.setAttribute("aria-busy", "true");
+  try {
+    const body = new URLSearchParams(new FormData(form));
+    const response = await ask(form.getAttribute("action"), { method: "POST", body, headers: { Accept: "application/json" } });
+    const answer = await response.json();
+    notify(answer.message ?? answer.error.message, !response.ok);
+    const typed = form.querySelector("input[required]");
+    if (response.ok && typed) typed.value = "";
+    await refresh();
+  } catch {
+    notify("The stack did not answer, so this may or may not have been done.", true);
+  } finally {
+    form.removeAttribute("aria-busy");
+  }
+}
+
+document.addEventListener("click", (event) => {
+  if (event.target.id === "notice" && getSelection().isCollapsed) notify("");
+  const link = event.target.closest("#page a[href]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey || link.closest("header")) return;
+  const url = new URL(link.getAttribute("href"), location.origin);
+  if (url.origin !== location.origin || url.pathname !== location.pathname || !byId("slider")) return;
+  if (link.hasAttribute("target")) return;
+  event.preventDefault();
+  follow(link, url.pathname + url.search);
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.target.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  submit(event.target);
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.id === "slider") scrub();
+  if (target.name === "accelerator") offerTopologies();
+});
+
+function offerTopologies() {
+  const fields = document.querySelector("#new-slice form")?.elements;
+  fields?.topology.setAttribute("list", `topologies-${fields.accelerator.value}`);
+}
+
+document.addEventListener("focusin", offerTopologies);
+document.addEventListener("pointerdown", ({ target }) => (isDragging = target.id === "slider"));
+for (const type of ["pointerup", "pointercancel"]) {
+  document.addEventListener(type, () => {
+    if (isDragging) refresh();
+    isDragging = false;
+  });
+}
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  if (byId("notice").classList.contains("failed")) notify("");
+  else byId("close")?.click();
+});
+
+addEventListener("popstate", () => {
+  shown = wanted = location.pathname + location.search;
+  if (byId("slider")) refresh();
+});
+
+oneStopEach();
+if (byId("slider")) poll();

@@ -1,0 +1,68 @@
+"""Stretches of the log for a page, each event with its cause, and their runs in Temporal's UI."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
+
+from ...domain.events import Author, Record
+from .moment import Moment
+
+
+class Entry(NamedTuple):
+    record: Record
+    cause: Record | None
+
+
+class Story(NamedTuple):
+    entries: list[Entry]
+    """The latest first."""
+    older: str | None
+    latest: str | None
+
+
+def story_of(moment: Moment, subject: str | None, size: int) -> Story:
+    """Paged by position, so that new events do not shift the page that is being read."""
+    store, position = moment.journal.store, moment.fleet.position
+    end = max(0, min(moment.number("before", position + 1) - 1, position))
+    if subject is None:
+        start = max(0, end - size - 1)
+        records = store.read(start, limit=end - start)[::-1]
+    else:
+        records = list[Record]()
+        while len(records) <= size and (found := store.find_last(subject, up_to=end)):
+            records.append(found)
+            end = found.position - 1
+    known = {record.position: record for record in records}
+    entries = [
+        Entry(record, (known.get(record.cause) or moment.record(record.cause)) if record.cause else None)
+        for record in records[:size]
+    ]
+    older = moment.here(before=records[size - 1].position) if records[size:] else None
+    return Story(entries, older, moment.here(before=None) if "before" in moment.query else None)
+
+
+def first_of_each_run(records: Iterable[Record]) -> list[Record]:
+    """The latest run first."""
+    firsts: dict[Author, Record] = {}
+    for record in records:
+        if record.author.workflow_id:
+            firsts.setdefault(record.author, record)
+    return list(reversed(firsts.values()))
+
+
+@dataclass(frozen=True)
+class TemporalUi:
+    url: str
+    namespace: str
+
+    def run(self, workflow_id: str, run_id: str = "") -> str:
+        return f"{self._workflows}/{quote(workflow_id, safe='')}" + (f"/{quote(run_id, safe='')}" if run_id else "")
+
+    def search(self, attribute: str, value: str) -> str:
+        query = f'{attribute}="{value}"'
+        return f"{self._workflows}?{urlencode({'query': query})}"
+
+    @property
+    def _workflows(self) -> str:
+        return f"{self.url.rstrip('/')}/namespaces/{quote(self.namespace, safe='')}/workflows"
