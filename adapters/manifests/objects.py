@@ -11,6 +11,7 @@ from ...domain.workloads.fleet_nodes import PODS_PER_NODE
 from ...domain.workloads.spec import Queues, SliceObjectSpec
 from .fields import Field
 from .pods import requirements, taints, tolerations
+from .tpus import DYNAMIC_TYPES, NEEDS_DYNAMIC_SLICING
 
 QUEUE_KINDS = ("Topology", "ResourceFlavor", "ClusterQueue", "LocalQueue", "WorkloadPriorityClass", "PriorityClass")
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
@@ -65,14 +66,14 @@ def read_node(name: str, document: Field) -> Node:
 
 def read_slice(name: str, document: Field) -> SliceObjectSpec:
     spec, where = document["spec"], document.at("metadata.name")
+    if spec["type"].text() not in DYNAMIC_TYPES:
+        raise spec["type"].error(f"{NEEDS_DYNAMIC_SLICING}. Set spec.type to that.")
     try:
         check_new_name(name)
         where = spec["topology"]
-        shape = resolve_shape("tpu7x", where.text())
+        shape = resolve_shape(spec["type"].text(), where.text())
     except InvalidRequest as error:
         raise (where.wrong("a value") if where.is_unfilled else where.error(str(error))) from None
-    if spec["type"].text() != "tpu7x":
-        raise spec["type"].error("Dynamic slicing needs the accelerator tpu7x. Set spec.type to that.")
     listed = spec["partitionIds"]
     ids = tuple(each.required() for each in listed.items())
     if len(set(ids)) != len(ids):

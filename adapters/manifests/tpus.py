@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ...domain.errors import InvalidRequest
 from ...domain.hardware import labels
-from ...domain.hardware.catalog import Accelerator, read_accelerator
+from ...domain.hardware.catalog import Accelerator, names_with, read_accelerator
 from ...domain.hardware.shapes import Shape, resolve_shape
 from ...domain.scheduling.nodes import UNIT, amount_text
 from ...domain.workloads.spec import TpuRequest
@@ -14,6 +14,8 @@ from .pods import PodTemplate, affinity_terms, resources_field
 
 _PARTITION_LABEL = re.compile(rf"{re.escape(labels.PREFIX)}gke-tpu-partition-([0-9x]+)-(?:id|state)")
 LEGACY_LABELS = {"tpu-v5-lite-device": "v5e"}
+DYNAMIC_TYPES = names_with(lambda model: model.has_dynamic_slicing)
+NEEDS_DYNAMIC_SLICING = f"Dynamic slicing needs the accelerator {' or '.join(DYNAMIC_TYPES)}"
 
 
 def selected(template: PodTemplate, label: str) -> Field:
@@ -44,19 +46,17 @@ def read_tpu(template: PodTemplate, gang: str, *, on_existing: bool = False) -> 
     shape = _shape(template, model, where.required() if where else partitions[0], where)
     pool, name = selected(template, labels.TOPOLOGY), selected(template, labels.SLICE)
     is_dynamic = bool(template.slice_topology) or not where
-    if is_dynamic and model.name != "tpu7x" and not pool:
-        raise where.error(
-            f"Dynamic slicing needs the accelerator tpu7x, not {model.name}. Select {labels.TOPOLOGY} instead."
-        )
+    if is_dynamic and not model.has_dynamic_slicing and not pool:
+        raise where.error(f"{NEEDS_DYNAMIC_SLICING}, not {model.name}. Select {labels.TOPOLOGY} instead.")
     if is_dynamic and pool and pool.required().lower() != shape.topology:
-        if model.name == "tpu7x":
+        if model.has_dynamic_slicing:
             raise pool.error(
                 f"The selector says {pool.text()}, but the annotation says {shape.topology}. Make them agree."
             )
         pool.warn(f"Part of a static {pool.text()} pool is simulated as a {shape.topology} slice of its own.")
     if name:
         return TpuRequest(shape, "named", gang, name.required())
-    source = "existing" if on_existing else "dynamic" if is_dynamic and model.name == "tpu7x" else "static"
+    source = "existing" if on_existing else "dynamic" if is_dynamic and model.has_dynamic_slicing else "static"
     return TpuRequest(shape, source, gang)
 
 

@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from ..errors import InvalidRequest
+from ..hardware.catalog import names_with
 from ..hardware.shapes import Shape, resolve_shape
 from ..text import counted
 from .bodies import ACTIONS, Action, FixedOrPercent, GroupBody, Json, PolicyBody, merge_patch
@@ -215,7 +216,8 @@ def _check_templates(compute: Compute, config: GroupConfig) -> None:
         all_capacity = is_all_capacity(compute, template, config.zone)
         if all_capacity and not model.has_all_capacity:
             rule = f"{template.ref.name} uses an All Capacity reservation, which {model.name} does not have."
-            raise refusal("properties.reservationAffinity", rule, "Use a managed reservation, or v6e or tpu7x.")
+            offered = " or ".join(names_with(lambda other: other.has_all_capacity))
+            raise refusal("properties.reservationAffinity", rule, f"Use a managed reservation, or {offered}.")
         scheduling = template.properties.scheduling
         if not scheduling.restarts and not scheduling.is_spot and (config.is_multi_host or all_capacity):
             case = "a multi-host slice" if config.is_multi_host else "an All Capacity reservation"

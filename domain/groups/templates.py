@@ -1,6 +1,5 @@
 """What an instance template may say, and what follows from it."""
 
-from math import prod
 from typing import Any
 
 from ..errors import suggestion
@@ -33,7 +32,7 @@ def group_machine_types() -> str:
 
 def single_vm_shape(properties: Properties) -> Shape:
     model, machine = machine_of(properties)
-    return resolve_shape(machine.name, spelled(next(size for size in model.partitions if prod(size) == machine.chips)))
+    return resolve_shape(machine.name, spelled(model.partition_with(machine.chips)))
 
 
 def is_never_healthy(properties: Properties) -> bool:
@@ -133,9 +132,8 @@ def update_action(old: Resource, new: Resource, floor: Action) -> Action:
 
 def _needed(old: Json, new: Json) -> Action:
     def fixed(properties: Json) -> Any:
-        boot_disks = [disk for disk in properties.get("disks", []) if disk.get("boot")] or properties.get("disks", [])[
-            :1
-        ]
+        disks = properties.get("disks", [])
+        boot_disks = [disk for disk in disks if disk.get("boot")] or disks[:1]
         return {key: value for key, value in properties.items() if key not in _REFRESHABLE} | {"disks": boot_disks}
 
     return "NONE" if old == new else "REFRESH" if fixed(old) == fixed(new) else "REPLACE"

@@ -1,12 +1,16 @@
 """The TPU generations and the names that people call them by. `docs/hardware.md` gives the sources."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import prod
+from typing import Any, NamedTuple
 
 from ..errors import InvalidRequest, suggestion
 from ..text import quoted
 from .grid import CUBE, Dims, Grid
+
+CUBE_PARTITIONS = ((2, 2, 1), (2, 2, 2), (2, 2, 4), (2, 4, 4), (4, 4, 4))
 
 
 class MachineType(NamedTuple):
@@ -30,48 +34,39 @@ class Accelerator:
     type_count_per_chip: int
     """A type name counts cores on some generations (`v5p-128` is 64 chips) and chips on others."""
     aliases: tuple[str, ...] = ()
+    device_types: tuple[str, ...] = ()
+    """What profiles call it, if none of its names: in lower case, without `TPU` and spaces."""
     cubes_per_pod: int = 0
     max_slice_cubes: int = 0
     twists: bool = False
-
-    @property
-    def in_groups(self) -> bool:
-        return self.name in ("v5p", "v6e", "tpu7x")
-
-    @property
-    def has_all_capacity(self) -> bool:
-        return self.name in ("v6e", "tpu7x")
+    in_groups: bool = False
+    has_all_capacity: bool = False
+    has_dynamic_slicing: bool = False
+    """Whether GKE forms its slices on demand. It binds manifests only."""
 
     @property
     def has_cubes(self) -> bool:
         return self.cubes_per_pod > 0
 
+    def partition_with(self, chips: int) -> Dims:
+        return next(size for size in self.partitions if prod(size) == chips)
 
-def _cube_generation(
-    name: str,
-    machine: str,
-    label: str,
-    *,
-    pod: int,
-    largest: int,
-    twists: bool,
-    aliases: tuple[str, ...] = (),
-) -> Accelerator:
+
+def _cube_generation(name: str, machine: str, label: str, *, pod: int, largest: int, **traits: Any) -> Accelerator:
     return Accelerator(
         name=name,
         grid=CUBE,
-        partitions=((2, 2, 1), (2, 2, 2), (2, 2, 4), (2, 4, 4), (4, 4, 4)),
+        partitions=CUBE_PARTITIONS,
         machine_types=(MachineType(machine, 4, label, single_vm=True, multi_vm=True),),
         type_prefix=name,
         type_count_per_chip=2,
-        aliases=aliases,
         cubes_per_pod=pod,
         max_slice_cubes=largest,
-        twists=twists,
+        **traits,
     )
 
 
-def _lite_generation(name: str, family: str, label: str, prefix: str, aliases: tuple[str, ...]) -> Accelerator:
+def _lite_generation(name: str, family: str, label: str, prefix: str, **traits: Any) -> Accelerator:
     return Accelerator(
         name=name,
         grid=Grid(size=(16, 16), host_size=(2, 4)),
@@ -81,7 +76,7 @@ def _lite_generation(name: str, family: str, label: str, prefix: str, aliases: t
         ),
         type_prefix=prefix,
         type_count_per_chip=1,
-        aliases=aliases,
+        **traits,
     )
 
 
@@ -98,14 +93,45 @@ _GENERATIONS = (
         type_count_per_chip=2,
     ),
     _cube_generation("v4", "ct4p-hightpu-4t", "tpu-v4-podslice", pod=64, largest=64, twists=True, aliases=("v4p",)),
-    _lite_generation("v5e", "ct5lp-hightpu", "tpu-v5-lite-podslice", "v5litepod", ("v5lite", "v5-lite")),
-    _cube_generation("v5p", "ct5p-hightpu-4t", "tpu-v5p-slice", pod=140, largest=96, twists=True),
-    _lite_generation("v6e", "ct6e-standard", "tpu-v6e-slice", "v6e", ("trillium",)),
+    _lite_generation("v5e", "ct5lp-hightpu", "tpu-v5-lite-podslice", "v5litepod", aliases=("v5lite", "v5-lite")),
     _cube_generation(
-        "tpu7x", "tpu7x-standard-4t", "tpu7x", pod=144, largest=144, twists=False, aliases=("v7x", "ironwood")
+        "v5p",
+        "ct5p-hightpu-4t",
+        "tpu-v5p-slice",
+        pod=140,
+        largest=96,
+        device_types=("v5",),
+        twists=True,
+        in_groups=True,
+    ),
+    _lite_generation(
+        "v6e",
+        "ct6e-standard",
+        "tpu-v6e-slice",
+        "v6e",
+        aliases=("trillium",),
+        device_types=("v6lite",),
+        in_groups=True,
+        has_all_capacity=True,
+    ),
+    _cube_generation(
+        "tpu7x",
+        "tpu7x-standard-4t",
+        "tpu7x",
+        pod=144,
+        largest=144,
+        aliases=("v7x", "ironwood"),
+        device_types=("v7", "7x"),
+        in_groups=True,
+        has_all_capacity=True,
+        has_dynamic_slicing=True,
     ),
 )
 ACCELERATORS = {accelerator.name: accelerator for accelerator in _GENERATIONS}
+
+
+def names_with(trait: Callable[[Accelerator], bool]) -> list[str]:
+    return [accelerator.name for accelerator in _GENERATIONS if trait(accelerator)]
 
 
 class Spelling(NamedTuple):

@@ -45,7 +45,7 @@ class Chip:
         return bytes_per_core * self.cores / self.dcn_rate
 
 
-_CHIPS = {
+CHIPS = {
     chip.name: chip
     for chip in (
         Chip("v3", 2, 8, 32e9, 9.0e11, 1.4e14, 1.4e14, 1e11, 6.25e9),
@@ -74,4 +74,4 @@ def chip_of(accelerator: str, constants: Mapping[str, float] | None = None) -> C
         if name in _COUNTS and value != int(value):
             raise InvalidRequest(f"{name} is a whole number, which {value:g} is not.")
         changes[name] = int(value) if name in _COUNTS else value
-    return replace(_CHIPS[read_accelerator(accelerator).accelerator.name], **changes)
+    return replace(CHIPS[read_accelerator(accelerator).accelerator.name], **changes)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..errors import InvalidRequest
 from ..text import counted, quoted
-from .catalog import ACCELERATORS, Accelerator, MachineType, Spelling, read_accelerator
+from .catalog import ACCELERATORS, Accelerator, MachineType, Spelling, names_with, read_accelerator
 from .grid import CUBE, Dims, spelled
 
 
@@ -62,7 +62,7 @@ class Shape:
 
     @property
     def vm_box(self) -> Dims:
-        return next(size for size in self.model.partitions if prod(size) == self.chips_per_vm)
+        return self.model.partition_with(self.chips_per_vm)
 
     @property
     def wraparound(self) -> tuple[bool, ...]:
@@ -217,7 +217,7 @@ def _broken_rule(model: Accelerator, dims: Dims) -> str | None:
 
 def _check_twist(model: Accelerator, dims: Dims) -> None:
     if not model.twists:
-        offered = " and ".join(other.name for other in ACCELERATORS.values() if other.twists)
+        offered = " and ".join(names_with(lambda other: other.twists))
         raise InvalidRequest(f"{model.name} slices cannot be twisted: a twist is offered on {offered} only.")
     if not can_twist(dims):
         nearest = _nearest(dims, [other for other in topologies(model) if can_twist(other)])

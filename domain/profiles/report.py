@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InvalidRequest
-from ..hardware.catalog import read_accelerator
+from ..hardware.catalog import ACCELERATORS
 from ..hardware.costs import Chip, chip_of
 from ..text import listed, quoted
 from .combining import combined
@@ -17,7 +17,7 @@ from .session import Session
 from .summary import Row
 from .thresholds import Thresholds
 
-_DEVICE_TYPES = {"v4": "v4", "v5lite": "v5e", "v5": "v5p", "v6lite": "v6e", "v7": "tpu7x", "7x": "tpu7x"}
+_DEVICE_TYPES = {device: model.name for model in ACCELERATORS.values() for device in model.device_types}
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +127,7 @@ def _chip_named_by(session: Session) -> tuple[Chip | None, str]:
         return None, f"The hosts name different accelerators: {listed(named)}. {advice}"
     version = re.sub(r"[^a-z0-9]|tpu|megacore", "", named[0].lower())
     try:
-        return chip_of(read_accelerator(_DEVICE_TYPES.get(version, version)).accelerator.name), ""
+        return chip_of(_DEVICE_TYPES.get(version, version)), ""
     except InvalidRequest:
         return None, f"The network of {quoted(named[0])} is not in the catalog. {advice}"
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..fleet import Fleet
 from ..hardware import labels
+from ..hardware.catalog import CUBE_PARTITIONS
 from ..hardware.grid import CUBE, Box, spelled
 from ..hardware.placement import Placement
 from ..hardware.pods import Pod
@@ -24,7 +25,7 @@ _CPUS_AND_GIB = {
 }
 PODS_PER_NODE = 110
 """GKE's default."""
-PARTITION_SHAPES = ("2x2x1", "2x2x2", "2x2x4", "2x4x4", "4x4x4")
+PARTITION_SHAPES = tuple(map(spelled, CUBE_PARTITIONS))
 
 
 class TpuNode(NamedTuple):
@@ -92,7 +93,7 @@ def tpu_nodes(fleet: Fleet) -> Iterator[TpuNode]:
         shapes = {machine.chips: _single_vm(pod, machine.chips) for machine in pod.model.machine_types}
         healthy = Room(hardware, Seeker(shapes[4]), taken=False)
         for unit in pod.units:
-            partitions = _partition_labels(hardware, pod, unit) if pod.accelerator == "tpu7x" else []
+            partitions = _partition_labels(hardware, pod, unit) if pod.model.has_dynamic_slicing else []
             for chips, shape in shapes.items():
                 for box in (
                     box for box in grid.boxes(shape.dims) if split.get((unit, grid.host_of(box.mask)), 4) == chips
@@ -103,7 +104,7 @@ def tpu_nodes(fleet: Fleet) -> Iterator[TpuNode]:
 
 
 def _single_vm(pod: Pod, chips: int) -> Shape:
-    return resolve_shape(pod.accelerator, spelled(next(size for size in pod.model.partitions if prod(size) == chips)))
+    return resolve_shape(pod.accelerator, spelled(pod.model.partition_with(chips)))
 
 
 def _tpu_node(hardware: Hardware, placement: Placement, box: Box, extra: dict[str, str], healthy: Room) -> TpuNode:

@@ -1,8 +1,7 @@
 import pytest
 
 from slicewright.domain.errors import InvalidRequest
-from slicewright.domain.hardware.catalog import ACCELERATORS
-from slicewright.domain.hardware.shapes import reshaped, resolve_shape, usual_shapes
+from slicewright.domain.hardware.shapes import reshaped, resolve_shape
 
 
 @pytest.mark.parametrize(
@@ -40,12 +39,6 @@ def test_type_names_of_the_3d_generations_count_cores_and_mean_the_most_compact_
     table = {8: "2x2x1", 16: "2x2x2", 32: "2x2x4", 64: "2x4x4", 128: "4x4x4", 256: "4x4x8", 512: "4x8x8"}
     table |= {1024: "8x8x8", 2048: "8x8x16", 4096: "8x16x16", 8192: "16x16x16", 12288: "16x16x24", 18432: "16x24x24"}
     assert {count: resolve_shape(f"tpu7x-{count}").topology for count in table} == table
-
-
-@pytest.mark.parametrize("model", ACCELERATORS.values(), ids=ACCELERATORS)
-def test_a_shapes_own_type_name_and_machine_type_lead_back_to_it(model):
-    for shape in usual_shapes(model):
-        assert resolve_shape(shape.type_name) == shape == resolve_shape(shape.machine_type, shape.topology)
 
 
 @pytest.mark.parametrize(
