@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Callable, Mapping
-from functools import cache, reduce
+from functools import reduce
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from ...domain.errors import StorageError
 from ...domain.events import Event
 from ...domain.fleet import EVENT_TYPES
+from ..serializers import serializer
 
 Upcaster = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -28,7 +27,7 @@ class Codec:
         self._readers: dict[tuple[str, int], Callable[[str], Event]] = {}
 
     def encode(self, event: Event) -> str:
-        return _adapter(type(event)).dump_json(event).decode()
+        return serializer(type(event)).dump_json(event).decode()
 
     def decode(self, position: int, type_name: str, version: int, data: str) -> Event:
         try:
@@ -46,16 +45,10 @@ class Codec:
                 f"Event {position} is a {type_name} of version {version}, which this release does not know. "
                 "Upgrade slicewright."
             )
-        validate = _adapter(kind).validator.validate_json
+        validate = serializer(kind).validator.validate_json
         upcasters = [self._upcasters[type_name, old] for old in range(version, kind.schema_version)]
 
         def upcast(data: str) -> Event:
             return validate(json.dumps(reduce(lambda fields, step: step(fields), upcasters, json.loads(data))))
 
         return self._readers.setdefault((type_name, version), upcast if upcasters else validate)
-
-
-@cache
-def _adapter(kind: type[Event]) -> TypeAdapter[Event]:
-    """Built on first use, so that a short command pays only for the types that it meets."""
-    return TypeAdapter(kind)

@@ -7,10 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from ...domain import fleet as fleet_module
 from ...domain.fleet import Fleet
+from ..serializers import serializer
 from .protocol import Snapshot
 
 _FIELD_TYPES: dict[str, Any] = {field.name: field.type for field in fields(Fleet)}
@@ -20,7 +19,7 @@ def take_snapshot(fleet: Fleet) -> Snapshot:
     """A line for each field that is in use: to build the readers of the others would slow every short command."""
     empty = Fleet()
     lines = [
-        name.encode() + b" " + _adapter(kind).dump_json(value)
+        name.encode() + b" " + serializer(kind).dump_json(value)
         for name, kind in _FIELD_TYPES.items()
         if (value := getattr(fleet, name)) != getattr(empty, name)
     ]
@@ -34,15 +33,10 @@ def restore_snapshot(snapshot: Snapshot) -> Fleet | None:
             return None
         for line in zlib.decompress(snapshot.data[len(digest) :]).splitlines():  # zlib has a checksum
             name, _, value = line.decode().partition(" ")
-            setattr(fleet, name, _adapter(_FIELD_TYPES[name]).validate_json(value))
+            setattr(fleet, name, serializer(_FIELD_TYPES[name]).validate_json(value))
     except (zlib.error, ValueError, TypeError, KeyError):
         return None
     return fleet if fleet.position == snapshot.position else None
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 @cache

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cache
-from typing import Any
 
-from pydantic import TypeAdapter
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -24,6 +21,7 @@ from ...domain.hardware.parts import Part, PartKind, find_part
 from ...domain.hardware.pods import Pod
 from ...domain.hardware.pools import Pool
 from ...domain.hardware.reports import FaultReport, HealthReport, PreemptionReport, Pulse, VmReport
+from ..serializers import serializer
 from .faults import Fault
 from .machinery import Unit
 
@@ -72,13 +70,8 @@ _RAISE_GENERATION = (
 )
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
 def _dump(value: object) -> str:
-    return _adapter(type(value)).dump_json(value).decode()
+    return serializer(type(value)).dump_json(value).decode()
 
 
 def _read_report(cursor: int, subject: str, kind: str, value: int) -> HealthReport:
@@ -105,7 +98,7 @@ class Tables:
 
     def sites(self) -> dict[str, Pod | Pool]:
         rows = self._sql.scalars(select(_sites.c.data).order_by(_sites.c.number))
-        return {site.id: site for site in map(_adapter(Pod | Pool).validate_json, rows)}
+        return {site.id: site for site in map(serializer(Pod | Pool).validate_json, rows)}
 
     def pulse(self) -> tuple[Pulse, float | None]:
         """With the time at which the next planned fault is due."""
@@ -120,7 +113,7 @@ class Tables:
 
     def units(self, ids: Iterable[str] | None = None) -> list[tuple[str, Unit]]:
         rows = self._sql.execute(select(_units)) if ids is None else self._sql.execute(_READ_UNITS, {"ids": list(ids)})
-        return [(row.id, _adapter(Unit).validate_json(row.data)) for row in rows]
+        return [(row.id, serializer(Unit).validate_json(row.data)) for row in rows]
 
     def save_units(self, units: dict[str, Unit]) -> None:
         if units:
@@ -129,7 +122,7 @@ class Tables:
 
     def broken(self) -> list[Fault]:
         rows = self._sql.execute(select(_broken).order_by(_broken.c.id))
-        return [_adapter(Fault).validate_json(row.data) for row in rows]
+        return [serializer(Fault).validate_json(row.data) for row in rows]
 
     def broken_parts(self) -> list[Part]:
         ids: list[str] = list(self._sql.scalars(_BROKEN_IDS))
@@ -162,7 +155,7 @@ class Tables:
 
     def plans(self) -> list[Fault]:
         rows = self._sql.execute(_PLANS)
-        return [_adapter(Fault).validate_json(row.data) for row in rows]
+        return [serializer(Fault).validate_json(row.data) for row in rows]
 
     def save_plans(self, plans: list[Fault]) -> None:
         self._sql.execute(_plans.delete())

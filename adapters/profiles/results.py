@@ -3,14 +3,13 @@
 import os
 import zlib
 from collections.abc import Sequence
-from functools import cache
 
-from pydantic import TypeAdapter
 from sqlalchemy import Boolean, Column, Integer, LargeBinary, MetaData, Table, Text, bindparam, func, select
 
 from ...domain.errors import StorageError
 from ...domain.profiles.summary import HostSummary
 from ..locations import Location
+from ..serializers import serializer
 from ..sql import Database
 from .finder import Entry
 
@@ -45,7 +44,7 @@ class ProfileStore:
         with self.database.reading() as connection:
             data = connection.execute(_SUMMARY, {"key": key}).scalar()
         try:
-            return None if data is None else _adapter().validate_json(zlib.decompress(data))
+            return None if data is None else serializer(HostSummary).validate_json(zlib.decompress(data))
         except (zlib.error, ValueError):
             return None
 
@@ -55,7 +54,7 @@ class ProfileStore:
         return summary
 
     def save(self, key: str, summary: HostSummary) -> None:
-        data = zlib.compress(_adapter().dump_json(summary), level=1)
+        data = zlib.compress(serializer(HostSummary).dump_json(summary), level=1)
         with self.database.writing() as connection:
             connection.execute(_summaries.delete().where(_summaries.c.key == key))
             connection.execute(_summaries.insert(), {"key": key, "data": data})
@@ -97,8 +96,3 @@ class ProfileStore:
     def forget_batch(self, batch: str) -> None:
         with self.database.writing() as connection:
             connection.execute(_files.delete().where(_files.c.batch == batch))
-
-
-@cache
-def _adapter() -> TypeAdapter[HostSummary]:
-    return TypeAdapter(HostSummary)
