@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,12 @@ import yaml
 
 from ...domain.errors import InvalidRequest
 from ..text_file import decode, read_text, without_json_tabs
+from ..yaml_file import Limits
 from .fields import Field, Source, error_at
 
 MAX_BYTES = 32_000_000
-MAX_DEPTH = 100
-MAX_VALUES = 2_000_000
-"""In one file, with every alias expanded."""
+LIMITS = Limits(depth=100, values=2_000_000)
 SUFFIXES = (".yaml", ".yml", ".json")
-_BEYOND_THE_LIMITS = (
-    f"The file is beyond the limits: {MAX_DEPTH} levels of nesting, and {MAX_VALUES:,} values with aliases expanded."
-)
 _LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -48,12 +45,12 @@ def objects_in(source: Source) -> list[Field]:
     text = without_json_tabs("\n".join(source.lines))
     parser: Any = yaml
     try:
-        _check_limits(source, parser.parse(text, _LOADER))
+        LIMITS.check(text, _LOADER, partial(error_at, source))
         roots: list[Any] = list(parser.compose_all(text, _LOADER))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nest" in str(error.problem):  # libyaml's own limit, which it can meet while it reads ahead.
-            raise error_at(source, line, _BEYOND_THE_LIMITS) from None
+            raise error_at(source, line, str(LIMITS)) from None
         shown = source.lines[min(line, len(source.lines)) - 1]
         advice = "Indent with spaces, not tabs." if "\t" in shown else "Check its indentation and quotes."
         advice = (
@@ -76,23 +73,3 @@ def _flattened(document: Field) -> Iterator[Field]:
             yield from _flattened(item)
     elif document:
         yield document
-
-
-def _check_limits(source: Source, events: Iterator[Any]) -> None:
-    """On the parser's events, before anything is built or expanded."""
-    total, sizes = 0, dict[str, int]()
-    open_: list[tuple[str | None, int]] = []
-    for event in events:
-        if isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in open_):
-                raise error_at(source, event.start_mark.line + 1, "An alias refers to the value that holds it.")
-            total += sizes.get(event.anchor or "", 1)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_.pop()
-            sizes[anchor or ""] = total - start
-        else:
-            if isinstance(event, yaml.CollectionStartEvent):
-                open_.append((event.anchor, total))
-            total += 1
-        if len(open_) > MAX_DEPTH or total > MAX_VALUES:
-            raise error_at(source, event.start_mark.line + 1, _BEYOND_THE_LIMITS)
