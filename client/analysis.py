@@ -23,8 +23,8 @@ from ..domain.profiles.comparison import Comparison, compare_sessions
 from ..domain.profiles.report import FileError, SessionReport
 from ..domain.profiles.xprof import Tables, xprof_tables
 from ..domain.text import listed
+from .paths import Paths, each_of
 
-Paths = str | Path | Sequence[str | Path]
 OnProgress = Callable[[int, int], None]
 """Called with how many files are done, and how many there are."""
 
@@ -71,7 +71,7 @@ def analysis_request(
     paths: Paths, *, thresholds: Mapping[str, float] | None = None, **options: object
 ) -> AnalysisRequest:
     """A worker has another working folder and other settings, so the request carries the caller's."""
-    given = [str(each) for each in ([paths] if isinstance(paths, str | Path) else paths)]
+    given = [str(each) for each in each_of(paths)]
     if odd := [path for path in given if printable(path) != path]:
         raise InvalidRequest(f"The name {printable(odd[0])} is not UTF-8. Give the folder that it is in, or a glob.")
     limits = load_settings().thresholds.model_dump() | dict(thresholds or {})

@@ -21,8 +21,8 @@ from ..domain.text import quoted
 from ..domain.workloads.assumptions import assumptions_of
 from ..domain.workloads.planning import dry_run
 from ..domain.workloads.views import WorkloadView, view_slice_object, view_workload
+from .paths import Paths, each_of
 
-Paths = str | Path | Sequence[str | Path]
 _POLICIES: tuple[Policy, ...] = ("tightest", "roomiest")
 
 
@@ -46,7 +46,7 @@ class Plan:
 
 
 def read_manifests(files: Paths, values: Mapping[str, str] | None) -> Reading:
-    return Reading([Path(each) for each in ([files] if isinstance(files, str | Path) else files)], values or {})
+    return Reading([Path(each) for each in each_of(files)], values or {})
 
 
 def report(fleet: Fleet, keys: Sequence[str], reading: Reading) -> Plan:

@@ -19,7 +19,8 @@ from ..domain.workloads.spec import Manifests
 from ..domain.workloads.state import WorkloadState
 from .connection import Connection
 from .following import Narrator, OnEvent, watch_request
-from .planning import Paths, Plan, read_manifests, report
+from .paths import Paths
+from .planning import Plan, read_manifests, report
 
 if TYPE_CHECKING:
     from .following import Handle
