@@ -41,23 +41,17 @@ class Analysis:
 
     @property
     def sessions(self) -> Sequence[SessionReport]:
-        """Each is built from the stored results whenever it is taken, so thousands need no more memory than one."""
+        """Each is built from the stored results when it is taken, so thousands need no more memory than a few."""
         return self._sessions
 
     def xprof(self) -> Tables:
         """XProf's own tables, for an analysis of one whole session."""
-        self.only_session()
+        self._check_is_one_session()
         return xprof_tables(self._sessions.hosts(0))
 
     def only_session(self) -> SessionReport:
         """Raise unless there is exactly one, and every file of it was read."""
-        if self.errors:
-            raise InvalidRequest(" ".join(f"{error.path}: {error.message}" for error in self.errors[:5]))
-        if len(paths := self._sessions.paths()) != 1:
-            raise InvalidRequest(
-                f"One session is needed, and there are {len(paths):,}: {listed(paths, 3)}. "
-                "Name one of them, or use --merge if they are one job's."
-            )
+        self._check_is_one_session()
         return self._sessions[0]
 
     def write_csv(self, path: str | Path) -> None:
@@ -65,6 +59,15 @@ class Analysis:
 
     def write_html(self, path: str | Path) -> None:
         reports.write_analysis_html(Path(path), self._sessions, self.errors)
+
+    def _check_is_one_session(self) -> None:
+        if self.errors:
+            raise InvalidRequest(" ".join(f"{error.path}: {error.message}" for error in self.errors[:5]))
+        if len(paths := self._sessions.paths()) != 1:
+            raise InvalidRequest(
+                f"One session is needed, and there are {len(paths):,}: {listed(paths, 3)}. "
+                "Name one of them, or use --merge if they are one job's."
+            )
 
 
 def analysis_request(

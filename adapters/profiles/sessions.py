@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import overload
 
@@ -16,6 +17,9 @@ from ...domain.text import counted, listed
 from .finder import Entry
 from .results import ProfileStore
 
+KEPT_REPORTS = 4
+"""So that the usual batch of a few sessions is diagnosed once, however many outputs it has."""
+
 
 class Sessions(Sequence[SessionReport]):
     def __init__(self, store: ProfileStore, entries: Sequence[Entry], asked: AnalysisRequested) -> None:
@@ -27,6 +31,7 @@ class Sessions(Sequence[SessionReport]):
         self.errors: list[FileError] = []
         self._sort_out(entries)
         self._folders = merge_runs(map(self._run, self._files)) if asked.merge else [[each] for each in self._files]
+        self._report = lru_cache(KEPT_REPORTS)(self._build_report)
 
     def __len__(self) -> int:
         return len(self._folders)
@@ -38,10 +43,7 @@ class Sessions(Sequence[SessionReport]):
     def __getitem__(self, index: int | slice) -> SessionReport | list[SessionReport]:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        folders = self._folders[index]
-        notes = [note for folder in folders for note in self._notes.get(folder, ())]
-        session = Session(self.hosts(index))
-        return report_session(session, list(map(printable, folders)), self._accelerator, self._thresholds, notes)
+        return self._report(range(len(self))[index])
 
     def __iter__(self) -> Iterator[SessionReport]:
         return (self[index] for index in range(len(self)))
@@ -54,6 +56,12 @@ class Sessions(Sequence[SessionReport]):
         entries = [entry for folder in self._folders[index] for entry in self._files[folder].values()]
         entries.sort(key=lambda entry: Path(entry.path).name)
         return {printable(entry.host): self._store.summary(entry.key or "") for entry in entries}
+
+    def _build_report(self, index: int) -> SessionReport:
+        folders = self._folders[index]
+        notes = [note for folder in folders for note in self._notes.get(folder, ())]
+        session = Session(self.hosts(index))
+        return report_session(session, list(map(printable, folders)), self._accelerator, self._thresholds, notes)
 
     def _sort_out(self, entries: Sequence[Entry]) -> None:
         failed: defaultdict[str, list[str]] = defaultdict(list)

@@ -9,10 +9,12 @@ import signal
 import sqlite3
 from contextlib import closing
 from html.parser import HTMLParser
+from unittest.mock import Mock
 
 import pytest
 
 from slicewright.adapters.process_pool import ProcessDied, ProcessPool
+from slicewright.adapters.profiles import sessions
 from slicewright.adapters.profiles.finder import find_profiles
 from slicewright.client import InvalidRequest, analyze_profiles, compare_profiles
 from slicewright.domain.profiles.batches import Tally
@@ -120,6 +122,17 @@ def test_a_file_that_changes_while_it_is_read_is_not_remembered(tmp_path, monkey
         assert "changed" in analyze_profiles(run).errors[0].message
     (run / "worker-0.xplane.pb").write_bytes(original)
     assert analyze_profiles(run).sessions[0].collectives[0].name == "psum"
+
+
+def test_a_session_is_diagnosed_once_for_all_outputs_and_not_at_all_for_xprofs_tables(tmp_path, monkeypatch):
+    report = Mock(wraps=sessions.report_session)
+    monkeypatch.setattr(sessions, "report_session", report)
+    analysis = analyze_profiles(CASES / "single")
+    analysis.xprof()
+    assert report.call_count == 0
+    analysis.write_csv(tmp_path / "report.csv")
+    analysis.write_html(tmp_path / "report.html")
+    assert (analysis.only_session(), report.call_count) == (analysis.sessions[-1], 1)
 
 
 def test_a_parser_that_is_killed_costs_one_call():
