@@ -33,9 +33,8 @@ def settle(entry: Entry, all_cores: bool, pool: ProcessPool, store: ProfileStore
     except OSError as error:
         return entry._replace(error=f"It cannot be read: {error.strerror}.")
     except (ProcessDied, MemoryError) as error:
-        return entry._replace(
-            error=f"It was not read: {error or 'no memory was left'}. With too little memory, use fewer processes."
-        )
+        why = str(error) or "no memory was left"
+        return entry._replace(error=f"It was not read: {why}. With too little memory, use fewer processes.")
     if (before.st_ino, before.st_size, before.st_mtime_ns) != (after.st_ino, after.st_size, after.st_mtime_ns):
         return entry._replace(error="It changed while it was being read. Try again once it is complete.")
     if stored is None:

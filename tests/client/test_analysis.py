@@ -135,6 +135,11 @@ def test_a_session_is_diagnosed_once_for_all_outputs_and_not_at_all_for_xprofs_t
     assert (analysis.only_session(), report.call_count) == (analysis.sessions[-1], 1)
 
 
+def test_a_parser_that_runs_out_of_memory_says_so(monkeypatch):
+    monkeypatch.setattr(ProcessPool, "call", Mock(side_effect=MemoryError))
+    assert "It was not read: no memory was left." in analyze_profiles(CASES / "single").errors[0].message
+
+
 def test_a_parser_that_is_killed_costs_one_call():
     with ProcessPool(1) as pool:
         first = pool.submit(pool.call, os.getpid).result()
