@@ -88,7 +88,7 @@ def estimate_matmul(
 ) -> Estimate:
     """`[batch, D]` times weights of `DxF`, on one chip. With no batch, it finds the least that is bound by compute.
 
-    From host memory with a `topology`, the data is spread over that slice's hosts and gathered on a corner chip.
+    From host memory of a slice (a `topology` or a type), the data is spread over its hosts and gathered on one corner.
     """
     chip, source = chip_of(accelerator, constants), read_choice(("hbm", "vmem", "host"), source, "source")
     dtype, weight_dtype = read_dtype(dtype), read_dtype(weight_dtype or dtype)
@@ -97,7 +97,7 @@ def estimate_matmul(
         raise InvalidRequest("The weights are a matrix of two sides above 0, such as 4096x16384.")
     if topology and source != "host":
         raise InvalidRequest("A matmul runs on one chip. A topology only says which hosts hold it, with --from host.")
-    mesh = Mesh.of(accelerator, topology) if topology else None
+    mesh = Mesh.of(accelerator, topology) if source == "host" and (topology or names_a_size(accelerator)) else None
     work = Working(chip)
     padded = [ceil(side / chip.mxu_size) * chip.mxu_size for side in sides]
     if padded != list(sides):

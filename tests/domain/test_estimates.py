@@ -73,6 +73,11 @@ def test_problem_6_from_the_hosts_to_one_chip():
     assert estimate_transfer("v5e", "2^34", over="pcie", topology="4x4").seconds == approx(0.179, rel=0.001)
 
 
+def test_a_type_name_says_which_hosts_hold_the_weights_as_a_topology_does():
+    by_type = estimate_matmul("v5litepod-16", "8192x8192", batch=8, source="host")
+    assert by_type == estimate_matmul("v5e", "8192x8192", batch=8, source="host", topology="4x4")
+
+
 @pytest.mark.parametrize(("accelerator", "side"), [("v5e", 128), ("v6e", 256)])
 def test_weights_are_padded_to_the_mxu(accelerator, side):
     figures = estimate_matmul(accelerator, f"1x{side + 1}", batch=1).figures
