@@ -11,7 +11,7 @@ from ..adapters.manifests.reader import Reading
 from ..domain.errors import InvalidRequest
 from ..domain.events import Author
 from ..domain.fleet import Draft, Fleet
-from ..domain.text import counted
+from ..domain.text import check_timeout, counted
 from ..domain.workloads import views
 from ..domain.workloads.events import ManifestsReceived
 from ..domain.workloads.requests import ManifestRequest, find_workload, request_manifests
@@ -38,6 +38,7 @@ class Workloads:
         self, files: Paths, *, values: Mapping[str, str] | None = None, timeout: float | None = None
     ) -> Plan:
         """Change nothing unless every file is good. Wait until each workload runs, or waits and says why."""
+        check_timeout(timeout)
         return await self.follow(await self.start_apply(files, values=values), timeout=timeout)
 
     async def start_apply(self, files: Paths, *, values: Mapping[str, str] | None = None) -> "Handle":
@@ -50,6 +51,7 @@ class Workloads:
     async def delete(
         self, files: Paths, *, values: Mapping[str, str] | None = None, timeout: float | None = None
     ) -> Plan:
+        check_timeout(timeout)
         return await self.follow(await self.start_delete(files, values=values), timeout=timeout)
 
     async def start_delete(self, files: Paths, *, values: Mapping[str, str] | None = None) -> "Handle":
@@ -59,6 +61,7 @@ class Workloads:
 
     async def finish(self, name: str, *, namespace: str | None = None, timeout: float | None = None) -> Plan:
         """As if its pods had completed."""
+        check_timeout(timeout)
         return await self.follow(await self.start_finish(name, namespace=namespace), timeout=timeout)
 
     async def start_finish(self, name: str, *, namespace: str | None = None) -> "Handle":
@@ -73,6 +76,7 @@ class Workloads:
 
     async def remove(self, name: str, *, namespace: str | None = None, timeout: float | None = None) -> Plan:
         """Delete one workload by name, as one with a generated name needs."""
+        check_timeout(timeout)
         return await self.follow(await self.start_remove(name, namespace=namespace), timeout=timeout)
 
     async def follow(

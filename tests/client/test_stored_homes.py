@@ -69,6 +69,13 @@ async def test_with_the_stack_down_reads_work_and_changes_say_why_not(stored):
         await client.slices.delete("whole")
 
 
+@pytest.mark.parametrize("call", ["apply", "delete", "finish", "remove"])
+async def test_a_bad_timeout_is_refused_before_anything_is_asked_of_a_workload(stored, call):
+    client, _ = stored
+    with pytest.raises(InvalidRequest, match="A timeout is 0 or more"):
+        await getattr(client.workloads, call)("anything", timeout=-1)
+
+
 async def test_connecting_to_a_folder_that_is_no_home_creates_nothing(tmp_path):
     with pytest.raises(StackUnreachable, match="No stack has run"):
         await Client.connect(tmp_path)
