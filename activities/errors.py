@@ -8,6 +8,7 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 
 from ..adapters.fabric.protocol import FabricError
 from ..domain.errors import Failure, OperationFailed, SlicewrightError, StorageBusy
+from ..domain.groups.command import Command
 from .conventions import application_error
 
 _log = structlog.get_logger()
@@ -20,8 +21,7 @@ class ErrorPolicy(Interceptor):
 
 class _Classifier(ActivityInboundInterceptor):
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
-        slice_name = getattr(input.args[0], "name", None) if input.args else None
-        with structlog.contextvars.bound_contextvars(**({"slice": slice_name} if slice_name else {})):
+        with structlog.contextvars.bound_contextvars(**_about(*input.args[:1])):
             try:
                 return await super().execute_activity(input)
             except (FabricError, StorageBusy) as error:
@@ -35,3 +35,9 @@ class _Classifier(ActivityInboundInterceptor):
                 # Retrying a defect would only hang the caller. The reconciler tries again, with backoff.
                 _log.exception("an activity failed unexpectedly")
                 raise application_error(Failure.of(OperationFailed(f"Internal error: {error!r}"))) from error
+
+
+def _about(argument: object = None) -> dict[str, str]:
+    """For the log lines of a step. A command names a group or a resource, and any other argument a slice."""
+    name = getattr(argument, "name", None)
+    return {"subject" if isinstance(argument, Command) else "slice": name} if name else {}

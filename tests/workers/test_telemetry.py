@@ -2,12 +2,17 @@ import json
 import threading
 from collections import Counter, defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from structlog.contextvars import get_contextvars
 
+from slicewright.activities.errors import ErrorPolicy
 from slicewright.domain.errors import InvalidRequest
+from slicewright.domain.groups.command import Command
+from slicewright.domain.slices.spec import SliceRequest
 from slicewright.workers.telemetry import _exporters
 
 
@@ -104,3 +109,16 @@ def test_an_unknown_exporter_is_named(monkeypatch):
     monkeypatch.setenv("OTEL_TRACES_EXPORTER", "carrier-pigeon")
     with pytest.raises(InvalidRequest, match="carrier-pigeon"):
         _exporters("traces")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "labels"),
+    [
+        ([SliceRequest(name="a")], {"slice": "a"}),
+        ([Command.of(verb="insert", kind="instanceTemplates", name="a")], {"subject": "a"}),
+        ([], {}),
+    ],
+)
+async def test_only_the_steps_of_a_slice_label_their_lines_with_one(arguments, labels):
+    step = AsyncMock(**{"execute_activity.side_effect": lambda _: get_contextvars()})
+    assert await ErrorPolicy().intercept_activity(step).execute_activity(Mock(args=arguments)) == labels
