@@ -27,6 +27,8 @@ _E = TypeVar("_E", bound=Event)
 @dataclass_transform(frozen_default=True)
 def event(declared: type[_E]) -> type[_E]:
     """Declare an event type, so that stores can read it back by name."""
+    if other := DECLARED_TYPES.get(declared.__name__):
+        raise TypeError(f"The log stores events by name, and {other.__module__} has a {other.__name__} already")
     built = dataclass(frozen=True, slots=True)(declared)
     DECLARED_TYPES[built.__name__] = built
     return built

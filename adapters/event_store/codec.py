@@ -27,6 +27,8 @@ class Codec:
         self._readers: dict[tuple[str, int], Callable[[str], Event]] = {}
 
     def encode(self, event: Event) -> str:
+        if self._types.get(name := type(event).__name__) is not type(event):
+            raise TypeError(f"{name} lacks @event, so a log that had it could not be read again")
         return serializer(type(event)).dump_json(event).decode()
 
     def decode(self, position: int, type_name: str, version: int, data: str) -> Event:

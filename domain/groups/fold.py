@@ -40,8 +40,10 @@ def apply(compute: Compute, record: Record) -> None:
                 followers = (*group.followers, Driver(record.request_id or "", record.author))[-MAX_FOLLOWERS:]
                 asked = {"settled": False, "cause": record.position, "followers": followers} | _NO_STALL
                 compute.groups[ref.path] = replace(group, **asked)
-        case _:
+        case events.OperationAccepted() | events.OperationRefused() | events.VmEndRequested():
             pass
+        case other:
+            raise TypeError(f"The group fold has no rule for {type(other).__name__}")
 
 
 def _changes(compute: Compute, group: Group, record: Record) -> Fields:

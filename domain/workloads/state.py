@@ -97,8 +97,10 @@ class Cluster:
             case events.WorkloadEvent(key):
                 workload = self.workloads[key]
                 self.workloads[key] = replace(workload, position=record.position, **_changes(workload, record))
-            case _:
+            case events.ManifestsReceived():
                 pass
+            case other:
+                raise TypeError(f"The workload fold has no rule for {type(other).__name__}")
 
     def note_fault(self, record: Record) -> None:
         """Kept here, since a fault may have cleared again before the next decision looks."""

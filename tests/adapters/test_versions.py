@@ -9,7 +9,7 @@ from sqlalchemy import Column, MetaData, Table, Text
 from slicewright.adapters.event_store.codec import UPCASTERS, Codec
 from slicewright.adapters.sql import Database
 from slicewright.domain.errors import StorageError
-from slicewright.domain.events import Event
+from slicewright.domain.events import Event, event
 from slicewright.domain.fleet import EVENT_TYPES
 
 TABLES = MetaData()
@@ -44,6 +44,16 @@ def test_an_old_event_is_upcast_through_every_version():
 def test_an_event_that_cannot_be_read_is_an_error_and_never_skipped(kind, version, data, message):
     with pytest.raises(StorageError, match=f"Event 7 .*{message}"):
         CODEC.decode(7, kind, version, data)
+
+
+def test_an_event_that_could_not_be_read_back_is_never_written():
+    with pytest.raises(TypeError, match="Paused lacks @event"):
+        Codec().encode(Paused(1, "why"))
+
+
+def test_a_new_event_cannot_take_a_stored_name():
+    with pytest.raises(TypeError, match="has a SliceDeleted already"):
+        event(type("SliceDeleted", (Event,), {}))
 
 
 def test_every_older_version_of_every_event_has_an_upcaster():

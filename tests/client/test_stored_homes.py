@@ -49,7 +49,7 @@ async def test_the_stored_logs_have_every_type_of_event(tmp_path):
     for path in STORED_HOMES:
         async with await Client.connect(restore(path, tmp_path / path.name)) as client:
             seen |= {event.type async for event in client.events()}
-    assert seen == set(EVENT_TYPES)
+    assert seen == set(EVENT_TYPES), "see Adding an event, in CONTRIBUTING.md"
 
 
 async def test_verify_finds_a_snapshot_that_disagrees_with_the_log(tmp_path):

@@ -1,10 +1,12 @@
 import json
 import re
 import socket
+from pathlib import Path
 
 import pytest
 
 from slicewright.workers.replay import replay_files
+from slicewright.workflows import registry
 from slicewright.workflows.registry import WORKFLOWS
 from tests.replay import changed_workflow
 from tests.replay.record import FIXTURES, record
@@ -16,7 +18,14 @@ CREATE = next(HISTORIES.glob("*/create.json"))
 async def test_every_recorded_history_replays_and_every_workflow_has_one():
     results = await replay_files([HISTORIES])
     assert [result for result in results if result.result != "ok"] == []
-    assert {result.workflow for result in results} == {workflow.__name__ for workflow in WORKFLOWS}
+    known = {workflow.__name__ for workflow in WORKFLOWS}
+    assert {result.workflow for result in results} == known, "see Adding a workflow, in CONTRIBUTING.md"
+
+
+def test_every_workflow_is_registered():
+    source = "".join(path.read_text() for path in Path(registry.__file__).parent.glob("*.py"))
+    defined = set(re.findall(r"@workflow.defn.*\nclass (\w+)", source))
+    assert defined == {workflow.__name__ for workflow in WORKFLOWS}, "list it in workflows/registry.py"
 
 
 async def test_a_nondeterministic_change_is_caught():
