@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 from .fleet import Fleet
 from .hardware.catalog import ACCELERATORS
-from .hardware.grid import union
-from .hardware.parts import PartKind
+from .hardware.parts import chips_of
 from .hardware.pods import Pod
-from .hardware.room import Room, Seeker
 from .hardware.shapes import usual_shapes
 from .hardware.state import Hardware
-from .scheduling.line import Need, claims_ahead
+from .scheduling.line import claims_ahead
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +46,14 @@ def capacity(fleet: Fleet) -> Capacity:
     claims = claims_ahead(fleet, priority=0)
     shapes: list[ShapeCapacity] = []
     for shape in (shape for name in present for shape in usual_shapes(ACCELERATORS[name])):
-        room = Room(fleet.hardware, claims.limit(Need.REQUEST, Seeker(shape))[0])
-        if count := sum(room.count_in(pod) for pod in room.pods):
+        if count := claims.count_fitting(fleet.hardware, shape):
             shapes.append(ShapeCapacity(shape.accelerator, shape.topology, shape.type_name, shape.chips, count))
     return Capacity(shapes, pod_usage(fleet.hardware))
 
 
 def pod_usage(hardware: Hardware) -> list[PodUsage]:
-    faulty = (fault.part for fault in hardware.faults.values())
-    broken = union(*({part.unit: part.chips} for part in faulty if part.kind is not PartKind.LINK))
-    drained = union(*({each.part.unit: each.part.chips} for each in hardware.withdrawals()))
+    broken = chips_of(fault.part for fault in hardware.faults.values())
+    drained = chips_of(each.part for each in hardware.withdrawals())
 
     def usage(pod: Pod) -> PodUsage:
         counts = [0, 0, 0]

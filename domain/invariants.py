@@ -11,7 +11,7 @@ from .hardware.pods import pod_of
 from .hardware.reports import HeldCircuit, HeldVm, Inventory
 from .hardware.wiring import Circuit
 from .slices.state import Phase, Slice
-from .slices.target import target_of
+from .slices.target import existing_vms, target_of
 from .slices.views import VmStatus, view_vms
 from .text import clock_time, counted, listed
 
@@ -134,11 +134,7 @@ def _check_circuits(slice_: Slice, circuits: list[HeldCircuit]) -> Iterator[Viol
 
 def _check_vms(slice_: Slice, vms: list[HeldVm], *, with_status: bool) -> Iterator[Violation]:
     held = {(vm.name, vm.host, vm.chips) for vm in vms}
-    wanted = {
-        (name, site.host, site.chips)
-        for name, site in target_of(slice_).vms().items()
-        if not slice_.ended_vms.get(name)
-    }
+    wanted = {(name, site.host, site.chips) for name, site in existing_vms(slice_).items()}
     if held - wanted or (with_status and wanted - held):
         yield Violation(4, f"the VMs of {slice_.name}: {len(wanted - held)} missing, {len(held - wanted)} extra")
     elif with_status:

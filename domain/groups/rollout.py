@@ -3,8 +3,7 @@
 from collections import defaultdict
 from functools import cache
 
-from ..hardware.room import Room, Seeker
-from ..scheduling.line import Need, claims_ahead
+from ..scheduling.line import claims_ahead
 from . import events
 from .bodies import Action
 from .census import Census
@@ -29,9 +28,7 @@ def bulk_shortfall(work: GroupDraft) -> tuple[int, int] | None:
     group, fleet = work.group, work.draft.fleet
     if not group.config.bulk or group.config.is_multi_host or work.census.live or not group.size:
         return None
-    seeker = claims_ahead(fleet, priority=0).limit(Need.REQUEST, Seeker(work.shape_of(group.config.goal.base)))[0]
-    room = Room(fleet.hardware, seeker)
-    fitting = sum(room.count_in(pod) for pod in room.pods)
+    fitting = claims_ahead(fleet, priority=0).count_fitting(fleet.hardware, work.shape_of(group.config.goal.base))
     return (group.size, fitting) if fitting < group.size else None
 
 

@@ -1,13 +1,13 @@
 """The ids of pods, cubes, hosts, links and switches, and the chips that each stands for."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from ..errors import InvalidRequest
 from ..text import listed, quoted
-from .grid import Grid, points
+from .grid import Grid, points, union
 from .pods import SWITCHES_PER_POD, Pod, host_id, pod_of
 from .pools import Pool
 
@@ -70,6 +70,11 @@ def find_part(sites: Mapping[str, Pod | Pool], text: str, *kinds: PartKind) -> P
     if kinds and part.kind not in kinds:
         raise InvalidRequest(f"{part.id} is a {part.kind}, not a {wanted}.")
     return part
+
+
+def chips_of(parts: Iterable[Part]) -> dict[str, int]:
+    """Those that are out of use when these parts are. A link takes none with it."""
+    return union(*({part.unit: part.chips} for part in parts if part.kind is not PartKind.LINK))
 
 
 def parts_inside(pod: Pod, container: Part) -> list[Part]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .blocks import Blocks
 from .grid import Box, Chips, union, without
-from .parts import PartKind
+from .parts import PartKind, chips_of
 from .pods import Pod
 from .shapes import Shape
 from .state import Hardware, Outage
@@ -58,7 +58,7 @@ class Room:
         if outages:
             self._close_broken(hardware.faults.values())
             if hardware.drains or hardware.maintenance:
-                withdrawn = union(*({each.part.unit: each.part.chips} for each in hardware.withdrawals()))
+                withdrawn = chips_of(each.part for each in hardware.withdrawals())
                 self._close(without(withdrawn, seeker.held) if seeker.stays_on_withdrawn else withdrawn)
         if not seeker.may_take_spares and any(pod.spares for pod in self.pods):
             self._close(dict.fromkeys(self.spare_units(), self._whole))

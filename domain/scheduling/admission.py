@@ -34,7 +34,10 @@ def admit_waiters(draft: Draft) -> None:
 
 
 def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
-    """Why each waiter waits, with today's numbers. The log has a reason only from when it was last written."""
+    """Why each waiter waits, with today's numbers. The log has a reason only from when it was last written.
+
+    `_turns` will not do: it skips all but the first of a lane, and answers for a large shape with a smaller one's lack.
+    """
     by_lane: dict[str, Shortage] = {}
     claims, waits = Claims(), dict[str, Wait]()
     for waiter in waiters(fleet, whole_lanes=True):

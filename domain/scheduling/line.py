@@ -105,6 +105,11 @@ class Claims:
         claimed = union(*(chips for _, chips in ahead))
         return seeker._replace(claimed=claimed), [waiter.slice.name for waiter, _ in ahead]
 
+    def count_fitting(self, hardware: Hardware, shape: Shape) -> int:
+        """How many slices of this shape new requests could have at once."""
+        room = Room(hardware, self.limit(Need.REQUEST, Seeker(shape))[0])
+        return sum(room.count_in(pod) for pod in room.pods)
+
     def _binding(self, need: Need, shape: Shape, blocks: Blocks | None) -> list[tuple[Waiter, Chips]]:
         return [
             (waiter, chips)

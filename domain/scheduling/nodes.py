@@ -74,6 +74,9 @@ class Node:
     used: Resources = field(default_factory=Resources)
     """By pods that were bound before, and that we do not manage."""
 
+    def unused(self) -> Resources:
+        return add_to(dict(self.allocatable), self.used.items(), -1)
+
 
 @dataclass(frozen=True, slots=True)
 class NodeFilter:

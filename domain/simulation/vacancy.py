@@ -1,7 +1,7 @@
 """The time of the chips that no slice holds."""
 
-from ..hardware.grid import CUBE, union
-from ..hardware.parts import PartKind
+from ..hardware.grid import CUBE
+from ..hardware.parts import chips_of
 from ..hardware.state import Hardware
 from .accounts import Accounts
 
@@ -20,7 +20,7 @@ class Vacancy:
     def note_outages(self, hardware: Hardware) -> None:
         parts = [each.part for each in (*hardware.faults.values(), *hardware.withdrawals())]
         self._spoiled = {part.unit for part in parts if part.chips and hardware.pods[part.pod].cubes}
-        self._down = union(*({part.unit: part.chips} for part in parts if part.kind is not PartKind.LINK))
+        self._down = chips_of(parts)
 
     def charge(self, now: float, hardware: Hardware, wanted_chips: int) -> None:
         """Free chips are fragmented as far as waiting jobs could use that many. The rest are idle, as spares are.

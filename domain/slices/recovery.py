@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from ..fleet import Draft
-from ..hardware.catalog import ACCELERATORS
 from ..hardware.events import LogRecovered
 from ..hardware.grid import CUBE, union
 from ..hardware.pods import pod_of
@@ -14,7 +13,7 @@ from ..hardware.wiring import Circuit
 from .events import SliceLost, SliceQuarantined
 from .spec import RepairPolicy, SliceSpec
 from .state import Phase, Slice
-from .target import target_of
+from .target import existing_vms, target_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,20 +90,14 @@ def _agrees(slice_: Slice, holding: _Holding) -> bool:
         return holding.chips() == slice_.held
     if slice_.phase is not Phase.RESTING:
         return False  # Its change may have been finished, or overtaken, and its commands would be refused as late.
-    target = target_of(slice_)
-    vms = {
-        (name, site.unit, site.chips, slice_.generation)
-        for name, site in target.vms().items()
-        if not slice_.ended_vms.get(name)
-    }
-    circuits = {Circuit(each.switch, each.plus, each.minus) for each in holding.circuits}
-    return vms == {(vm.name, vm.unit, vm.chips, vm.generation) for vm in holding.vms} and circuits == set(
-        target.circuits()
-    )
+    vms = {(name, site.unit, site.chips, slice_.generation) for name, site in existing_vms(slice_).items()}
+    held_vms = {(vm.name, vm.unit, vm.chips, vm.generation) for vm in holding.vms}
+    held_circuits = {Circuit(each.switch, each.plus, each.minus) for each in holding.circuits}
+    return held_vms == vms and held_circuits == set(target_of(slice_).circuits())
 
 
 def _likely_spec(draft: Draft, chips: dict[str, int]) -> SliceSpec:
     """The usual shape of its size. A quarantined slice is never formed, so a guess will do."""
-    model = ACCELERATORS[draft.fleet.hardware.pods[pod_of(next(iter(chips)))].accelerator]
+    model = draft.fleet.hardware.pods[pod_of(next(iter(chips)))].model
     count = sum(map(int.bit_count, chips.values()))
     return SliceSpec(min(usual_shapes(model), key=lambda shape: abs(shape.chips - count)), repair=RepairPolicy.NONE)

@@ -59,3 +59,8 @@ def target_of(slice_: Slice) -> Target:
         vacated=without(slice_.held, placement.chips if placement else {}),
         cubes=tuple(unit for unit, mask in slice_.held.items() if has_cubes and mask == CUBE.whole),
     )
+
+
+def existing_vms(slice_: Slice) -> dict[str, VmSite]:
+    """Its target's, less those that have been deleted since."""
+    return {name: site for name, site in target_of(slice_).vms().items() if not slice_.ended_vms.get(name)}

@@ -8,7 +8,7 @@ from ..hardware import labels
 from ..scheduling.nodes import UNIT, Node, Resources, add_to, pods_that_fit
 from ..scheduling.quota import ClusterQueue, Flavor
 from ..scheduling.topology.placer import Placer
-from ..scheduling.topology.request import Demand, NoFit, TopologyRequest, shares_of
+from ..scheduling.topology.request import Demand, NoFit, Shares, TopologyRequest, shares_of
 from ..slices.spec import RepairPolicy
 from ..text import counted, listed
 from .cluster_nodes import Bookings, bookings_of, demand_of, limiting_requests, plain_nodes, site_labels, with_placer
@@ -103,7 +103,7 @@ class _Placing:
 
     def _free(self) -> dict[str, Resources]:
         nodes = plain_nodes(self.draft.fleet)
-        free = {node.name: add_to(dict(node.allocatable), node.used.items(), -1) for node in nodes}
+        free = {node.name: node.unused() for node in nodes}
         for names, shares in self._bookings.values():
             for name in names:
                 add_to(free[name], shares, -1)
@@ -221,7 +221,7 @@ class _Placing:
 def _with_whole_vms(demand: Demand) -> Demand:
     """A VM of the fleet has one owner, so a pod that asks for some of its chips takes them all."""
 
-    def whole(shares: tuple[tuple[str, int], ...]) -> tuple[tuple[str, int], ...]:
+    def whole(shares: Shares) -> Shares:
         return tuple(
             (name, max(amount, 4 * UNIT) if name == labels.TPU and amount else amount) for name, amount in shares
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..fleet import Draft, Fleet
 from ..hardware import labels
-from ..hardware.grid import CUBE
+from ..hardware.grid import CUBE, spelled
 from ..hardware.placement import Placement
 from ..hardware.pods import pod_of
 from ..hardware.room import Room, Seeker
@@ -44,7 +44,7 @@ def follow_slice_objects(draft: Draft) -> None:
 def label_own_nodes(cluster: Cluster) -> None:
     """As GKE does once a Slice has formed, so that pods can select it."""
     for spec in (each.spec for each in cluster.slice_objects.values() if each.reason == ON_OWN_NODES):
-        key = labels.partition_id_label("4x4x4" if spec.shape.is_super_slice else spec.shape.topology)
+        key = labels.partition_id_label(spelled(spec.shape.box))
         formed = {labels.SLICE: spec.name, labels.TOPOLOGY: spec.shape.topology}
         cluster.own_nodes = tuple(
             replace(node, labels={**node.labels, **formed}) if node.labels.get(key) in spec.partition_ids else node
@@ -55,7 +55,7 @@ def label_own_nodes(cluster: Cluster) -> None:
 def _check(fleet: Fleet, spec: SliceObjectSpec) -> Placement | tuple[str, str]:
     """Where it would be, or the reason and message of its Ready condition."""
     shape, nodes = spec.shape, fleet.cluster.own_nodes
-    topology = "4x4x4" if shape.is_super_slice else shape.topology
+    topology = spelled(shape.box)
     label = labels.partition_id_label(topology)
     boxes = CUBE.boxes(shape.box)
     cubes = {cube for pod in fleet.hardware.pods.values() if pod.accelerator == shape.accelerator for cube in pod.units}

@@ -42,7 +42,7 @@ class Tree:
                 if node.schedulable:
                     leaf = self._domain(self.paths[node.name])
                     leaf.nodes.append(node)
-                    add_to(add_to(leaf.free, node.allocatable.items()), node.used.items(), -1)
+                    add_to(leaf.free, node.unused().items())
 
     def book(self, node: str, per_pod: Shares, pods: int) -> None:
         """A negative number frees. Usage stays on the leaf, even if its node has left it."""
@@ -61,9 +61,7 @@ class Tree:
                 continue
             places: list[str] = []
             for node in leaf.nodes:
-                free = add_to(
-                    add_to(dict(node.allocatable), node.used.items(), -1), self._booked.get(node.name, {}).items(), -1
-                )
+                free = add_to(node.unused(), self._booked.get(node.name, {}).items(), -1)
                 places += [node.name] * min(pods, pods_that_fit(free, per_pod)[0])
             names += (places + [leaf.nodes[0].name] * pods)[:pods]
         return names
