@@ -13,7 +13,7 @@ from ..domain.groups.events import ComputeEvent, VmEndRequested
 from ..domain.groups.requests import answers, request_command, withdraw_command
 from ..domain.slices.progress import WorkReport, record_work
 from ..domain.slices.target import Target, target_of
-from .commands import FabricCommands
+from .fabric_commands import FabricCommands
 from .group_steps import GroupStep, GroupTicket, next_group_step
 from .plane import ControlPlane
 

@@ -6,9 +6,9 @@ from temporalio import activity
 
 from ..domain.slices.progress import WorkReport
 from ..domain.slices.target import target_of
-from .commands import FabricCommands, Job
+from .fabric_commands import FabricCommands, Job
 from .plane import ControlPlane
-from .steps import Order
+from .slice_steps import Order
 
 
 class SliceFabric:

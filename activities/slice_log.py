@@ -12,7 +12,7 @@ from ..domain.slices.outcome import answers
 from ..domain.slices.progress import record_work
 from ..domain.slices.spec import CreateRequest, Operation, ReconfigureRequest, RepairRequest, SliceRequest
 from .plane import ControlPlane
-from .steps import Receipt, Step, Ticket, next_step
+from .slice_steps import Receipt, Step, Ticket, next_step
 
 _R = TypeVar("_R", bound=SliceRequest)
 

@@ -7,10 +7,10 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from ..activities.commands import FabricCommands
 from ..activities.conventions import PROFILE_QUEUE, TASK_QUEUE
 from ..activities.drivers import Drivers
 from ..activities.errors import ErrorPolicy
+from ..activities.fabric_commands import FabricCommands
 from ..activities.fleet_log import FleetLog
 from ..activities.group_work import GroupWork
 from ..activities.metrics import observe_chips

@@ -14,7 +14,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from ..activities.conventions import ACCELERATOR, POD, SLICE, application_error
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
-from ..activities.steps import Order, Progress, Receipt, Step, Ticket
+from ..activities.slice_steps import Order, Progress, Receipt, Step, Ticket
 from ..domain.slices.progress import WorkReport
 from ..domain.slices.spec import SliceRequest
 from ..domain.slices.views import SliceView

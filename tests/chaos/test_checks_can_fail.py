@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 from temporalio.testing import ActivityEnvironment
 
-from slicewright.activities.commands import FabricCommands
+from slicewright.activities.fabric_commands import FabricCommands
 from slicewright.activities.plane import ControlPlane
 from slicewright.activities.slice_log import SliceLog
-from slicewright.activities.steps import Receipt
+from slicewright.activities.slice_steps import Receipt
 from slicewright.adapters.event_store.sql import SqlEventStore
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.home import Home
