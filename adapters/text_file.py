@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import InvalidRequest
+from ..domain.errors import InvalidRequest, suggestion
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -20,8 +20,15 @@ def read_text(path: Path, max_bytes: int) -> str:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
-        raise InvalidRequest(f"{path}: cannot be read: {error.strerror}.") from None
+        raise InvalidRequest(f"{path}: cannot be read: {error.strerror}.{_neighbour(path, error)}") from None
     return decode(data, str(path), max_bytes)
+
+
+def _neighbour(path: Path, error: OSError) -> str:
+    with suppress(OSError):
+        if isinstance(error, FileNotFoundError):
+            return suggestion(path.name, (each.name for each in path.parent.iterdir() if each.name != path.name))
+    return ""
 
 
 def decode(data: bytes, path: str, max_bytes: int) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from ..adapters.journal import Journal
-from ..domain.errors import NotFound, OperationFailed, WaitTimedOut
+from ..domain.errors import OperationFailed, WaitTimedOut
 from ..domain.hardware.pods import pod_of
 from ..domain.hardware.reports import FaultReport, HealthReport
 from ..domain.slices.fold import replay
@@ -43,6 +43,8 @@ async def wait_for_state(
         await narrator.catch_up(name, began + 1)
         if fleet.hardware.health_cursor >= cursor:
             since = since or checked
+            if wanted is SliceState.DELETED:
+                await asyncio.to_thread(look_up, connection.journal, name)  # What never was is not deleted.
             if reached := await asyncio.to_thread(_reached, connection.journal, name, wanted, since):
                 return view_slices(fleet, [reached])[0]
     now = await asyncio.to_thread(look_up, connection.journal, name)
@@ -76,8 +78,6 @@ def _reached(journal: Journal, name: str, wanted: SliceState, since: int) -> Sli
     seen = [slice_ for slice_ in states if slice_.position <= since][-1:] + later
     if reached := next((slice_ for slice_ in seen if slice_.state is wanted), None):
         return reached
-    if not seen and wanted is SliceState.DELETED:
-        raise NotFound(f"There is no slice named {name}.")
     if seen and seen[-1].preempted and seen[-1].state is SliceState.FAILED and wanted not in _AFTER_PREEMPTION:
         raise OperationFailed(f"{name} will not become {wanted}: it was preempted, and stays FAILED.")
     if later and later[-1].state is SliceState.DELETED:

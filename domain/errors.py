@@ -74,5 +74,6 @@ class Failure:
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A sentence to append to an error when one of `known` is close to what was typed."""
-    matches = get_close_matches(typed.lower()[:100], list(known), n=1, cutoff=0.7)
-    return f" Did you mean {matches[0]}?" if matches else ""
+    spellings = {name.lower(): name for name in known}
+    matches = get_close_matches(typed.lower()[:100], spellings, n=1, cutoff=0.7)
+    return f" Did you mean {spellings[matches[0]]}?" if matches else ""

@@ -1,5 +1,6 @@
 """The base of everything that arrives from outside, with errors that name the field and the fix."""
 
+import re
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, Self, TypeVar, cast, get_args
@@ -44,7 +45,10 @@ def read_choice(choices: Iterable[_Choice], text: str, what: str) -> _Choice:
     """The one of `choices` that `text` names, in any letter case."""
     by_spelling = {choice.lower().replace("-", "_"): choice for choice in choices}
     if (choice := by_spelling.get(str(text).strip().lower().replace("-", "_"))) is None:
-        raise InvalidRequest(f"{quoted(text)} is not a {what}. Use one of {', '.join(by_spelling.values())}.")
+        known = by_spelling.values()
+        raise InvalidRequest(
+            f"{quoted(text)} is not a {what}.{suggestion(str(text), known)} Use one of {', '.join(known)}."
+        )
     return choice
 
 
@@ -91,7 +95,9 @@ class Input(BaseModel):
             known = cls._fields_at(detail["loc"][:-1])
             hint = suggestion(str(detail["loc"][-1]), known) or f" The fields are {', '.join(known)}."
             return f"{quoted(field)} is not a field.{hint}"
-        return f"{field} cannot be {quoted(detail['input'])}: {detail['msg'][0].lower()}{detail['msg'][1:]}."
+        is_choice = detail["type"] in ("literal_error", "enum") and isinstance(detail["input"], str)
+        hint = suggestion(detail["input"], re.findall(r"'([^']*)'", detail["msg"])) if is_choice else ""
+        return f"{field} cannot be {quoted(detail['input'])}: {detail['msg'][0].lower()}{detail['msg'][1:]}.{hint}"
 
 
 class Request(Input):

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
+from itertools import zip_longest
 from typing import Any
 
 import yaml
 
-from ...domain.errors import InvalidRequest
+from ...domain.errors import InvalidRequest, suggestion
 from ...domain.scheduling.nodes import UNIT
 from ...domain.text import quoted
 
@@ -29,6 +30,8 @@ class Source:
     values: Mapping[str, str]
     """From `--set`."""
     warnings: list[str] = field(default_factory=list[str])
+    misspellings: list[str] = field(default_factory=list[str])
+    """Those of the warnings that an error repeats, since they may well be its cause."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,16 @@ class Field:
         return self.node is not None and not self.node.tag.endswith(":null")
 
     def __getitem__(self, key: str) -> "Field":
-        return self.entries().get(key, Field(self.source, None, self.line, key))
+        entries = self.entries()
+        if key in entries:
+            return entries[key]
+        for name, other in entries.items():
+            if _is_slip(name, key):
+                warning = f"{self.source.name}:{other.line}: {quoted(name)} is not read. Did you mean {key}?"
+                if warning not in self.source.misspellings:
+                    self.source.misspellings.append(warning)
+                    self.source.warnings.append(warning)
+        return Field(self.source, None, self.line, key)
 
     def at(self, path: str) -> "Field":
         found = self
@@ -118,7 +130,7 @@ class Field:
     def choice(self, *choices: str) -> Any:
         """The first is the default."""
         if self.text(choices[0]) not in choices:
-            raise self.wrong(f"one of {', '.join(filter(None, choices))}")
+            raise self.wrong(f"one of {', '.join(filter(None, choices))}", suggestion(self.text(), choices))
         return self.text(choices[0])
 
     def quantity(self) -> int:
@@ -128,7 +140,7 @@ class Field:
         scale = Decimal(10) ** int(parts[2]) if parts[2] else _SCALES[parts[3] or "_"]
         return int((Decimal(parts[1]) * scale * UNIT).to_integral_value(ROUND_CEILING))
 
-    def wrong(self, expected: str) -> InvalidRequest:
+    def wrong(self, expected: str, hint: str = "") -> InvalidRequest:
         if self.is_unfilled:
             names = _PLACEHOLDER.search(self.text()) if isinstance(self.node, yaml.ScalarNode) else None
             name = names and (names[1] or names[3] or names[4] or names[5])
@@ -136,7 +148,7 @@ class Field:
                 f"{self.name} is an unfilled placeholder. Fill it in{f', or give --set {name}=VALUE' if name else ''}."
             )
         given = f", not {quoted(self.text())}" if isinstance(self.node, yaml.ScalarNode) else ""
-        return self.error(f"{self.name} must be {expected}{given}.")
+        return self.error(f"{self.name} must be {expected}{given}.{hint}")
 
     def error(self, message: str) -> InvalidRequest:
         return error_at(self.source, self.line, message)
@@ -150,6 +162,19 @@ class Field:
                 found.warn(f"{path} is not honoured here, so a real cluster may decide otherwise.")
 
 
+def _is_slip(typed: str, key: str) -> bool:
+    """Whether they differ only in case, by one letter, or by a swap of two. Short keys are often that close."""
+    if len(key) < 7 or abs(len(typed) - len(key)) > 1:
+        return False
+    typed, key = typed.lower(), key.lower()
+    same = next((at for at, (one, other) in enumerate(zip_longest(typed, key)) if one != other), len(key))
+    typed, key = typed[same:], key[same:]
+    swapped = key[1:2] + key[:1] + key[2:]
+    return not key[:1].isdigit() and (typed in (key[1:], swapped) or typed[1:] in (key, key[1:]))
+
+
 def error_at(source: Source, line: int, message: str) -> InvalidRequest:
     shown = source.lines[line - 1].rstrip()[:160] if 0 < line <= len(source.lines) else ""
-    return InvalidRequest(f"{source.name}:{line}: {message}\n{line:>6} | {shown}")
+    return InvalidRequest(
+        "\n".join([f"{source.name}:{line}: {message}", f"{line:>6} | {shown}", *source.misspellings[-3:]])
+    )

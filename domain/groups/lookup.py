@@ -43,7 +43,8 @@ def follow_url(compute: Compute, url: str, kind: Kind, field: str, holder: Ref) 
     try:
         return _only(Query(kind, query.name, query.project or holder.project, query.location), refs)
     except NotFound as error:
-        raise NotFound(f"Invalid value for field '{field}': {error} Create it first.") from None
+        advice = "If not, create it first." if str(error).endswith("?") else "Create it first."
+        raise NotFound(f"Invalid value for field '{field}': {error} {advice}") from None
 
 
 def _only(query: Query, refs: Iterable[Ref]) -> Ref:

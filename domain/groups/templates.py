@@ -14,20 +14,20 @@ from .state import Compute, Resource
 
 HEALTH_LABEL = "slicewright-health"
 RESERVATION_KEY = "compute.googleapis.com/reservation-name"
-_MACHINES = {machine.name: (model, machine) for model in ACCELERATORS.values() for machine in model.machine_types}
+MACHINES = {machine.name: (model, machine) for model in ACCELERATORS.values() for machine in model.machine_types}
 _REFRESHABLE = ("metadata", "labels", "tags")
 
 
 def machine_of(properties: Properties) -> tuple[Accelerator, MachineType]:
     name = properties.machine_type.rpartition("/")[2].strip().lower()
-    if name not in _MACHINES:
-        rule = f"{quoted(name)} is not a TPU machine type, and only those are simulated.{suggestion(name, _MACHINES)}"
+    if name not in MACHINES:
+        rule = f"{quoted(name)} is not a TPU machine type, and only those are simulated.{suggestion(name, MACHINES)}"
         raise refusal("properties.machineType", rule, f"Groups take {group_machine_types()}.")
-    return _MACHINES[name]
+    return MACHINES[name]
 
 
 def group_machine_types() -> str:
-    return ", ".join(name for name, (model, _) in _MACHINES.items() if model.in_groups)
+    return ", ".join(name for name, (model, _) in MACHINES.items() if model.in_groups)
 
 
 def single_vm_shape(properties: Properties) -> Shape:

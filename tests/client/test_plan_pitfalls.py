@@ -62,7 +62,7 @@ def test_a_flavors_labels_bind_its_slices(tmp_path, block, admitted):
         ([job("j", 1, gpus(), annotations={f"{GKE}gke-tpu-slice-topology": "4x4x4"})], "only on the pod template"),
         ([job("j", 1, gpus(), annotations={f"{KUEUE}job-min-parallelism": "1"})], "min-parallelism is not honoured"),
         ([job("j", 1, template({GPU: 8}, nodeName="n"))], "nodeName is not honoured"),
-        ([job("j", 1, template({"google.com/tpus": 4}, {f"{GKE}gke-tpu-topology": "2x2"}))], "get no slice"),
+        ([job("j", 1, template({"cpu": 4}, {f"{GKE}gke-tpu-topology": "2x2"}))], "get no slice"),
         ([pod("a", "0"), pod("b", "7")], "not 0 to 1"),
         (
             [
@@ -105,3 +105,18 @@ def test_what_cannot_be_meant_is_an_error(tmp_path, objects, error):
 def test_a_deployment_may_be_scaled_to_nothing(tmp_path):
     result = planned(tmp_path, obj("Deployment", "d", {"replicas": 0, "template": tpus("2x2x2")}))
     assert (result.workloads[0].admitted, result.workloads[0].slices) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "slip", ["slice-topolgy", "slice-topoloyg", "slice-Topology", "slice_topology", "slices-topology"]
+)
+def test_a_misspelt_key_is_pointed_out_though_the_workload_is_admitted(tmp_path, slip):
+    result = planned(tmp_path, job("j", 1, template({TPU: 4}, ACCELERATOR, {f"{GKE}gke-tpu-{slip}": "2x2x1"})))
+    assert [each for each in result.warnings if each.endswith(f"Did you mean {GKE}gke-tpu-slice-topology?")]
+
+
+def test_an_error_names_the_misspelt_key_that_led_to_it(tmp_path):
+    path = saved(tmp_path, job("j", 2, tpus("2x2x2")))
+    path.write_text(path.read_text().replace("parallelism", "paralelism"))
+    with pytest.raises(InvalidRequest, match=r"'paralelism' is not read\. Did you mean parallelism\?"):
+        plan([path])
