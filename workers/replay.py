@@ -1,6 +1,7 @@
 """Checking that today's workflow code still replays recorded histories."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,10 @@ from ..domain.errors import InvalidRequest
 from ..workflows.registry import WORKFLOWS, sandbox
 
 MAX_HISTORY_BYTES = 200_000_000
+ADVICE = (
+    "Workflows that are open during an upgrade would get stuck. Keep the old steps for them, and put the new ones "
+    'behind `if workflow.patched("a-name"):`. If a stored argument or result has a new field, give it a default.'
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +48,14 @@ async def replay_files(paths: Sequence[Path], workflows: Sequence[type] = WORKFL
             results.append(Replayed(str(path), "unreadable", message=str(error)))
             continue
         outcome = "broken" if failure else "ok"
-        results.append(Replayed(str(path), outcome, _workflow_of(history), len(history.events), str(failure or "")))
+        results.append(Replayed(str(path), outcome, _workflow_of(history), len(history.events), _gist(failure)))
     return results
+
+
+def _gist(failure: Exception | None) -> str:
+    """Temporal's core wraps its one useful sentence in a dump of the whole failure."""
+    sentence = re.search(r'message: "((?:[^"\\]|\\.)+)"', str(failure))
+    return sentence[1].replace('\\"', '"') if sentence else str(failure or "")
 
 
 def _files(path: Path) -> list[Path]:

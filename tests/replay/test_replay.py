@@ -1,11 +1,12 @@
 import json
+import os
 import re
 import socket
 from pathlib import Path
 
 import pytest
 
-from slicewright.workers.replay import replay_files
+from slicewright.workers.replay import ADVICE, replay_files
 from slicewright.workflows import registry
 from slicewright.workflows.registry import WORKFLOWS
 from tests.replay import changed_workflow
@@ -15,9 +16,15 @@ HISTORIES = FIXTURES / "histories"
 CREATE = next(HISTORIES.glob("*/create.json"))
 
 
-async def test_every_recorded_history_replays_and_every_workflow_has_one():
+async def test_every_recorded_history_replays_and_every_workflow_has_one(capfd):
     results = await replay_files([HISTORIES])
-    assert [result for result in results if result.result != "ok"] == []
+    capfd.readouterr()  # The workflows' own lines would bury the report.
+    if broken := [each for each in results if each.result != "ok"]:
+        lines = [f"  {os.path.relpath(each.path, HISTORIES)} ({each.workflow}): {each.message}" for each in broken]
+        then = (
+            "Then add a run of the new path to tests/replay/scenarios.py, and run `make histories`. Keep the old ones."
+        )
+        pytest.fail("\n".join([f"{len(broken)} recorded histories no longer replay.", *lines, ADVICE, then]), False)
     known = {workflow.__name__ for workflow in WORKFLOWS}
     assert {result.workflow for result in results} == known, "see Adding a workflow, in CONTRIBUTING.md"
 
@@ -31,7 +38,7 @@ def test_every_workflow_is_registered():
 async def test_a_nondeterministic_change_is_caught():
     (result,) = await replay_files([CREATE], [changed_workflow.CreateSlice])
     assert result.result == "broken"
-    assert "Nondeterminism" in result.message
+    assert re.fullmatch(r"\[TMPRL1100\] Nondeterminism error: [^{}]+", result.message)
 
 
 async def test_recording_adds_histories_that_replay_and_never_overwrites_one(temporal_binary, tmp_path):
