@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["domain", "adapters", "activities", "workflows", "client", "web", "workers", "cli"]
+LAYERS = ["domain", "adapters", "activities", "workflows", "client", "web", "workers", "testing", "cli"]
 IMPURE_MODULES = {
     "asyncio",
     "io",

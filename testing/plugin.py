@@ -1,0 +1,95 @@
+"""The fixture and its marker. Both are synchronous, so they tie a test to no event loop."""
+
+import os
+import sysconfig
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import pytest
+
+from . import Stack
+
+if TYPE_CHECKING:
+    from .host_process import HostProcess
+
+_MARKER = "slicewright(pods=[], pools=[], fleet=None, time_scale=0)"
+_KEPT_SETTINGS = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
+"""These only say where Temporal's server comes from."""
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", f"{_MARKER}: the fleet and hardware delays of slicewright_stack, as for `up`.")
+
+
+@pytest.fixture(scope="session")
+def _slicewright_host() -> Iterator["HostProcess"]:  # pyright: ignore[reportUnusedFunction]
+    from .host_process import HostProcess
+
+    unwanted = {*_foreign_settings(), *(name for name in os.environ if name.startswith("OTEL_"))}
+    with closing(HostProcess({name: value for name, value in os.environ.items() if name not in unwanted})) as host:
+        yield host
+
+
+@pytest.fixture
+def slicewright_stack(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch, _slicewright_host: "HostProcess"
+) -> Iterator[Stack]:
+    """A new stack for this test alone, with a client. The environment points at it until the test ends."""
+    from ..adapters.home import Home
+    from ..client.client import Client
+    from ..client.connection import Connection
+
+    with warnings.catch_warnings():  # Temporal's own import warns, which `-W error` would make the test's failure.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        import_module("..client.launcher", __package__)
+    test = cast(pytest.Item, request.node)  # pyright: ignore[reportUnknownMemberType]
+    with _slicewright_host.stack(_order_of(test)) as started:
+        home = Path(started["home"])
+        _point_at(home, started["temporal"], monkeypatch)
+        with closing(Connection(Home(home), None)) as connection:
+            yield Stack(Client(connection), home, started["http"], started["temporal"], started["ui"])
+        test.add_report_section("teardown", "slicewright log", _slicewright_host.log())
+
+
+def _order_of(test: pytest.Item) -> dict[str, Any]:
+    def order(
+        *,
+        pods: str | Sequence[str] = (),
+        pools: str | Sequence[str] = (),
+        fleet: str | Path | None = None,
+        time_scale: float = 0,
+    ) -> dict[str, Any]:
+        return {
+            "pods": [pods] if isinstance(pods, str) else list(map(str, pods)),
+            "pools": [pools] if isinstance(pools, str) else list(map(str, pools)),
+            "fleet": fleet and str(test.path.parent / fleet),
+            "time_scale": float(time_scale),
+        }
+
+    marker = test.get_closest_marker("slicewright")
+    try:
+        return order(*marker.args, **marker.kwargs) if marker else order()
+    except (TypeError, ValueError) as error:
+        problem = str(error).rpartition("order() ")[2]
+    pytest.fail(f"The marker is {_MARKER}, with keywords only: {problem}.", pytrace=False)
+
+
+def _foreign_settings() -> list[str]:
+    """In any letter case, as the settings are read."""
+    ours = (name for name in os.environ if name.upper().startswith(("SLICEWRIGHT_", "TEMPORAL_")))
+    return [name for name in ours if name.upper() not in _KEPT_SETTINGS]
+
+
+def _point_at(home: Path, temporal: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    """So that the code under test, and whatever it runs, can find no other stack."""
+    for name in _foreign_settings():
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SLICEWRIGHT_HOME", str(home))
+    monkeypatch.setenv("TEMPORAL_ADDRESS", temporal)
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)  # Or the default profile would add its TLS and API key.
+    # An editor runs pytest without activating the environment that has the command.
+    monkeypatch.setenv("PATH", os.pathsep.join([os.getenv("PATH", os.defpath), sysconfig.get_path("scripts")]))

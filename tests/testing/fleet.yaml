@@ -1,0 +1,2 @@
+pods:
+  - {accelerator: v6e, count: 2}
