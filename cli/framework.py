@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from ..domain.errors import Failure, InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
+from ..domain.errors import Failure, InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable, suggestion
 from .output import Output
 
 if TYPE_CHECKING:
@@ -95,8 +95,24 @@ class Session:
                 await self._client.close()
 
 
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help would show `<bool>` beside a flag, as if it took a value."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
 class _Group(TyperGroup):
     """Gives `--json` its JSON for the errors that Typer itself finds, too."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
         GLOBAL.json_anywhere = "--json" in (sys.argv[1:] if args is None else args)
@@ -111,17 +127,22 @@ class _Group(TyperGroup):
             raise
 
 
-def group(help_text: str | None = None, *, add_completion: bool = False, default: str | None = None) -> typer.Typer:
-    """`default` is the command that is meant when none is named."""
+def group(
+    help_text: str | None = None, *, example: str = "", add_completion: bool = False, default: str | None = None
+) -> typer.Typer:
+    """`default` is the command that is meant when none is named, not even with a slip of the finger."""
 
     class WithDefault(_Group):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
             is_unnamed = args and args[0] not in (*self.commands, "-h", "--help") and not ctx.resilient_parsing
-            return super().parse_args(ctx, [default, *args] if default and is_unnamed else args)
+            if default and is_unnamed and (os.path.exists(args[0]) or not suggestion(args[0], self.commands)):  # noqa: PTH110
+                args = [default, *args]
+            return super().parse_args(ctx, args)
 
     return typer.Typer(
         cls=WithDefault,
         help=help_text,
+        epilog=_epilog(example) if example else None,
         no_args_is_help=True,
         add_completion=add_completion,
         pretty_exceptions_enable=False,
@@ -150,10 +171,14 @@ def command(app: typer.Typer, name: str, example: str, *, located: bool = False)
         ]
         invoke.__dict__["__signature__"] = inspect.Signature(parameters)
         invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name, help=inspect.getdoc(body), epilog=f"Example: slicewright {example}")(invoke)
+        app.command(name, cls=_Command, help=inspect.getdoc(body), epilog=_epilog(example))(invoke)
         return body
 
     return register
+
+
+def _epilog(example: str) -> str:
+    return f"Example: slicewright {example}"
 
 
 @contextmanager

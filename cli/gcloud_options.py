@@ -8,12 +8,13 @@ from ..domain.errors import InvalidRequest
 from ..domain.groups.bodies import Json
 from ..domain.groups.command import api_word
 from ..domain.text import parse_duration, quoted
+from .completion import Completer
 
-ResourceName = Annotated[str, typer.Argument(metavar="NAME")]
+NewName = Annotated[str, typer.Argument(metavar="NAME")]
 
 
-def option(metavar: str, help_text: str, *spellings: str) -> Any:
-    return typer.Option(*spellings, metavar=metavar, help=help_text)
+def option(metavar: str, help_text: str, *spellings: str, autocompletion: Completer | None = None) -> Any:
+    return typer.Option(*spellings, metavar=metavar, help=help_text, autocompletion=autocompletion)
 
 
 def word(text: str | None) -> str | None:

@@ -3,16 +3,17 @@
 import atexit
 import gc
 import sys
-from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from .completion import typed_words
 from .framework import GLOBAL, HomeOption, JsonOption, group
 
 MODULES = {
     "stack": ("demo", "up", "init", "worker", "serve", "replay"),
+    "examples": ("examples",),
     "workloads": ("plan", "apply", "delete", "nodes", "workload", "queue"),
     "slices": "slice",
     "groups": "mig",
@@ -29,10 +30,16 @@ MODULES = {
 """Each module of `commands/`, with the one group that it is or the several commands that it adds."""
 
 
-def build_app(modules: Iterable[str] = MODULES) -> typer.Typer:
-    app = group("A durable control plane for TPU fleets, on Temporal, against a simulated fabric.", add_completion=True)
+def build_app(typed: str = "") -> typer.Typer:
+    """With only the command that was typed, if it is one. Loading them all would double the time of a quick one."""
+    needed = [module for module, names in MODULES.items() if typed in ((names,) if isinstance(names, str) else names)]
+    app = group(
+        "A durable control plane for TPU fleets, on Temporal, against a simulated fabric.",
+        example="demo",
+        add_completion=True,
+    )
     app.callback()(_read_global_options)
-    for module in modules:
+    for module in needed or MODULES:
         commands, names = import_module(f".commands.{module}", __package__).app, MODULES[module]
         if isinstance(names, str):
             app.add_typer(commands, name=names)
@@ -60,12 +67,9 @@ def _read_global_options(
 
 
 def main() -> None:
-    """Load only the command that was typed. Loading them all would double the time of a quick one."""
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")  # A terminal that lacks a character still gets the rest.
     # Nearly all that imports allocate stays, yet by default Python searches it for cycles hundreds of times.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)  # And once more as it exits.
-    typed = sys.argv[1] if sys.argv[1:] else ""
-    needed = [module for module, names in MODULES.items() if typed in ((names,) if isinstance(names, str) else names)]
-    build_app(needed or MODULES)(prog_name="slicewright")
+    build_app(next(iter(typed_words()), ""))(prog_name="slicewright")

@@ -154,11 +154,11 @@ class Client:
                     return
                 await asyncio.sleep(POLL_SECONDS)
 
-    async def why(self, name: str) -> "Explanation":
-        """The chain of causes behind the present state of a slice, a group, a VM or a part."""
+    async def why(self, name: str, at: int | datetime | str | None = None) -> "Explanation":
+        """The chain of causes behind the state of a slice, a group, a VM or a part: now, or at a position or time."""
         from .history import explain
 
-        return await asyncio.to_thread(explain, self._connection.journal, name)
+        return await asyncio.to_thread(explain, self._connection.journal, name, at)
 
     async def capacity(self) -> Capacity:
         return await asyncio.to_thread(capacity, await self._connection.fleet())

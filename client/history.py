@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import takewhile
 
 from ..adapters.journal import Journal
 from ..domain.errors import InvalidRequest, NotFound, suggestion
@@ -14,7 +15,6 @@ from ..domain.groups.refs import Kind, Query
 from ..domain.hardware.parts import find_part
 from ..domain.slices.events import SliceActivated
 from ..domain.slices.fold import replay
-from ..domain.slices.requests import find_slice
 from ..domain.slices.spec import check_name
 from ..domain.slices.state import Slice
 from ..domain.text import as_utc, parse_time, quoted
@@ -70,11 +70,21 @@ def slices_named(fleet: Fleet, name: str) -> list[Slice]:
     if any(name in group.instances for group in compute.groups.values()):
         slice_ = fleet.slices.get(find_instance(compute, Query(Kind.INSTANCE, name))[1].slice)
         return [slice_] if slice_ else []
-    return [find_slice(fleet, check_name(name))]
+    raise NotFound(f"There is no slice named {check_name(name)}.{suggestion(name, names_in(fleet))}")
 
 
-def explain(journal: Journal, name: str) -> Explanation:
-    fleet = journal.current()
+def names_in(fleet: Fleet) -> list[str]:
+    """Of all that `explain` takes, apart from hardware."""
+    groups = fleet.compute.groups.values()
+    return [
+        *(name for name, slice_ in fleet.slices.items() if not slice_.spec.group),
+        *(name for group in groups for name in (group.ref.name, *group.instances)),
+        *(each.spec.name for each in fleet.cluster.workloads.values()),
+    ]
+
+
+def explain(journal: Journal, name: str, at: int | datetime | str | None = None) -> Explanation:
+    fleet = fleet_at(journal, at)
     subject = subject_named(fleet, name)
     groups = [
         group for group in fleet.compute.groups.values() if subject == group.ref.name or subject in group.instances
@@ -90,10 +100,12 @@ def explain(journal: Journal, name: str) -> Explanation:
         workload = max(workloads, key=lambda each: each.position)
         view = view_workload(fleet, workload)
         return Explanation(subject, view.state, view.reason, _chain(journal, workload.position))
-    last = journal.store.find_last(subject)
+    last = journal.store.find_last(subject, up_to=fleet.position)
     if last is None:
-        raise NotFound(f"The log has no event about {quoted(subject)}.{suggestion(subject, fleet.slices)}")
-    states = [slice_ for _, slice_ in replay(journal.life(subject)) if slice_]
+        by_then = "" if at is None else f" up to position {fleet.position}"
+        raise NotFound(f"The log has no event about {quoted(subject)}{by_then}.{suggestion(subject, names_in(fleet))}")
+    life = takewhile(lambda record: record.position <= fleet.position, journal.life(subject, fleet.position))
+    states = [slice_ for _, slice_ in replay(life) if slice_]
     if not states:
         return Explanation(subject, None, last.event.summary(), _chain(journal, last.position))
     return _explain_slice(journal, fleet, states[-1])
@@ -101,7 +113,9 @@ def explain(journal: Journal, name: str) -> Explanation:
 
 def _explain_slice(journal: Journal, fleet: Fleet, slice_: Slice) -> Explanation:
     # A switch that failed or came back since is not the whole story of an active slice.
-    activated = journal.store.find_last(slice_.name, kind=SliceActivated) if slice_.is_active else None
+    activated = (
+        journal.store.find_last(slice_.name, kind=SliceActivated, up_to=fleet.position) if slice_.is_active else None
+    )
     view = view_slices(fleet, [slice_])[0]
     return Explanation(
         slice_.name, view.state, view.reason, _chain(journal, slice_.position, activated and activated.position)

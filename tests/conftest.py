@@ -6,6 +6,7 @@ import pytest
 from slicewright.adapters.locations import Schema
 from slicewright.adapters.settings import load_settings
 from slicewright.workers.temporal_binary import find_temporal
+from tests.support.in_process import Cli
 from tests.support.live import instrument, live_stack
 from tests.support.postgres import new_database, postgres_server
 from tests.support.processes import Shell
@@ -65,6 +66,13 @@ def shell(temporal_binary, tmp_path):
     """Runs the command in processes of its own, on a new home."""
     with Shell(tmp_path) as opened:
         yield opened
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder. With `slicewright_stack`, it has a stack."""
+    monkeypatch.chdir(tmp_path)
+    return Cli(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""A made-up profile for the demo: steps of one all-reduce between two slices. XProf itself would not load its HLO."""
+"""A made-up profile to show: steps of one all-reduce between two slices. XProf itself would not load its HLO."""
 
 from .schema import encode
 

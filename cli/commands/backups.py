@@ -9,7 +9,7 @@ from ...domain.text import counted, listed
 from ..framework import Session, command, group, interruptible
 
 app = group()
-log = group("Move a whole fleet between stores, or back it up.")
+log = group("Move a whole fleet between stores, or back it up.", example="log export fleet.jsonl.gz")
 app.add_typer(log, name="log")
 
 

@@ -4,15 +4,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .. import completion
 from ..framework import Session, command, group
 from ..report_options import read_numbers
 
 if TYPE_CHECKING:
     from ...domain.estimates.working import Estimate
 
-app = group("Work out the least time that an operation can take, from the chips' constants. Needs no stack.")
+app = group(
+    "Work out the least time that an operation can take, from the chips' constants. Needs no stack.",
+    example="estimate pod --accelerator v5p",
+)
 
-Accelerator = Annotated[str, typer.Option("--accelerator", "-a", metavar="NAME", help="As in v5e, or v5p-128.")]
+Accelerator = Annotated[
+    str,
+    typer.Option(
+        "--accelerator", "-a", metavar="NAME", help="As in v5e, or v5p-128.", autocompletion=completion.accelerators
+    ),
+]
 Topology = Annotated[str | None, typer.Option("--topology", "-t", metavar="SHAPE", help="Of the slice, as in 4x4x8.")]
 Chips = Annotated[int | None, typer.Option(metavar="N", help="In place of a topology.")]
 Size = Annotated[str, typer.Option("--size", metavar="BYTES", help="As in 1e9, 2^34, 16GiB or 'bf16[8,128,8192]'.")]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...domain.text import clock_time, counted, parse_duration
+from .. import completion
 from ..framework import Session, command, group
 from ..tables import show_slices
 from ..waiting import NoWait, Timeout
@@ -12,8 +13,15 @@ from ..waiting import NoWait, Timeout
 if TYPE_CHECKING:
     from ...client import Fault
 
-app = group("Break and mend the simulated hardware.")
-Kind = Annotated[str, typer.Argument(metavar="KIND", help="host, link, cube, switch or command.")]
+app = group("Break and mend the simulated hardware.", example="fault inject host tpu7x-p0-c001-h03")
+Kind = Annotated[
+    str,
+    typer.Argument(
+        metavar="KIND",
+        help="host, link, cube, switch or command.",
+        autocompletion=completion.one_of("host", "link", "cube", "switch", "command"),
+    ),
+]
 Id = Annotated[
     str,
     typer.Argument(
@@ -63,7 +71,12 @@ async def list_faults(session: Session) -> None:
 @command(app, "preempt", example="fault preempt batch")
 async def preempt(
     session: Session,
-    name: Annotated[str, typer.Argument(metavar="SLICE", help="A Spot slice, or a Spot group or one of its VMs.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="SLICE", help="A Spot slice, or a Spot group or one of its VMs.", autocompletion=completion.subjects
+        ),
+    ],
     no_wait: NoWait = False,
     timeout: Timeout = 60,
 ) -> None:

@@ -7,8 +7,9 @@ import typer
 
 from ...domain.errors import InvalidRequest
 from ...domain.groups.command import as_amount
+from .. import completion
 from ..framework import Session, command, group
-from ..gcloud_options import ResourceName, given, items, option, seconds, word
+from ..gcloud_options import NewName, given, items, option, seconds, word
 from ..group_tables import show_groups, show_instances
 from ..waiting import NoWait, Timeout, conclude
 
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
     from ...client.following import Handle
     from ...client.groups import Groups
 
-app = group("Managed instance groups: create, resize, update and autoscale.")
+app = group(
+    "Managed instance groups: create, resize, update and autoscale.", example="mig create serve --template v1 --size 4"
+)
+Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=completion.groups)]
 Size = Annotated[int, option("N", "The number of VMs.")]
 Surge = Annotated[str | None, option("N|N%", "How many VMs may be extra during an update.")]
 Unavailable = Annotated[str | None, option("N|N%", "How many may be unavailable during an update.")]
@@ -29,10 +33,12 @@ MinReady = Annotated[str | None, option("DURATION", "How long a new VM is verifi
 @command(app, "create", example="mig create serve --template v1 --size 4 --health-check serving", located=True)
 async def create(
     session: Session,
-    name: ResourceName,
-    template: Annotated[str, option("NAME", "The instance template.")],
+    name: NewName,
+    template: Annotated[str, option("NAME", "The instance template.", autocompletion=completion.templates)],
     size: Size,
-    workload_policy: Annotated[str | None, option("NAME", "With a topology, the VMs form one slice.")] = None,
+    workload_policy: Annotated[
+        str | None, option("NAME", "With a topology, the VMs form one slice.", autocompletion=completion.policies)
+    ] = None,
     target_size_policy_mode: Annotated[
         str | None, option("MODE", "individual, or bulk for a multi-host group.")
     ] = None,
@@ -43,7 +49,9 @@ async def create(
         str | None, option("ACTION", "default-action, repair or do-nothing.")
     ] = None,
     force_update_on_repair: Annotated[bool, typer.Option(help="Repair VMs onto the latest template.")] = False,
-    health_check: Annotated[str | None, option("NAME", "For autohealing, and to verify new VMs.")] = None,
+    health_check: Annotated[
+        str | None, option("NAME", "For autohealing, and to verify new VMs.", autocompletion=completion.health_checks)
+    ] = None,
     initial_delay: Annotated[str | None, option("DURATION", "How long a new VM is spared from autohealing.")] = None,
     base_instance_name: Annotated[str | None, option("NAME", "Default: the group's name.")] = None,
     zones: Annotated[str | None, option("ZONE,...", "Of a regional group.")] = None,
@@ -97,7 +105,7 @@ async def create(
 
 
 @command(app, "get", example="mig get serve --json", located=True)
-async def get(session: Session, name: ResourceName) -> None:
+async def get(session: Session, name: Name) -> None:
     """Show a group, and why it is stalled if it is."""
     found = await (await session.client()).groups.get(name, **session.where)
     session.out.result(found, lambda: show_groups(session.out, [found]))
@@ -111,16 +119,14 @@ async def list_groups(session: Session) -> None:
 
 
 @command(app, "instances", example="mig instances serve", located=True)
-async def instances(session: Session, name: ResourceName) -> None:
+async def instances(session: Session, name: Name) -> None:
     """Show a group's VMs."""
     found = await (await session.client()).groups.instances(name, **session.where)
     session.out.result(found, lambda: show_instances(session.out, found))
 
 
 @command(app, "resize", example="mig resize serve --size 8", located=True)
-async def resize(
-    session: Session, name: ResourceName, size: Size, no_wait: NoWait = False, timeout: Timeout = None
-) -> None:
+async def resize(session: Session, name: Name, size: Size, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Change a group's size. A multi-host group is empty or full."""
     await _change(session, lambda groups: groups.start_resize(name, size, **session.where), no_wait, timeout)
 
@@ -128,7 +134,7 @@ async def resize(
 @command(app, "wait", example="mig wait serve --version-target-reached", located=True)
 async def wait(
     session: Session,
-    name: ResourceName,
+    name: Name,
     _stable: Annotated[bool, typer.Option("--stable", help="Always waited for.")] = True,
     version_target_reached: Annotated[bool, typer.Option("--version-target-reached", help="And up to date.")] = False,
     timeout: Timeout = 300,
@@ -143,7 +149,7 @@ async def wait(
 
 
 @command(app, "delete", example="mig delete serve", located=True)
-async def delete(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
+async def delete(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Delete a group, with its VMs and its autoscaler."""
     await _change(session, lambda groups: groups.start_delete(name, **session.where), no_wait, timeout)
 
@@ -151,9 +157,13 @@ async def delete(session: Session, name: ResourceName, no_wait: NoWait = False, 
 @command(app, "update", example="mig update serve --template v2 --max-surge 2 --max-unavailable 0", located=True)
 async def update(
     session: Session,
-    name: ResourceName,
-    template: Annotated[str, option("NAME", "The template of all VMs but the canaries.")],
-    canary_template: Annotated[str | None, option("NAME", "The template of the canaries.")] = None,
+    name: Name,
+    template: Annotated[
+        str, option("NAME", "The template of all VMs but the canaries.", autocompletion=completion.templates)
+    ],
+    canary_template: Annotated[
+        str | None, option("NAME", "The template of the canaries.", autocompletion=completion.templates)
+    ] = None,
     canary_size: Annotated[str | None, option("N|N%", "How many canaries.")] = None,
     max_surge: Surge = None,
     max_unavailable: Unavailable = None,
@@ -183,19 +193,19 @@ async def update(
 
 
 @command(app, "pause", example="mig pause serve", located=True)
-async def pause(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
+async def pause(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Stop a rollout by making it opportunistic. Surge VMs that are not yet verified are deleted."""
     await _change(session, lambda groups: groups.start_pause(name, **session.where), no_wait, timeout)
 
 
 @command(app, "resume", example="mig resume serve", located=True)
-async def resume(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
+async def resume(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Go on with a rollout, by making it proactive."""
     await _change(session, lambda groups: groups.start_resume(name, **session.where), no_wait, timeout)
 
 
 @command(app, "rollback", example="mig rollback serve", located=True)
-async def rollback(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
+async def rollback(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Roll to the last other template on which the whole group was stable."""
     await _change(session, lambda groups: groups.start_rollback(name, **session.where), no_wait, timeout)
 
@@ -203,7 +213,7 @@ async def rollback(session: Session, name: ResourceName, no_wait: NoWait = False
 @command(app, "apply-updates", example="mig apply-updates serve --instances serve-ab12,serve-cd34", located=True)
 async def apply_updates(
     session: Session,
-    name: ResourceName,
+    name: Name,
     instances: Annotated[str | None, option("VM,...", "The VMs to update.")] = None,
     all_instances: Annotated[bool, typer.Option("--all-instances", help="Update every VM.")] = False,
     minimal_action: Floor = None,
@@ -226,7 +236,7 @@ async def apply_updates(
 @command(app, "autoscale", example="mig autoscale serve --min 1 --max 8 --target 0.6", located=True)
 async def autoscale(
     session: Session,
-    name: ResourceName,
+    name: Name,
     minimum: Annotated[int | None, option("N", "The fewest VMs. Default: 1.", "--min", "--min-num-replicas")] = None,
     maximum: Annotated[int | None, option("N", "The most VMs.", "--max", "--max-num-replicas")] = None,
     target: Annotated[
@@ -247,7 +257,7 @@ async def autoscale(
 @command(app, "load", example="mig load serve 3.5", located=True)
 async def load(
     session: Session,
-    name: ResourceName,
+    name: Name,
     value: Annotated[float, typer.Argument(metavar="VALUE", help="The whole demand, in fully busy VMs.")],
     no_wait: NoWait = False,
     timeout: Timeout = None,

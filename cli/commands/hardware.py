@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from ...client.following import Handle
 
 app = group()
-maintenance = group("Plan and run maintenance of cubes and hosts.")
-fabric = group("Look at the simulated hardware itself.")
+maintenance = group(
+    "Plan and run maintenance of cubes and hosts.", example="maintenance schedule tpu7x-p0-c001 --in 10m"
+)
+fabric = group("Look at the simulated hardware itself.", example="fabric parts tpu7x-p0-c001")
 app.add_typer(maintenance, name="maintenance")
 app.add_typer(fabric, name="fabric")
 Id = Annotated[str, typer.Argument(metavar="ID", help="A cube or a host.")]

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ...domain.errors import NotFound
 from ...domain.text import clock_time, listed
+from .. import completion
 from ..framework import Session, command, group
 from ..output import Output
 from ..tables import event_line, show_slices, show_verification
@@ -14,16 +16,14 @@ if TYPE_CHECKING:
     from ...domain.capacity import PodUsage
 
 app = group()
+At = Annotated[
+    str | None,
+    typer.Option(metavar="POSITION|TIME", help="A position, an ISO 8601 time (UTC unless it says), or '10m ago'."),
+]
 
 
 @command(app, "state", example="state --at '10m ago'")
-async def state(
-    session: Session,
-    at: Annotated[
-        str | None,
-        typer.Option(metavar="POSITION|TIME", help="A position, an ISO 8601 time (UTC unless it says), or '10m ago'."),
-    ] = None,
-) -> None:
+async def state(session: Session, at: At = None) -> None:
     """Show the fleet as the log has it, now or earlier."""
     out, fleet = session.out, await (await session.client()).state(at)
 
@@ -49,23 +49,39 @@ async def state(
 async def events(
     session: Session,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new events.")] = False,
-    subject: Annotated[str | None, typer.Option(metavar="NAME", help="Only those of one slice, group or part.")] = None,
+    subject: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Only those of one slice, group or part.", autocompletion=completion.subjects
+        ),
+    ] = None,
     after: Annotated[int, typer.Option(metavar="POSITION", help="Only those after this position.")] = 0,
 ) -> None:
     """Print the log, a line an event."""
-    async for event in (await session.client()).events(subject=subject, after=after, follow=follow):
+    client = await session.client()
+    if subject is not None:
+        try:
+            await client.why(subject)
+        except NotFound as unknown:
+            session.out.note(str(unknown))  # No error, since it may be yet to come.
+    async for event in client.events(subject=subject, after=after, follow=follow):
         if session.out.json:
             session.out.json_line(event)
         else:
             session.out.line(event_line(event))
 
 
-@command(app, "why", example="why train")
+@command(app, "why", example="why train --at '8h ago'")
 async def why(
-    session: Session, name: Annotated[str, typer.Argument(metavar="NAME", help="A slice, a group, a VM or a part.")]
+    session: Session,
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME", help="A slice, a group, a VM or a part.", autocompletion=completion.subjects),
+    ],
+    at: At = None,
 ) -> None:
-    """Show the chain of causes behind a present state."""
-    out, explanation = session.out, await (await session.client()).why(name)
+    """Show the chain of causes behind a state, now or earlier."""
+    out, explanation = session.out, await (await session.client()).why(name, at)
 
     def for_people() -> None:
         now = f" is {explanation.state}" if explanation.state else ""

@@ -9,6 +9,7 @@ import typer
 
 from ...domain.errors import InvalidRequest
 from ...domain.text import counted, listed
+from .. import completion
 from ..framework import Session, command, group, interruptible
 from ..report_options import CsvOption, HtmlOption, check_outputs, read_numbers
 from ..waiting import ACCEPT_SECONDS, NoWait, if_taken_soon
@@ -16,7 +17,10 @@ from ..waiting import ACCEPT_SECONDS, NoWait, if_taken_soon
 if TYPE_CHECKING:
     from ...client import Analysis, Client
 
-app = group("Find which collective, host or change slows the traffic between slices, from XProf profiles.")
+app = group(
+    "Find which collective, host or change slows the traffic between slices, from XProf profiles.",
+    example="profile analyze logs/ --html report.html",
+)
 
 MOST_ERRORS = 20
 AllCores = Annotated[bool, typer.Option("--all-cores", help="Read every core, and not only each host's first.")]
@@ -34,7 +38,10 @@ async def analyze(
     xprof: Annotated[
         bool, typer.Option("--xprof", help="Print one session's tables as XProf has them, as JSON.")
     ] = False,
-    accelerator: Annotated[str | None, typer.Option(metavar="NAME", help="If the profiles do not name it.")] = None,
+    accelerator: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="If the profiles do not name it.", autocompletion=completion.accelerators),
+    ] = None,
     threshold: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="As in stall_percent=10. Repeatable.")
     ] = None,

@@ -7,8 +7,9 @@ import typer
 
 from ...domain.errors import InvalidRequest
 from ...domain.groups.bodies import Json
+from .. import completion
 from ..framework import Session, command, group
-from ..gcloud_options import ResourceName, given, items, option, pairs, seconds, word
+from ..gcloud_options import NewName, given, items, option, pairs, seconds, word
 from ..group_tables import last_part, whereabouts
 from ..waiting import NoWait, Timeout, conclude
 
@@ -28,10 +29,11 @@ class Family:
         name: str,
         plural: str,
         of: Callable[["Client"], "Resources"],
+        names: completion.Completer,
         headers: Sequence[str],
         row: Callable[[Json], Sequence[object]],
     ) -> None:
-        self.app = group(f"Create, list and delete {plural}.")
+        self.app = group(f"Create, list and delete {plural}.", example=f"{name} list")
         self._plural, self._headers, self._row = plural, headers, row
         app.add_typer(self.app, name=name)
 
@@ -43,7 +45,10 @@ class Family:
 
         @command(self.app, "delete", example=f"{name} delete old", located=True)
         async def _delete(
-            session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None
+            session: Session,
+            name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=names)],
+            no_wait: NoWait = False,
+            timeout: Timeout = None,
         ) -> None:
             """Delete one that no group uses."""
             resources = of(await session.changing_client())
@@ -66,6 +71,7 @@ templates = Family(
     "template",
     "instance templates",
     lambda client: client.templates,
+    completion.templates,
     ("MACHINE TYPE", "MODEL", "LABELS"),
     _template_row,
 )
@@ -73,6 +79,7 @@ policies = Family(
     "policy",
     "workload policies",
     lambda client: client.policies,
+    completion.policies,
     ("TYPE", "TOPOLOGY"),
     lambda policy: [policy.get("workloadPolicy", {}).get(field) for field in ("type", "acceleratorTopology")],
 )
@@ -80,18 +87,21 @@ checks = Family(
     "health-check",
     "health checks",
     lambda client: client.health_checks,
+    completion.health_checks,
     ("INTERVAL (S)", "UNHEALTHY AFTER"),
     lambda check: (check["checkIntervalSec"], check["unhealthyThreshold"]),
 )
-reservations = group("List the fleet's reservations.")
+reservations = group("List the fleet's reservations.", example="reservation list")
 app.add_typer(reservations, name="reservation")
 
 
 @command(templates.app, "create", example="template create v1 --machine-type ct6e-standard-4t", located=True)
 async def create_template(
     session: Session,
-    name: ResourceName,
-    machine_type: Annotated[str, option("TYPE", "A TPU machine type, such as ct6e-standard-4t.")],
+    name: NewName,
+    machine_type: Annotated[
+        str, option("TYPE", "A TPU machine type, such as ct6e-standard-4t.", autocompletion=completion.machine_types)
+    ],
     labels: Annotated[
         list[str] | None, option("KEY=VALUE,...", "slicewright-health=never fails health checks.")
     ] = None,
@@ -151,7 +161,7 @@ async def create_template(
 @command(policies.app, "create", example="policy create slice-4x4 --accelerator-topology 4x4", located=True)
 async def create_policy(
     session: Session,
-    name: ResourceName,
+    name: NewName,
     accelerator_topology: Annotated[str | None, option("SHAPE", "The slice that a group's VMs form.")] = None,
     type_name: Annotated[str, option("TYPE", "HIGH_THROUGHPUT or HIGH_AVAILABILITY.", "--type")] = "HIGH_THROUGHPUT",
     accelerator_topology_mode: Annotated[str | None, option("MODE", "AUTO_CONNECT or PROVISION_ONLY.")] = None,
@@ -171,7 +181,7 @@ async def create_policy(
 @command(checks.app, "create", example="health-check create serving --check-interval 5s", located=True)
 async def create_check(
     session: Session,
-    name: ResourceName,
+    name: NewName,
     check_interval: Annotated[str | None, option("DURATION", "Between probes. Default: 5s.")] = None,
     unhealthy_threshold: Annotated[int | None, option("N", "Failed probes in a row. Default: 2.")] = None,
     no_wait: NoWait = False,

@@ -7,6 +7,7 @@ import typer
 
 from ...domain.errors import InvalidRequest
 from ...domain.text import counted, quoted
+from .. import completion
 from ..framework import Session, command, group, interruptible
 from ..output import Figure, Output
 from ..report_options import CsvOption, HtmlOption, check_outputs
@@ -14,7 +15,11 @@ from ..report_options import CsvOption, HtmlOption, check_outputs
 if TYPE_CHECKING:
     from ...domain.simulation.results import Outcome, Simulation
 
-app = group("Ask what if, in virtual time. `simulate SCENARIO.yaml` is short for `simulate run`.", default="run")
+app = group(
+    "Ask what if, in virtual time. `simulate SCENARIO.yaml` is short for `simulate run`.",
+    example="simulate examples/scenarios/spare-cubes.yaml",
+    default="run",
+)
 COLUMNS_A_TABLE = 5
 
 
@@ -71,7 +76,9 @@ async def run(
 @command(app, "availability", example="simulate availability --accelerator v4 --chips 1024 --host-availability 0.99")
 async def availability(
     session: Session,
-    accelerator: Annotated[str, typer.Option(metavar="NAME", help="Of the pod.")],
+    accelerator: Annotated[
+        str, typer.Option(metavar="NAME", help="Of the pod.", autocompletion=completion.accelerators)
+    ],
     chips: Annotated[int, typer.Option(metavar="N", help="Of each slice.")],
     host_availability: Annotated[float, typer.Option(metavar="SHARE", help="Of the time that a host is up, 0 to 1.")],
     cubes: Annotated[int | None, typer.Option(metavar="N", help="Default: a full pod.")] = None,

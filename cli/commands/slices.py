@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...domain.errors import InvalidRequest
+from ...domain.errors import InvalidRequest, NotFound
 from ...domain.hardware.catalog import read_accelerator
 from ...domain.slices.spec import CreateRequest, ReconfigureRequest, check_name
+from .. import completion
 from ..framework import Session, command, group
 from ..tables import show_slice, show_slices
 from ..waiting import ACCEPT_SECONDS, NoWait, Timeout, if_taken_soon, with_progress
@@ -15,18 +16,22 @@ from ..waiting import ACCEPT_SECONDS, NoWait, Timeout, if_taken_soon, with_progr
 if TYPE_CHECKING:
     from ...client.following import Handle
 
-app = group("Create, change, inspect and delete slices.")
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The slice's name.")]
+app = group("Create, change, inspect and delete slices.", example="slice create train --type v5p-128")
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The slice's name.", autocompletion=completion.slices)]
 Topology = Annotated[str | None, typer.Option(metavar="SHAPE", help="Its sides in chips, as in 4x4x8 or 2x4.")]
 
 
 @command(app, "create", example="slice create train --accelerator tpu7x --topology 4x4x8")
 async def create(
     session: Session,
-    name: Name,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The slice's name.")],
     accelerator: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="v3, v4, v5e, v5p, v6e or tpu7x; a GKE label or a machine type."),
+        typer.Option(
+            metavar="NAME",
+            help="v3, v4, v5e, v5p, v6e or tpu7x; a GKE label or a machine type.",
+            autocompletion=completion.accelerators,
+        ),
     ] = None,
     topology: Topology = None,
     type_name: Annotated[
@@ -34,7 +39,14 @@ async def create(
     ] = None,
     twisted: Annotated[bool, typer.Option("--twisted", help="A twisted torus (v4 and v5p).")] = False,
     spot: Annotated[bool, typer.Option("--spot", help="Its VMs can be preempted.")] = False,
-    repair: Annotated[str, typer.Option(metavar="swap|reform|none", help="What a fault leads to.")] = "swap",
+    repair: Annotated[
+        str,
+        typer.Option(
+            metavar="swap|reform|none",
+            help="What a fault leads to.",
+            autocompletion=completion.one_of("swap", "reform", "none"),
+        ),
+    ] = "swap",
     queue: Annotated[bool, typer.Option("--queue", help="If it does not fit, wait for room.")] = False,
     priority: Annotated[int, typer.Option(help="Higher goes first in the queue.")] = 0,
     no_wait: NoWait = False,
@@ -82,7 +94,12 @@ async def repair(session: Session, name: Name, no_wait: NoWait = False, timeout:
 async def delete(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Delete a slice, in whatever state it is."""
     check_name(name)
-    await _conclude(session, name, await (await session.changing_client()).slices.start_delete(name), no_wait, timeout)
+    slices = (await session.changing_client()).slices
+    try:
+        await _conclude(session, name, await slices.start_delete(name), no_wait, timeout)
+    except NotFound:
+        await slices.get(name)  # Its error suggests a name, which the workflow's cannot.
+        raise
 
 
 @command(app, "get", example="slice get train --json")
@@ -103,7 +120,9 @@ async def list_slices(session: Session) -> None:
 async def wait(
     session: Session,
     name: Name,
-    state: Annotated[str, typer.Option(metavar="STATE", help="The state to wait for.")] = "ACTIVE",
+    state: Annotated[
+        str, typer.Option(metavar="STATE", help="The state to wait for.", autocompletion=completion.slice_states)
+    ] = "ACTIVE",
     timeout: Timeout = 300,
 ) -> None:
     """Wait until a slice is in a state. Faults injected before this command are counted first."""

@@ -5,20 +5,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...domain.inputs import read_choice
+from .. import completion
 from ..framework import Session, command, group
-from ..gcloud_options import ResourceName
 from ..waiting import NoWait, Timeout, conclude
 
 if TYPE_CHECKING:
     from ...client.following import Handle
 
-app = group("Stop, delete or sicken one VM of a group, behind the group's back.")
+app = group(
+    "Stop, delete or sicken one VM of a group, behind the group's back.", example="vm health serve-ab12 unhealthy"
+)
+Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=completion.vms)]
 
 
 @command(app, "stop", example="vm stop serve-ab12 --from-guest", located=True)
 async def stop(
     session: Session,
-    name: ResourceName,
+    name: Name,
     from_guest: Annotated[
         bool, typer.Option("--from-guest", help="Shut it down from inside. Any slice's VM can be.")
     ] = False,
@@ -36,7 +39,7 @@ async def stop(
 
 
 @command(app, "delete", example="vm delete serve-ab12", located=True)
-async def delete(session: Session, name: ResourceName, no_wait: NoWait = False, timeout: Timeout = None) -> None:
+async def delete(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Delete a VM. A single-host group re-creates it, and a multi-host slice fails."""
     handle = await (await session.changing_client()).vms.start_delete(name, **session.where)
     await _conclude(session, handle, f"Deleted {name}.", no_wait, timeout)
@@ -45,8 +48,10 @@ async def delete(session: Session, name: ResourceName, no_wait: NoWait = False, 
 @command(app, "health", example="vm health serve-ab12 unhealthy", located=True)
 async def health(
     session: Session,
-    name: ResourceName,
-    answer: Annotated[str, typer.Argument(metavar="healthy|unhealthy")],
+    name: Name,
+    answer: Annotated[
+        str, typer.Argument(metavar="healthy|unhealthy", autocompletion=completion.one_of("healthy", "unhealthy"))
+    ],
     no_wait: NoWait = False,
     timeout: Timeout = None,
 ) -> None:

@@ -8,6 +8,7 @@ import typer
 
 from ...domain.errors import InvalidRequest
 from ...domain.text import quoted
+from .. import completion
 from ..framework import Session, command, group
 from ..waiting import ACCEPT_SECONDS, NoWait, Timeout, if_taken_soon, with_progress
 from ..workload_tables import show_plan, show_slice_objects, show_workload, show_workloads
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from ...client.following import Handle
 
 app = group()
-workload = group("Inspect, finish and delete applied workloads.")
-queue = group("Inspect Kueue's queues.")
+workload = group("Inspect, finish and delete applied workloads.", example="workload get train")
+queue = group("Inspect Kueue's queues.", example="queue list")
 app.add_typer(workload, name="workload")
 app.add_typer(queue, name="queue")
 Files = Annotated[
@@ -31,7 +32,7 @@ MoreFiles = Annotated[
 Values = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Fill ${KEY} and a bare KEY. Repeatable.")
 ]
-Name = Annotated[str, typer.Argument(metavar="NAME", help="Or KIND/NAME.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Or KIND/NAME.", autocompletion=completion.workloads)]
 Namespace = Annotated[str | None, typer.Option("-n", "--namespace", help="Needed only where the name is ambiguous.")]
 
 

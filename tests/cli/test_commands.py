@@ -3,20 +3,20 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.support.processes import COMMAND
 
 SLICE_FIELDS = {"name", "state", "reason", "accelerator", "topology", "twisted", "generation", "cubes", "hosts"}
 
 
-def test_the_life_of_a_slice(shell):
-    shell.up("--pod", "v5p,cubes=6")
+@pytest.mark.slicewright(pods=["v5p,cubes=6"])
+def test_the_life_of_a_slice(slicewright_stack, cli):
     with subprocess.Popen(
-        [COMMAND, "events", "--follow", "--subject", "train", "--json"], env=shell.env, stdout=subprocess.PIPE
+        [COMMAND, "events", "--follow", "--subject", "train", "--json"], stdout=subprocess.PIPE
     ) as follower:
         try:
-            done = shell.run(
-                "slice", "create", "train", "--accelerator", "tpu-v5p-slice", "--topology", "4X4X8", "--json"
-            )
+            done = cli("slice create train --accelerator tpu-v5p-slice --topology 4X4X8 --json")
             assert json.loads(follower.stdout.readline())["type"] == "SliceRequested"
         finally:
             follower.kill()
@@ -24,61 +24,54 @@ def test_the_life_of_a_slice(shell):
     assert set(created) >= SLICE_FIELDS
     assert "placed as v5p 4x4x8" in done.stderr
 
-    shell.run("fault", "inject", "host", created["hosts"][0])
-    repaired = shell.json("slice", "wait", "train", "--state", "ACTIVE", "--timeout", "60")
+    cli(f"fault inject host {created['hosts'][0]}")
+    repaired = cli.json("slice wait train --state ACTIVE --timeout 60")
     assert repaired["cubes"] == ["v5p-p0-c002", created["cubes"][1]]
-    assert shell.json("drain", repaired["cubes"][0])["moved"] == ["train"]
-    assert "is not drained" in shell.run("undrain", repaired["cubes"][0]).stdout
-    assert "4x8x8 twisted" in shell.run("slice", "reconfigure", "train", "--topology", "4x8x8", "--twisted").stdout
-    refused = shell.json("slice", "create", "more", "--type", "v5p-256", "--no-wait", status=1)
+    assert cli.json(f"drain {repaired['cubes'][0]}")["moved"] == ["train"]
+    assert "is not drained" in cli(f"undrain {repaired['cubes'][0]}").stdout
+    assert "4x8x8 twisted" in cli("slice reconfigure train --topology 4x8x8 --twisted").stdout
+    refused = cli.json("slice create more --type v5p-256 --no-wait", status=1)
     assert refused["error"]["cause"] == "health"
-    assert (
-        shell.json("slice", "create", "more", "--type", "v5p-256", "--queue", "--spot", "--no-wait")["state"]
-        == "PENDING"
-    )
-    assert shell.json("slice", "delete", "train")["state"] == "DELETED"
-    shell.run("slice", "wait", "more")
-    assert shell.json("fault", "preempt", "more")["state"] == "FAILED"
-    assert shell.json("verify")["ok"]
+    assert cli.json("slice create more --type v5p-256 --queue --spot --no-wait")["state"] == "PENDING"
+    assert "Did you mean train?" in cli("slice delete trian", status=1).stderr
+    assert cli.json("slice delete train")["state"] == "DELETED"
+    cli("slice wait more")
+    assert cli.json("fault preempt more")["state"] == "FAILED"
+    assert cli.json("verify")["ok"]
 
 
-def test_maintenance_is_scheduled_run_and_cancelled(shell):
-    shell.up("--pod", "v6e")
-    host = shell.json("slice", "create", "s", "--type", "v6e-4")["hosts"][0]
-    shell.run("maintenance", "schedule", host, "--in", "2h", "--duration", "30m")
-    assert "SCHEDULED" in shell.run("maintenance", "list").stdout
-    assert "Moved off it: s." in shell.run("maintenance", "run", host).stdout
-    assert [(window["state"], window["duration_seconds"]) for window in shell.json("maintenance", "list")] == [
+@pytest.mark.slicewright(pods=["v6e"])
+def test_maintenance_is_scheduled_run_and_cancelled(slicewright_stack, cli):
+    host = cli.json("slice create s --type v6e-4")["hosts"][0]
+    cli(f"maintenance schedule {host} --in 2h --duration 30m")
+    assert "SCHEDULED" in cli("maintenance list").stdout
+    assert "Moved off it: s." in cli(f"maintenance run {host}").stdout
+    assert [(window["state"], window["duration_seconds"]) for window in cli.json("maintenance list")] == [
         ("RUNNING", 1800)
     ]
-    shell.run("maintenance", "cancel", host)
-    assert "No maintenance is scheduled" in shell.run("maintenance", "cancel", host, status=1).stderr
+    cli(f"maintenance cancel {host}")
+    assert "No maintenance is scheduled" in cli(f"maintenance cancel {host}", status=1).stderr
 
 
-def test_a_bad_rollout_is_rehearsed_and_rolled_back(shell):
-    shell.up("--pod", "v6e")
-    template = ("--machine-type", "ct6e-standard-4t")
-    made = shell.run("template", "create", "v1", *template, "--reservation", "unlisted", "--project", "p")
+@pytest.mark.slicewright(pods=["v6e"])
+def test_a_bad_rollout_is_rehearsed_and_rolled_back(slicewright_stack, cli):
+    made = cli("template create v1 --machine-type ct6e-standard-4t --reservation unlisted --project p")
     assert "Warning: The fleet does not list the reservation 'unlisted'" in made.stderr
-    shell.run("template", "create", "v2", *template, "--labels", "slicewright-health=never", "--project", "p")
-    shell.run("health-check", "create", "ok", "--project", "p")
-    group = shell.json(
-        "mig", "create", "web", "--template", "v1", "--size", "3", "--health-check", "ok", "--initial-delay", "5m"
-    )
+    cli("template create v2 --machine-type ct6e-standard-4t --labels slicewright-health=never --project p")
+    cli("health-check create ok --project p")
+    group = cli.json("mig create web --template v1 --size 3 --health-check ok --initial-delay 5m")
     assert "/projects/p/zones/us-central1-a/" in group["selfLink"]
 
-    stalled = shell.run(
-        "mig", "update", "web", "--template", "v2", "--max-surge", "1", "--max-unavailable", "0", status=1
-    )
+    stalled = cli("mig update web --template v2 --max-surge 1 --max-unavailable 0", status=1)
 
     assert "never passed the health check" in stalled.stderr
-    assert shell.json("mig", "rollback", "web")["status"]["versionTarget"]["isReached"]
-    name = shell.json("mig", "instances", "web")[0]["name"]
-    shell.run("vm", "stop", name, "--from-guest")
-    shell.run("mig", "wait", "web")
-    assert "was stopped" in shell.run("why", name).stdout
-    assert shell.json("mig", "autoscale", "web", "--min", "4", "--max", "6", "--target", "0.5")["targetSize"] == 4
-    assert "Deleted web." in shell.run("mig", "delete", "web").stdout
+    assert cli.json("mig rollback web")["status"]["versionTarget"]["isReached"]
+    name = cli.json("mig instances web")[0]["name"]
+    cli(f"vm stop {name} --from-guest")
+    cli("mig wait web")
+    assert "was stopped" in cli(f"why {name}").stdout
+    assert cli.json("mig autoscale web --min 4 --max 6 --target 0.5")["targetSize"] == 4
+    assert "Deleted web." in cli("mig delete web").stdout
 
 
 def test_the_demo_tells_its_story_and_leaves_nothing_behind(shell):

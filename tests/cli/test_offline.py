@@ -1,48 +1,20 @@
 """Commands with no stack running, in this process for speed."""
 
 import json
-import shlex
 import subprocess
 import sys
 
 import pytest
 from typer.main import get_command
-from typer.testing import CliRunner
 
 from slicewright.cli.main import MODULES, build_app
-from slicewright.workers import logs, telemetry
 from tests.support.homes import STORED_HOMES, restore
-
-app = build_app()
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("SLICEWRIGHT_HOME", str(restore(STORED_HOMES[-1], tmp_path / "home")))
-    monkeypatch.setattr(logs, "configure_logs", lambda settings: None)
-    monkeypatch.setattr(telemetry, "configure_telemetry", lambda service: None)  # It can be set once a process.
-
-    def run(line, status=0):
-        result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
-
-
-def commands(group=None, path=()):
-    for name, command in (group or get_command(app)).commands.items():
-        yield from commands(command, (*path, name)) if hasattr(command, "commands") else [((*path, name), command)]
-
-
-@pytest.mark.parametrize(
-    ("path", "command"), list(commands()), ids=lambda value: "-".join(value) if isinstance(value, tuple) else ""
-)
-def test_every_command_takes_json_and_home_and_has_an_example_that_parses(path, command):
-    assert {"--json", "--home"} <= {option for parameter in command.params for option in parameter.opts}
-    example = shlex.split(command.epilog.removeprefix("Example: slicewright "))
-    assert tuple(example[: len(path)]) == path
-    command.make_context(path[-1], example[len(path) :])
+    return cli
 
 
 @pytest.mark.parametrize(
@@ -146,6 +118,40 @@ def test_an_error_names_its_cause_and_sets_the_exit_status(run, line, status, me
     assert message in json.loads(result.stdout)["error"]["message"]
 
 
+@pytest.mark.parametrize(
+    ("line", "status", "meant"),
+    [
+        ("slcie list", 2, "'slice'"),
+        ("slice craete s", 2, "'create'"),
+        ("simulate availabilty", 2, "'availability'"),
+        ("slice get wiating", 1, "waiting"),
+        ("slice wait wiating --state deleted", 1, "waiting"),
+        ("slice wait a --state ACTVE", 2, "ACTIVE"),
+        ("slice create s --type v5p-8 --repair swop", 2, "swap"),
+        ("slice create s --accelerator tpu7 --topology 4x4x4", 2, "tpu7x"),
+        ("fault inject hots x", 2, "host"),
+        ("fault preempt serev", 1, "serve"),
+        ("why serev", 1, "serve"),
+        ("events --subject wiating", 0, "waiting"),
+        ("workload get tpuu", 1, "tpu"),
+        ("mig update serve --template v1 --minimal-action refesh", 2, "REFRESH"),
+        ("replay home/event.db", 2, "events.db"),
+    ],
+)
+def test_a_mistyped_name_gets_a_suggestion(run, line, status, meant):
+    assert f"Did you mean {meant}?" in " ".join(run(line, status).output.replace("│", " ").split())
+
+
+def test_why_explains_an_earlier_state_by_what_was_known_then(run):
+    events = [json.loads(line) for line in run("events --subject spot --json").stdout.splitlines()]
+    activated = next(event for event in events if event["type"] == "SliceActivated")
+    for at in (activated["position"], activated["time"]):
+        then = run.json(f"why spot --at {at}")
+        assert (then["state"], then["events"][-1]) == ("ACTIVE", activated)
+    assert run.json("why spot")["state"] == "FAILED"
+    assert "no event about 'spot' up to position 1." in run("why spot --at 1", 1).stderr
+
+
 def test_a_bad_setting_is_named(run, monkeypatch):
     monkeypatch.setenv("SLICEWRIGHT_DELAYS__START_SECONDS", "-1")
     assert "SLICEWRIGHT_DELAYS__START_SECONDS cannot be" in run("slice list", 2).stderr
@@ -164,6 +170,6 @@ def test_reading_does_not_import_temporal(run):
     assert {"temporalio", "fastapi", "opentelemetry"}.isdisjoint(printed)
 
 
-@pytest.mark.parametrize(("module", "names"), MODULES.items())
-def test_each_command_is_found_in_the_module_that_is_loaded_for_it(module, names):
-    assert set(get_command(build_app([module])).commands) == ({names} if isinstance(names, str) else set(names))
+@pytest.mark.parametrize("names", [(names,) if isinstance(names, str) else names for names in MODULES.values()])
+def test_each_command_is_found_in_the_module_that_is_loaded_for_it(names):
+    assert set(get_command(build_app(names[0])).commands) == set(names)

@@ -11,7 +11,7 @@ from slicewright.cli.main import build_app
 from slicewright.client import analysis
 from tests.support.profiles import CASES, program, write_session
 
-APP = build_app(["profiles", "estimates"])
+APP = build_app()
 DOCS = Path(__file__).parent.parent.parent / "docs"
 
 

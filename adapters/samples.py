@@ -1,0 +1,43 @@
+"""The examples, for those who have the package and not the repository."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..domain.errors import InvalidRequest
+from .profiles.synthetic import synthetic_profile
+
+_SHIPPED = Path(__file__).parent.parent / "examples"
+"""Beside this layer, in a clone and in a wheel alike."""
+_RUNS, _HOSTS = 50, 4
+_SLOW_RUNS, _LATE_HOST = (17, 31, 32), 2
+
+
+def write_samples(folder: Path) -> int:
+    """Return how many files were missing."""
+    written = 0
+    try:
+        for name, content in (*_shipped(), *_profiles()):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError), (folder / name).open("xb") as file:
+                file.write(content)
+                written += 1
+    except OSError as error:
+        raise InvalidRequest(f"{error.filename or folder}: cannot be written: {error.strerror}.") from None
+    return written
+
+
+def _shipped() -> Iterator[tuple[Path, bytes]]:
+    for path in (*_SHIPPED.glob("*.py"), *_SHIPPED.glob("*/*.yaml")):
+        yield path.relative_to(_SHIPPED), path.read_bytes()
+
+
+def _profiles() -> Iterator[tuple[Path, bytes]]:
+    """In a few runs one host is late, and the others wait for it."""
+    for run in range(_RUNS):
+        for host in range(_HOSTS):
+            slack_us, wait_us = 40_000 + 10 * run, 200 + host
+            if run in _SLOW_RUNS:
+                slack_us, wait_us = (slack_us + 9_000, wait_us) if host == _LATE_HOST else (slack_us, wait_us + 9_000)
+            profile = synthetic_profile(slack_us=slack_us, wait_us=wait_us, elements=50_000_000)
+            yield Path(f"profiles/run-{run:02}/host-{host}.xplane.pb"), profile

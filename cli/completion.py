@@ -1,0 +1,122 @@
+"""What Tab offers. Names come from the log, so they need no running stack."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from ..domain.errors import SlicewrightError
+
+if TYPE_CHECKING:
+    from ..domain.fleet import Fleet
+
+PATIENCE_SECONDS = 5
+"""A database that does not answer must not hang the shell."""
+
+Completer = Callable[..., list[str]]
+
+
+def typed_words() -> list[str]:
+    """The arguments: on the command line, or before the cursor when a shell asks for completions."""
+    if "_SLICEWRIGHT_COMPLETE" not in os.environ:
+        return sys.argv[1:]
+    if "COMP_CWORD" in os.environ:
+        return os.getenv("COMP_WORDS", "").split()[1 : int(os.environ["COMP_CWORD"])]
+    return os.getenv("_TYPER_COMPLETE_ARGS", "").rpartition(" ")[0].split()[1:]
+
+
+def one_of(*words: str) -> Completer:
+    return lambda: list(words)
+
+
+def accelerators() -> list[str]:
+    from ..domain.hardware.catalog import ACCELERATORS
+
+    return list(ACCELERATORS)
+
+
+def machine_types() -> list[str]:
+    from ..domain.groups.templates import MACHINES
+
+    return list(MACHINES)
+
+
+def slice_states() -> list[str]:
+    from ..domain.slices.state import SliceState
+
+    return [state.value for state in SliceState]
+
+
+def _from_fleet(names_in: Callable[["Fleet"], Iterable[str]]) -> Completer:
+    def complete(ctx: typer.Context) -> list[str]:
+        with suppress(SlicewrightError, OSError):  # Whatever is wrong with the home, the command itself will say.
+            if fleet := _read_fleet(ctx.params.get("home") or ctx.find_root().params.get("home")):
+                return sorted(set(names_in(fleet)))
+        return []
+
+    return complete
+
+
+def _read_fleet(given_home: str | Path | None) -> "Fleet | None":
+    from ..adapters.home import Home
+    from ..adapters.settings import load_settings
+
+    log = Home.of(load_settings(), given_home).events
+    if isinstance(log, Path) and not log.is_file():
+        return None
+    from ..adapters.event_store.sql import SqlEventStore
+    from ..adapters.journal import Journal
+
+    found: list[Fleet] = []
+
+    def read() -> None:
+        with suppress(Exception), closing(SqlEventStore(log)) as store:
+            found.append(Journal(store).current())
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    reader.join(PATIENCE_SECONDS)
+    return found[0] if found else None
+
+
+def _resources(collection: str) -> Completer:
+    return _from_fleet(
+        lambda fleet: (each.ref.name for each in fleet.compute.resources.values() if each.ref.kind == collection)
+    )
+
+
+def _slices(fleet: "Fleet") -> list[str]:
+    return [name for name, slice_ in fleet.slices.items() if not slice_.spec.group]
+
+
+def _groups(fleet: "Fleet") -> list[str]:
+    return [group.ref.name for group in fleet.compute.groups.values()]
+
+
+def _vms(fleet: "Fleet") -> list[str]:
+    return [name for group in fleet.compute.groups.values() for name in group.instances]
+
+
+def _workloads(fleet: "Fleet") -> list[str]:
+    return [each.spec.name for each in fleet.cluster.workloads.values()]
+
+
+def _subjects(fleet: "Fleet") -> list[str]:
+    from ..client.history import names_in
+
+    return names_in(fleet)
+
+
+slices = _from_fleet(_slices)
+groups = _from_fleet(_groups)
+vms = _from_fleet(_vms)
+workloads = _from_fleet(_workloads)
+subjects = _from_fleet(_subjects)
+templates = _resources("instanceTemplates")
+policies = _resources("resourcePolicies")
+health_checks = _resources("healthChecks")
