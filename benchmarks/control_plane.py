@@ -1,4 +1,4 @@
-"""The control plane's nine measures, each beside its baseline.
+"""The control plane's measures, each beside its baseline.
 
 python -m benchmarks.control_plane [MEASURE...]
 """
@@ -6,7 +6,7 @@ python -m benchmarks.control_plane [MEASURE...]
 import os
 import sys
 
-from benchmarks import idle, latency, listing, opening, placement, replay, throughput
+from benchmarks import console, idle, latency, listing, opening, placement, replay, throughput
 from benchmarks.measuring import environment
 from slicewright.workers.logs import quiet_temporal_core
 from slicewright.workers.telemetry import configure_telemetry
@@ -21,6 +21,7 @@ MEASURES = {
     "open": opening.opening,
     "idle": idle.idle,
     "list": listing.listing,
+    "console": console.console,
 }
 
 

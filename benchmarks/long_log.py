@@ -49,9 +49,9 @@ def history(events: int) -> Iterator[Record]:
     for pod in default_pods():
         draft.emit(PodAdded(pod))
     for number in range(RESIDENT_SLICES):
-        _create(draft, f"resident-{number}")
+        create_slice(draft, f"resident-{number}")
     founded, generation = draft.fleet.position, draft.fleet.generation
-    _create(draft, "passing")
+    create_slice(draft, "passing")
     _carry_out(draft, "passing", lambda draft: request_delete(draft, SliceRequest(name="passing"), "delete"))
     life, generations = draft.records[founded:], draft.fleet.generation - generation
     yield from draft.records[:founded]
@@ -73,8 +73,8 @@ def history(events: int) -> Iterator[Record]:
             )
 
 
-def _create(draft: Draft, name: str) -> None:
-    request = CreateRequest.of(name=name, accelerator="tpu7x", topology="4x4x8")
+def create_slice(draft: Draft, name: str, topology: str = "4x4x8") -> None:
+    request = CreateRequest.of(name=name, accelerator="tpu7x", topology=topology)
     _carry_out(draft, name, lambda draft: request_create(draft, request, f"create-{name}"))
 
 

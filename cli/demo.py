@@ -61,7 +61,9 @@ async def run_demo(session: Session, time_scale: float, keep: bool) -> None:
                 session.out.result(await story.tell(), lambda: None)
                 told = True
                 if keep:
-                    out.line(f"\nBrowse {stack.addresses.ui}, or try: slicewright --home {home.path} slice list")
+                    out.line(f"\nThe console is at {stack.addresses.http}. Its slider replays all that you saw.")
+                    out.line(f"Temporal's UI is at {stack.addresses.ui}.")
+                    out.line(f"Or try: slicewright --home {home.path} slice list")
                     out.line("Ctrl-C stops the stack and removes it.")
                     await stack.run(with_worker=False)
             finally:
@@ -88,7 +90,7 @@ class Story:
         await self._start_worker()
         pods = (await self._client.fabric.show()).pods
         self._out.line(
-            f"Temporal is at {self._stack.addresses.temporal}, and its web UI at {self._stack.addresses.ui}."
+            f"Watch it in the console at {self._stack.addresses.http}, and in Temporal's UI at {self._stack.addresses.ui}."
         )
         self._out.line(f"The simulated fleet: {listed([f'{pod.id}, with {pod.cubes} cubes' for pod in pods])}.")
         train = await self._form()

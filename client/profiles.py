@@ -12,9 +12,10 @@ from ..domain.errors import InvalidRequest, NotFound, OperationFailed, WaitTimed
 from ..domain.events import Record
 from ..domain.profiles.batches import AnalysisEnded, AnalysisRequested, BatchOutcome, BatchView, view_batches
 from ..domain.text import check_timeout, counted, quoted
-from .analysis import Analysis, OnProgress, Paths, analysis_request
+from .analysis import Analysis, OnProgress, analysis_request
 from .connection import Connection, polls
 from .following import logged_request
+from .paths import Paths
 
 if TYPE_CHECKING:
     from .following import Handle
@@ -39,6 +40,7 @@ class Profiles:
         timeout: float | None = None,
         on_progress: OnProgress | None = None,
     ) -> Analysis:
+        check_timeout(timeout)
         handle = await self.start_analyze(
             paths,
             all_cores=all_cores,

@@ -8,6 +8,7 @@ x-slicewright: &slicewright
     SLICEWRIGHT_DATABASE_URL: postgresql://slicewright@postgres/slicewright
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
     SLICEWRIGHT_HTTP_TOKEN: ${SLICEWRIGHT_HTTP_TOKEN:?set SLICEWRIGHT_HTTP_TOKEN to 16 or more characters}
+    SLICEWRIGHT_TEMPORAL_UI: http://127.0.0.1:8233
     TEMPORAL_ADDRESS: temporal:7233
     OTEL_EXPORTER_OTLP_ENDPOINT: http://collector:4318
 

@@ -60,7 +60,7 @@ class SliceProcedure(Procedure):
 
     async def _form(self, step: Step) -> WorkReport:
         plan = [(SliceFabric.stop_vms, "Stop the VMs on the hardware that it leaves")] if step.vacated_chips else []
-        wiring = f"Program the switches for {counted(step.wired_cubes, 'cube')}, and run" if step.wired_cubes else "Run"
+        wiring = f"Wire {counted(step.wired_cubes, 'cube')}, and run" if step.wired_cubes else "Run"
         plan.append((SliceFabric.program_switches, f"{wiring} the preflight"))
         plan.append((SliceFabric.start_vms, f"Start {counted(step.vm_count, 'VM')}"))
         return await self._on_fabric(step, plan)

@@ -39,7 +39,7 @@ async def test_a_run_explains_itself_in_temporals_ui(live):
         e async for e in plain.fetch_history_events() if e.HasField("activity_task_scheduled_event_attributes")
     ]
     assert [json.loads(event.user_metadata.summary.data) for event in scheduled] == [
-        "Program the switches for 2 cubes, and run the preflight",
+        "Wire 2 cubes, and run the preflight",
         "Start 32 VMs",
     ]
 

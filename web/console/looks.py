@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, count
 from typing import NamedTuple
@@ -21,18 +22,19 @@ class Look(NamedTuple):
 def looks_of(slices: Iterable[Slice]) -> dict[str, Look]:
     """By slice. Those of one owner look alike, and the older choose first, so that a newcomer changes no other."""
     chosen: dict[str, tuple[int, str]] = {}
-    colours, tags, numbers, looks = set[int](), set[str](), count(1), dict[str, Look]()
+    tags, numbers, looks = set[str](), count(1), dict[str, Look]()
+    uses = Counter[tuple[str, int]]()  # Of each colour on each accelerator, since only those can be neighbours.
     for slice_ in sorted(slices, key=lambda each: each.created_position):
         owner = slice_.spec.owner
         key, name = (owner.path, owner.name) if owner else (slice_.name, slice_.name)
         if key not in chosen:
-            liked = zlib.crc32(name.encode())
+            liked, accelerator = zlib.crc32(name.encode()), slice_.spec.shape.accelerator
             in_turn = [(liked + step) % COLOURS for step in range(COLOURS)]
-            colour = next((each for each in in_turn if each not in colours), in_turn[0])
+            colour = min(in_turn, key=lambda each: uses[accelerator, each])
             numbered = (f"{name[0]}{number}" for number in numbers)
             tag = next(each for each in chain(_tags_for(name), numbered) if each not in tags)
             chosen[key] = colour, tag
-            colours.add(colour)
+            uses[accelerator, colour] += 1
             tags.add(tag)
         looks[slice_.name] = Look(*chosen[key], is_changing=slice_.change is not None)
     return looks

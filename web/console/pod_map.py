@@ -8,6 +8,7 @@ from ...domain.fleet import Fleet
 from ...domain.hardware.grid import CUBE, Grid, bits
 from ...domain.hardware.parts import Part, PartKind
 from ...domain.hardware.pods import Pod, host_id, pod_of
+from ...domain.slices.state import Slice
 from ...domain.text import listed
 from .looks import Look
 
@@ -26,7 +27,7 @@ class Cell(NamedTuple):
     description: str
     mark: Mark = ""
     look: Look | None = None
-    """If one slice has all of it."""
+    """If one owner has all of it."""
     pieces: Sequence[Look | None] = ()
     """If it is shared or partly free: who has each host of a cube, or each chip of a host."""
 
@@ -41,6 +42,7 @@ class HostGrid(NamedTuple):
 class PodMap:
     def __init__(self, fleet: Fleet, looks: Mapping[str, Look]) -> None:
         self._hardware = fleet.hardware
+        self._slices = fleet.slices
         self._looks = looks
         self._troubles = defaultdict[str, list[Trouble]](list)
         """By unit, the worst first."""
@@ -69,6 +71,11 @@ class PodMap:
         ]
         return HostGrid(self._unit(unit, grid), cells, grid.size[-1] // grid.host_size[-1], grid.host_size[-1])
 
+    def residents(self, pod: Pod) -> list[Slice]:
+        """One slice for each tag on the pod's map, in the order in which they are drawn."""
+        names = (name for unit in pod.units for name in self._hardware.ledger.holders.get(unit, ()))
+        return list({self._looks[name].tag: self._slices[name] for name in names}.values())
+
     def switches(self, pod: Pod) -> list[Cell]:
         return [
             Cell(switch, str(index), f"{switch}: failed", "broken")
@@ -92,7 +99,7 @@ class PodMap:
         looks = [self._looks[name] for name in holders]
         tags = {look.tag for look in looks}
         text = looks[0].tag if len(tags) == 1 else f"+{len(tags)}"
-        if is_full and len(holders) == 1:
+        if is_full and len(set(looks)) == 1:
             return Cell(id, text, description, mark, looks[0])
         owned = list(zip(holders.values(), looks, strict=True))
         shares = [next((look for chips, look in owned if chips & piece), None) for piece in pieces]

@@ -27,14 +27,19 @@ class ProfilePages:
 
     def batch(self, moment: Moment, name: str) -> Values:
         batch = _find(moment, name)
-        if batch.state == "RUNNING" or not batch.files.done:
-            return {"batch": batch, "sessions": None}
-        analysis, overview = self._ended(name)
+        if batch.state == "RUNNING":
+            return {"batch": batch, "sessions": None, "why_none": "Its results come here when it ends."}
+        try:
+            analysis, overview = self._ended(name)
+        except NotFound as error:
+            return {"batch": batch, "sessions": None, "why_none": str(error)}
         return {
             "batch": batch,
             "sessions": moment.paged(lines := overview.worst_first(), "page"),
             "worst_percent": lines[0].stall_percent if lines else 0,
-            "folder": commonpath([PurePath("/", line.path).parent for line in lines]).rstrip("/") + "/" if lines else "",
+            "folder": commonpath([PurePath("/", line.path).parent for line in lines]).rstrip("/") + "/"
+            if lines
+            else "",
             "recurring": overview.recurring()[:20],
             "errors": moment.paged(analysis.errors, "errors", 10),
         }

@@ -60,7 +60,13 @@ class TemporalUi:
         return f"{self._workflows}/{quote(workflow_id, safe='')}" + (f"/{quote(run_id, safe='')}" if run_id else "")
 
     def search(self, attribute: str, value: str) -> str:
-        query = f'{attribute}="{value}"'
+        return self._listing(f'{attribute}="{value}"')
+
+    def requests(self) -> str:
+        """The reconciler's many short runs would bury the others."""
+        return self._listing('WorkflowType!="Reconcile"')
+
+    def _listing(self, query: str) -> str:
         return f"{self._workflows}?{urlencode({'query': query})}"
 
     @property

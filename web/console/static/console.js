@@ -126,7 +126,7 @@ document.addEventListener("click", (event) => {
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey || link.closest("header")) return;
   const url = new URL(link.getAttribute("href"), location.origin);
   if (url.origin !== location.origin || url.pathname !== location.pathname || !byId("slider")) return;
-  if (link.hasAttribute("target")) return;
+  if (link.hasAttribute("target") || url.hash) return;
   event.preventDefault();
   follow(link, url.pathname + url.search);
 });

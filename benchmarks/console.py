@@ -1,0 +1,62 @@
+"""The console's map of ten full pods against that of one, and its slider on a long log."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks.long_log import START, create_slice, write_home
+from benchmarks.measuring import Cost, medians, report
+from slicewright.adapters.home import Home
+from slicewright.adapters.timeline import Timeline
+from slicewright.domain.events import Author
+from slicewright.domain.fleet import Draft, Fleet
+from slicewright.domain.hardware.events import PodAdded
+from slicewright.domain.hardware.pods import PodGroup, build_pods
+from slicewright.web.console import pages
+from slicewright.web.console.moment import Moment
+from slicewright.web.console.rendering import render
+
+A_POD = ["8x16x16"] * 2 + ["8x8x8"] * 6 + ["4x4x8"] * 10 + ["2x2x4"] * 48
+"""It fills all 144 cubes, twelve of them with partitions."""
+EVENTS = 100_000
+
+
+def console() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        ten, one = medians(*(_map_of(Home(Path(folder) / str(pods)), pods) for pods in (10, 1)))
+        report(
+            "The map of ten full pods, over that of one", ten.seconds * 1_000, one.seconds * 1_000, "CPU-ms", at_most=10
+        )
+        with closing(write_home(Path(folder) / "long", EVENTS, tail=0).open_stores()) as stores:
+            timeline = Timeline(stores.journal)
+            first = _cpu_seconds(partial(timeline.at, EVENTS - 1))
+            later = median(_cpu_seconds(partial(timeline.at, at)) for at in range(EVENTS - 2, 0, -3_331))
+        print(f"The slider on {EVENTS:,} events: {first * 1_000:,.0f} CPU-ms at first, and then {later * 1_000:.0f}")
+
+
+def _map_of(home: Home, pods: int) -> Callable[[], Cost]:
+    draft = Draft(Fleet(), START, Author())
+    for pod in build_pods([PodGroup(accelerator="tpu7x", count=pods)]):
+        draft.emit(PodAdded(pod))
+    for number, topology in enumerate(each for each in A_POD for _ in range(pods)):
+        create_slice(draft, f"job-{number}", topology)
+    assert len(draft.fleet.hardware.ledger.used) == 144 * pods
+    journal = home.create_stores().journal
+    journal.store.append(draft.records)
+
+    def page() -> None:
+        moment = Moment(journal, journal.current(), draft.fleet.position, True, "/", {})
+        render("fleet.html", pages.fleet(moment) | {"moment": moment, "temporal": None})
+
+    page()
+    return lambda: Cost(median(_cpu_seconds(page) for _ in range(5)), 0)
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
