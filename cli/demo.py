@@ -89,9 +89,8 @@ class Story:
         started = time.monotonic()
         await self._start_worker()
         pods = (await self._client.fabric.show()).pods
-        self._out.line(
-            f"Watch it in the console at {self._stack.addresses.http}, and in Temporal's UI at {self._stack.addresses.ui}."
-        )
+        addresses = self._stack.addresses
+        self._out.line(f"Watch it in the console at {addresses.http}, and in Temporal's UI at {addresses.ui}.")
         self._out.line(f"The simulated fleet: {listed([f'{pod.id}, with {pod.cubes} cubes' for pod in pods])}.")
         train = await self._form()
         position_before_fault = (await self._client.state()).position
