@@ -92,8 +92,8 @@ class AnalyzeProfiles(Procedure):
             while cursor.started < files and len(running) < cursor.concurrency and not self._history_is_long():
                 start, cursor.started = cursor.started, min(cursor.started + size, files)
                 chunk = Chunk(cursor.asked.batch, start, cursor.started, cursor.asked.all_cores)
-                files = f"files {start + 1} to {chunk.stop}" if chunk.stop > start + 1 else f"file {chunk.stop}"
-                running.append(_start(ProfileWork.parse_profiles, chunk, f"Parse {files}"))
+                which = f"files {start + 1} to {chunk.stop}" if chunk.stop > start + 1 else f"file {chunk.stop}"
+                running.append(_start(ProfileWork.parse_profiles, chunk, f"Parse {which}"))
             if not running:
                 return
             await self._until_one_ends(running)
