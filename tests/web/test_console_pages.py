@@ -74,6 +74,11 @@ async def test_the_past_has_the_old_map_keeps_its_position_in_links_and_changes_
     assert re.findall(r"<(?:fieldset|button class=.(?:danger|mend))(?![^>]*disabled)", past.html) == []
 
 
+async def test_a_time_becomes_the_position_that_it_means_now(console, world):
+    assert (await fetch(console, "/log?at=2025-12-31+23:59&subject=g")).headers["Location"] == "/log?at=0&subject=g"
+    assert (await fetch(console, "/?at=2026-01-02")).headers["Location"] == f"/?at={world.fleet.position}"
+
+
 async def test_a_slices_page_has_its_ranks_and_the_cause_of_its_move(console, world):
     page = await fetch(console, "/slices/train")
     assert "19 train-w19 v5p-p0-c003-h03 RUNNING" in page.text
@@ -122,7 +127,7 @@ async def test_users_text_stays_text(console, path):
         ("/profiles/batch-0/0", 404, "no batch"),
         ("/?at=99999", 400, "The log has no position 99999"),
         ("/?at=yesterday", 400, "is not a time"),
-        ("/?at=10d+ago&slices=x", 400, "slices is a whole number"),
+        ("/?slices=x", 400, "slices is a whole number"),
         ("/log?before=" + "9" * 30, 400, "before is a whole number"),
         ("/?part=v5p-p0-c009", 200, "This fleet has no"),
         ("/?at=0&slices=99", 200, "The fleet has no pods yet."),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 
 from ...adapters.reports.files import TEMPLATES
 from ...adapters.timeline import Timeline
@@ -46,7 +46,9 @@ def console_router(connection: Connection, temporal: TemporalUi | None) -> APIRo
         def page(request: Request) -> Response:  # Not async, so that it is rendered off the event loop.
             moment = None
             try:
-                moment = moment_of(request, request.query_params.get("at", "").strip())
+                moment = moment_of(request, at := request.query_params.get("at", "").strip())
+                if at and at != str(moment.fleet.position):  # "8h ago" would drift while the page is open.
+                    return RedirectResponse(moment.here(), 303)
                 values = values_of(moment, **request.path_params)
             except (InvalidRequest, NotFound) as error:
                 # With the slider, which may be all that it takes to get to where the page exists.
