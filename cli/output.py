@@ -48,6 +48,25 @@ def as_json(value: Any, indent: int | None = None) -> str:
     return to_json(value, indent=indent, ensure_ascii=True).decode()
 
 
+def lay_out(headers: Sequence[str], rows: Sequence[Sequence[object]], width: int) -> Table | Text:
+    """Rich's table takes a millisecond for each cell, so it is left for when cells have to be folded."""
+    are_numbers = [all(type(row[column]) in (int, Figure) for row in rows) for column in range(len(headers))]
+    heads, body = [plain(header, "bold") for header in headers], [list(map(plain, row)) for row in rows]
+    lines = [heads, *body] if any(headers) else body
+    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
+    if sum(widths) + 2 * (len(widths) - 1) <= width and not any("\n" in cell for line in lines for cell in line):
+        for line in lines:
+            for cell, wanted, is_number in zip(line, widths, are_numbers, strict=True):
+                cell.align("right" if is_number else "left", wanted)
+        return Text("\n").join(Text("  ").join(line) for line in lines)
+    table = Table(box=None, pad_edge=False, show_header=any(headers))
+    for head, is_number in zip(heads, are_numbers, strict=True):
+        table.add_column(head, justify="right" if is_number else "left", overflow="fold")
+    for row in body:
+        table.add_row(*row)
+    return table
+
+
 class Output:
     def __init__(self, json: bool) -> None:
         self.json = json
@@ -103,15 +122,9 @@ class Output:
         if not listed:
             self.line(empty)
             return
-        table = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
-        for column, header in enumerate(headers):
-            is_number = all(type(row[column]) in (int, Figure) for row in listed)
-            table.add_column(plain(header), justify="right" if is_number else "left", overflow="fold")
-        for row in listed:
-            table.add_row(*map(plain, row))
         console = self.stdout if wrap else Console(file=self.stdout.file, highlight=False, width=10_000)
         with console.capture() as laid_out:
-            console.print(table)
+            console.print(lay_out(headers, listed, console.width))
         print("\n".join(line.rstrip() for line in laid_out.get().splitlines()), file=self.stdout.file, flush=True)
 
     @contextmanager

@@ -1,11 +1,11 @@
 """What every event has in common, and the record that carries one in the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Event:
     """A fact, in the past tense. Its class name and fields are a stored format."""
 
@@ -19,9 +19,30 @@ class Event:
         """What happened, for a person who can see the subject beside it."""
         raise NotImplementedError
 
+    # Written once here: to have `dataclass` compile them for each type would slow the start of every command.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Event) and type(other) is type(self) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._values().values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._values().items())})"
+
+    def _values(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
 
 DECLARED_TYPES: dict[str, type[Event]] = {}
 _E = TypeVar("_E", bound=Event)
+
+
+@dataclass_transform(frozen_default=True)
+def event_base(declared: type[_E]) -> type[_E]:
+    """Declare the fields that several types of event share."""
+    declared.__doc__ = declared.__doc__ or declared.__name__  # Or `dataclass` slowly works one out.
+    return dataclass(frozen=True, slots=True, eq=False, repr=False)(declared)
 
 
 @dataclass_transform(frozen_default=True)
@@ -29,7 +50,7 @@ def event(declared: type[_E]) -> type[_E]:
     """Declare an event type, so that stores can read it back by name."""
     if other := DECLARED_TYPES.get(declared.__name__):
         raise TypeError(f"The log stores events by name, and {other.__module__} has a {other.__name__} already")
-    built = dataclass(frozen=True, slots=True)(declared)
+    built = event_base(declared)
     DECLARED_TYPES[built.__name__] = built
     return built
 

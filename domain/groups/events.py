@@ -1,10 +1,9 @@
 """What happens to groups and to the resources around them. One event covers a whole wave of VMs."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from ..errors import Failure
-from ..events import Event, event
+from ..events import Event, event, event_base
 from ..text import counted, listed
 from .bodies import Action, Json
 from .config import Goal, GroupConfig, Reservation, Version
@@ -26,7 +25,7 @@ class ReservationAdded(Event):
         return f"a reservation in {self.reservation.mode} mode joined the fleet"
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class ComputeEvent(Event):
     ref: Ref
 
@@ -80,7 +79,7 @@ class VmEndRequested(ComputeEvent):
         return f"the fabric is told to {'delete' if self.deleted else 'stop'} the VM"
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class GroupEvent(ComputeEvent):
     pass
 
@@ -189,7 +188,7 @@ class InstancesLaunched(GroupEvent):
         return f"creating {_vms(list(self.slices))} from {self.version.template.name}"
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class InstancesEvent(GroupEvent):
     names: tuple[str, ...]
 

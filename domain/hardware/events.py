@@ -1,9 +1,8 @@
 """What happens to hardware."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
-from ..events import Event, event
+from ..events import Event, event, event_base
 from ..text import clock_time, counted
 from .parts import PartKind
 from .pods import Pod
@@ -76,7 +75,7 @@ class LogRecovered(Event):
         return f"it was found to be behind the fabric, which is at generation {self.generation}"
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class PartEvent(Event):
     part: str
 

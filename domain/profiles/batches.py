@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from ..events import Event, Record, event
+from ..events import Event, Record, event, event_base
 from ..hardware.costs import chip_of
 from ..inputs import Request, WholeNumber
 from ..text import counted, listed
@@ -64,7 +64,7 @@ class BatchOutcome:
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class BatchEvent(Event):
     batch: str
 

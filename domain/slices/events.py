@@ -1,9 +1,7 @@
 """What happens to a slice."""
 
-from dataclasses import dataclass
-
 from ..errors import Failure
-from ..events import Event, event
+from ..events import Event, event, event_base
 from ..hardware.parts import PartKind
 from ..hardware.placement import Placement
 from ..hardware.shapes import Shape
@@ -12,7 +10,7 @@ from ..text import listed
 from .spec import Operation, SliceSpec
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class SliceEvent(Event):
     name: str
 

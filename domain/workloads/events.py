@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..events import Event, event
+from ..events import Event, event, event_base
 from ..scheduling.nodes import Toleration
 from ..text import counted, listed
 from .spec import ClusterSettings, Queues, SliceObjectSpec, WorkloadSpec
@@ -38,7 +38,7 @@ class Admission:
         return [name for names in self.slices.values() for name in names]
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class ClusterEvent(Event):
     @property
     def subject(self) -> str:
@@ -76,7 +76,7 @@ class QueuesChanged(ClusterEvent):
         return "Kueue's objects changed"
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class SliceObjectEvent(ClusterEvent):
     name: str
 
@@ -109,7 +109,7 @@ class SliceObjectRemoved(SliceObjectEvent):
         return "the Slice object is gone"
 
 
-@dataclass(frozen=True, slots=True)
+@event_base
 class WorkloadEvent(ClusterEvent):
     key: str
 
