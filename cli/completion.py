@@ -26,8 +26,19 @@ def typed_words() -> list[str]:
     if "_SLICEWRIGHT_COMPLETE" not in os.environ:
         return sys.argv[1:]
     if "COMP_CWORD" in os.environ:
+        _rejoin_bash_options()
         return os.getenv("COMP_WORDS", "").split()[1 : int(os.environ["COMP_CWORD"])]
     return os.getenv("_TYPER_COMPLETE_ARGS", "").rpartition(" ")[0].split()[1:]
+
+
+def _rejoin_bash_options() -> None:
+    """Bash makes three words of gcloud's `--template=v1`, and Typer would take the `=` for the value."""
+    words, cursor = os.getenv("COMP_WORDS", "").split("\n"), int(os.environ["COMP_CWORD"])
+    for at in reversed(range(1, min(cursor, len(words)))):
+        if words[at] == "=" and words[at - 1].startswith("--"):
+            del words[at]
+            cursor -= 1
+    os.environ.update(COMP_WORDS="\n".join(words), COMP_CWORD=str(cursor))
 
 
 def one_of(*words: str) -> Completer:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from ..domain.errors import InvalidRequest
-from ..domain.groups.bodies import Json
-from ..domain.groups.command import api_word
 from ..domain.text import parse_duration, quoted
 from .completion import Completer
 
+Json = dict[str, Any]
+"""Not the domain's, whose import would slow help and completion."""
 NewName = Annotated[str, typer.Argument(metavar="NAME")]
 
 
@@ -18,6 +18,8 @@ def option(metavar: str, help_text: str, *spellings: str, autocompletion: Comple
 
 
 def word(text: str | None) -> str | None:
+    from ..domain.groups.command import api_word
+
     return api_word(text)
 
 

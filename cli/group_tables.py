@@ -1,6 +1,6 @@
 """How groups and their VMs are laid out for people."""
 
-from ..domain.groups.bodies import Json
+from .gcloud_options import Json
 from .output import Output
 
 

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...domain.errors import InvalidRequest
-from ...domain.groups.bodies import Json
 from .. import completion
 from ..framework import Session, command, group
-from ..gcloud_options import NewName, given, items, option, pairs, seconds, word
+from ..gcloud_options import Json, NewName, given, items, option, pairs, seconds, word
 from ..group_tables import last_part, whereabouts
 from ..waiting import NoWait, Timeout, conclude
 

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...domain.errors import InvalidRequest, NotFound
-from ...domain.hardware.catalog import read_accelerator
-from ...domain.slices.spec import CreateRequest, ReconfigureRequest, check_name
 from .. import completion
 from ..framework import Session, command, group
 from ..tables import show_slice, show_slices
@@ -53,6 +51,8 @@ async def create(
     timeout: Timeout = None,
 ) -> None:
     """Form a slice. Asking again for the same slice returns it."""
+    from ...domain.slices.spec import CreateRequest
+
     fields: dict[str, Any] = {
         "name": name,
         "accelerator": _one_spelling(accelerator, type_name),
@@ -78,6 +78,8 @@ async def reconfigure(
     timeout: Timeout = None,
 ) -> None:
     """Grow, shrink, twist or untwist a slice. If that cannot be done, it keeps its old shape."""
+    from ...domain.slices.spec import ReconfigureRequest
+
     ReconfigureRequest.of(name=name, topology=topology, twisted=twisted)
     handle = await (await session.changing_client()).slices.start_reconfigure(name, topology, twisted=twisted)
     await _conclude(session, name, handle, no_wait, timeout)
@@ -86,6 +88,8 @@ async def reconfigure(
 @command(app, "repair", example="slice repair train")
 async def repair(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Repair a FAILED slice, or follow the repair that is under way."""
+    from ...domain.slices.spec import check_name
+
     check_name(name)
     await _conclude(session, name, await (await session.changing_client()).slices.start_repair(name), no_wait, timeout)
 
@@ -93,6 +97,8 @@ async def repair(session: Session, name: Name, no_wait: NoWait = False, timeout:
 @command(app, "delete", example="slice delete train")
 async def delete(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Delete a slice, in whatever state it is."""
+    from ...domain.slices.spec import check_name
+
     check_name(name)
     slices = (await session.changing_client()).slices
     try:
@@ -133,6 +139,8 @@ async def wait(
 
 
 def _one_spelling(accelerator: str | None, type_name: str | None) -> str:
+    from ...domain.hardware.catalog import read_accelerator
+
     if accelerator is not None and type_name is not None:
         named, typed = read_accelerator(accelerator), read_accelerator(type_name)
         if named.accelerator is not typed.accelerator:

@@ -20,7 +20,7 @@ def home(tmp_path_factory):
 def offered(monkeypatch):
     def offered(line):
         monkeypatch.setenv("_SLICEWRIGHT_COMPLETE", "complete_bash")
-        monkeypatch.setenv("COMP_WORDS", f"slicewright {line}")
+        monkeypatch.setenv("COMP_WORDS", f"slicewright {line}".replace(" ", "\n"))
         monkeypatch.setenv("COMP_CWORD", str(line.count(" ") + 1))
         result = CliRunner().invoke(build_app(*typed_words()[:1]), [], prog_name="slicewright")
         assert (result.exit_code, result.stderr) == (0, "")
@@ -42,6 +42,8 @@ def offered(monkeypatch):
         ("slice wait a --state ACTIVE_", ["ACTIVE_DEGRADED"]),
         ("mig resize s", ["serve"]),
         ("mig update serve --template v1", ["v1"]),
+        ("mig update --template = v1 s", ["serve"]),
+        ("mig update serve --template = v1", ["v1"]),
         ("health-check delete ", ["serving"]),
         ("workload get tp", ["tpu"]),
         ("why spo", ["spot"]),

@@ -16,9 +16,10 @@ HISTORIES = FIXTURES / "histories"
 CREATE = next(HISTORIES.glob("*/create.json"))
 
 
-async def test_every_recorded_history_replays_and_every_workflow_has_one(capfd):
+async def test_every_recorded_history_replays_and_every_workflow_has_one(capfd, caplog):
     results = await replay_files([HISTORIES])
     capfd.readouterr()  # The workflows' own lines would bury the report.
+    caplog.clear()
     if broken := [each for each in results if each.result != "ok"]:
         lines = [f"  {os.path.relpath(each.path, HISTORIES)} ({each.workflow}): {each.message}" for each in broken]
         then = (

@@ -7,10 +7,9 @@ import sys
 import urllib.request
 from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.support.live import PATIENCE_SECONDS
+from tests.support.live import until
 from tests.support.processes import descendants, is_gone
 
 USERS_TESTS = """
@@ -121,7 +120,7 @@ def test_a_users_run_touches_nothing_of_theirs_and_leaves_nothing_when_interrupt
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
-def test_nothing_is_left_when_pytest_is_killed(temporal_binary):
+async def test_nothing_is_left_when_pytest_is_killed(temporal_binary):
     script = """
 import json, os, sys
 from slicewright.testing.host_process import HostProcess
@@ -133,6 +132,5 @@ with HostProcess(os.environ).stack({"pods": ["v6e"], "pools": [], "fleet": None,
         home, children = Path(json.loads(process.stdout.readline())["home"]), descendants(process)
         assert any("start-dev" in child.cmdline() for child in children)
         process.kill()
-    psutil.wait_procs(children, PATIENCE_SECONDS)
-    assert all(map(is_gone, children))
+    await until(lambda: asyncio.to_thread(all, map(is_gone, children)))
     assert not home.parent.exists()
