@@ -176,7 +176,10 @@ async def update(
     no_wait: NoWait = False,
     timeout: Timeout = None,
 ) -> None:
-    """Roll a single-host group to a template. Exit 1 if it stalls. Options left out stay as the group has them."""
+    """Roll a single-host group to a template. Exit 1 if it stalls, and `mig rollback` then takes it back.
+
+    Options left out stay as the group has them.
+    """
     options = given(
         canary_template=canary_template,
         canary_size=canary_size,

@@ -132,5 +132,5 @@ with HostProcess(os.environ).stack({"pods": ["v6e"], "pools": [], "fleet": None,
         home, children = Path(json.loads(process.stdout.readline())["home"]), descendants(process)
         assert any("start-dev" in child.cmdline() for child in children)
         process.kill()
-    await until(lambda: asyncio.to_thread(all, map(is_gone, children)))
+    await until(lambda: all(map(is_gone, children)))
     assert not home.parent.exists()
