@@ -17,6 +17,7 @@ from slicewright.domain.fleet import Draft, Fleet
 from slicewright.domain.hardware.events import PodAdded
 from slicewright.domain.hardware.pods import PodGroup, build_pods
 from slicewright.web.console import pages
+from slicewright.web.console.looks import Looks
 from slicewright.web.console.moment import Moment
 from slicewright.web.console.rendering import render
 
@@ -45,11 +46,13 @@ def _map_of(home: Home, pods: int) -> Callable[[], Cost]:
     for number, topology in enumerate(each for each in A_POD for _ in range(pods)):
         create_slice(draft, f"job-{number}", topology)
     assert len(draft.fleet.hardware.ledger.used) == 144 * pods
-    journal = home.create_stores().journal
+    journal, looks = home.create_stores().journal, Looks()
     journal.store.append(draft.records)
 
     def page() -> None:
-        moment = Moment(journal, journal.current(), draft.fleet.position, True, "/", {})
+        moment = Moment(
+            journal, journal.current(), draft.fleet.position, True, "/", {}, looks.of(draft.fleet.slices.values())
+        )
         render("fleet.html", pages.fleet(moment) | {"moment": moment, "temporal": None})
 
     page()

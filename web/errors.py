@@ -10,6 +10,7 @@ from ..domain.errors import (
     SlicewrightError,
     StackUnreachable,
     StorageBusy,
+    WaitTimedOut,
 )
 
 _BY_CAUSE = {
@@ -22,6 +23,7 @@ _BY_CAUSE = {
 _BY_TYPE = (
     (InvalidRequest | Conflict, 400, "invalid"),
     (DoesNotFit, 409, "resourceExhausted"),
+    (WaitTimedOut, 504, "deadlineExceeded"),
     (NotFound, 404, "notFound"),
     (StackUnreachable | StorageBusy, 503, "backendError"),
 )

@@ -105,7 +105,8 @@ async def test_the_keyboard_alone_breaks_a_host_and_steps_through_the_log(browse
         await expect(focused).to_have_id("inspector")
         for key in ("Tab", "Tab", "Tab", "Enter"):
             await press(key)
-        await expect(focused).to_have_text("Mend this host")
+        await page.get_by_role("button", name="Mend this host").wait_for()
+        await expect(focused).to_have_id("inspector")
         assert [fault.id for fault in await live.faults.list()] == ["v4-p0-c000-h05"]
         await press("Escape")
         await expect(cell(page, "v4-p0-c000-h05")).to_be_focused()
@@ -133,6 +134,25 @@ async def test_typing_survives_updates_a_refusal_and_an_outage(browser, live):
         await expect(page.get_by_label("Name")).to_have_value("mine")
         await expect(page.get_by_label("Topology")).to_be_focused()
         await expect(page.get_by_label("Spot")).to_be_visible()
+
+
+async def test_a_control_never_comes_to_mean_something_else(browser, live):
+    async with visit(browser, live.http) as page:
+        await cell(page, "v4-p0-c001-h00").click()
+        await page.get_by_text("Break one of its links").click()
+        await page.get_by_role("combobox", name="Link").select_option("v4-p0-c001-l04y")
+        button = await page.get_by_role("button", name="Break this host").element_handle()
+        await live.faults.inject("link", "v4-p0-c001-l00x")
+        await live.faults.inject("host", "v4-p0-c001-h00")
+        await page.get_by_role("button", name="Mend this host").wait_for()
+        await expect(page.get_by_role("combobox", name="Link")).to_have_value("v4-p0-c001-l04y")
+        assert not await button.evaluate("button => button.isConnected")
+
+        await page.route("**/?part=v4-p0-c001-h13", lambda route: None)  # Its panel never loads.
+        await cell(page, "v4-p0-c001-h13").click()
+        await page.get_by_role("button", name="Mend this host").click()
+        await expect(page.get_by_role("status")).to_contain_text("Nothing was done")
+        assert len(await live.faults.list()) == 2
 
 
 async def test_forms_work_with_no_script(browser, live):

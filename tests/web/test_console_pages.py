@@ -12,10 +12,10 @@ from slicewright.adapters.timeline import MAX_CHECKPOINTS, Timeline
 from slicewright.client import Client
 from slicewright.domain.events import Author
 from slicewright.domain.slices.events import SliceDegraded
-from slicewright.web.console.looks import looks_of
+from slicewright.web.console.looks import Looks
 from slicewright.web.console.torus import layers_of
 from tests.support.console import console_of, fetch, home_of
-from tests.support.groups import CHECKED, GroupWorld
+from tests.support.groups import CHECKED, SLICE, GroupWorld
 from tests.support.homes import STORED_HOMES, restore
 from tests.support.world import World
 
@@ -76,6 +76,7 @@ async def test_the_past_has_the_old_map_keeps_its_position_in_links_and_changes_
 
 async def test_a_time_becomes_the_position_that_it_means_now(console, world):
     assert (await fetch(console, "/log?at=2025-12-31+23:59&subject=g")).headers["Location"] == "/log?at=0&subject=g"
+    assert (await fetch(console, "/?at=%2312")).headers["Location"] == "/?at=12"
     assert (await fetch(console, "/?at=2026-01-02")).headers["Location"] == f"/?at={world.fleet.position}"
 
 
@@ -150,6 +151,7 @@ async def test_an_address_that_leads_nowhere_says_why(console, path, status, mes
         ("/faults/inject", "part=v5p-p0", {}, 400, "is a pod, not a host"),
         ("/faults/inject", "part=%ff", {}, 400, "cannot be read"),
         ("/slices", "name=a&accelerator=v5p&topology=4x4x6", {}, 400, "Nearest: 4x4x4, 4x4x8"),
+        ("/slices/train/delete", "created=1", {}, 400, "another slice than the one that this page showed"),
         ("/slices", "name=&accelerator=v5p&topology=4x4x4", {}, 400, "name is required"),
         ("/slices", "name=a&accelerator=v5p&topology=4x4x4", {}, 503, "No stack is running"),
     ],
@@ -215,13 +217,43 @@ def test_the_timeline_agrees_with_a_fold_in_any_order_and_stays_small(tmp_path, 
         assert 1 < len(timeline._checkpoints) <= MAX_CHECKPOINTS < head
 
 
-def test_no_two_slices_share_a_tag_and_a_new_one_changes_no_other(world):
-    names = ["a", "aa", "a-1", "a1", "train", "train-a", "train-b", *(f"train-{number}" for number in range(300))]
+def test_no_two_slices_share_a_tag_and_none_changes_as_others_come_and_go(world):
+    names = [
+        "train",
+        "trial",
+        "a",
+        "aa",
+        "a-1",
+        "a1",
+        "train-a",
+        *(f"{kind}-{number}" for number in range(200) for kind in ("job", "jab")),
+    ]
     slices = [replace(world.fleet.slices["train"], name=name, created_position=at) for at, name in enumerate(names)]
-    looks = looks_of(slices)
-    assert len({look.tag for look in looks.values()}) == len(names)
-    assert len({looks[name].colour for name in names[:10]}) == 10
-    assert looks_of(slices[:9]).items() <= looks.items()
+    looks = Looks()
+    without_the_first = looks.of(slices[1:9])
+    whole = looks.of(slices)
+    assert without_the_first.items() <= whole.items()
+    assert looks.of(slices[::7]).items() <= whole.items()
+    assert len({look.tag for look in whole.values()}) == len(names)
+    assert len({whole[name].colour for name in names[:10]}) == 10
+    assert (whole["job-20"].tag, whole["jab-21"].tag.isalpha()) == ("j20", True)
+
+
+async def test_namesakes_keep_their_own_histories_and_what_has_failed_says_so(tmp_path):
+    world = GroupWorld()
+    world.create("g", "v6e", "2x4", spot=True)
+    world.group(4, **SLICE)
+    world.call("insert", "g", location="zones/z-b", instanceTemplate="v2", targetSize=1)
+    world.preempt("g")
+    world.break_("v6e-p0-h01")
+    world.settle()
+    async with console_of(home_of(world, tmp_path)) as address:
+        groups = await fetch(address, "/groups")
+        paths = ["/slices/g", *(link for link in groups.links if link.startswith("/groups/"))]
+        shown = [set(re.findall(r'id="event-([0-9]+)"', (await fetch(address, path)).html)) for path in paths]
+        assert [bool(each) for each in shown] == [True] * 3
+        assert len(set.union(*shown)) == sum(map(len, shown))
+        assert (await fetch(address, "/")).cells["v6e-p0-h00"] == "g (FAILED)"
 
 
 @pytest.mark.parametrize(("twisted", "after_first"), [(False, "001"), (True, "111")])

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 
 from ...client.client import Client
 from ...client.connection import Connection
-from ...domain.errors import InvalidRequest, WaitTimedOut
+from ...domain.errors import Conflict, InvalidRequest, WaitTimedOut
 from ...domain.hardware.parts import Part, find_part
 from ...domain.slices.spec import CreateRequest
 from .inspector import BREAKABLE
@@ -27,6 +27,9 @@ def action_router(connection: Connection) -> APIRouter:
         return await _answer(request, logged, f"Asked for {asked.name}.", f"/slices/{asked.name}")
 
     async def delete_slice(request: Request, name: str) -> Response:
+        seen, found = (await _form(request)).get("created"), (await connection.fleet()).slices.get(name)
+        if found and seen not in (None, str(found.created_position)):
+            raise Conflict(f"{name} is now another slice than the one that this page showed. Nothing was deleted.")
         logged = client.slices.accepted(await client.slices.start_delete(name), timeout=PATIENCE_SECONDS)
         return await _answer(request, logged, f"Deleting {name}.", f"/slices/{name}")
 
@@ -67,7 +70,7 @@ async def _answer(request: Request, logged: Awaitable[object], message: str, pag
     try:
         await logged
     except WaitTimedOut:
-        message += " The log does not have it yet: is a worker running?"
+        raise WaitTimedOut(f"{message} The log does not have it yet, and will when a worker is running.") from None
     if "application/json" in request.headers.get("accept", ""):
         return JSONResponse({"message": message})
     return RedirectResponse(page, 303)

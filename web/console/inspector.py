@@ -20,6 +20,9 @@ class Inspection:
     drains: list[Outage]
     windows: list[Window]
     slices: list[Slice]
+    """For a switch, those that have circuits through it."""
+    workloads: list[str]
+    """Those that are booked on it directly."""
     vms: list[VmView]
     """Of a host."""
     links: list[Part]
@@ -37,6 +40,9 @@ def inspect_part(fleet: Fleet, id: str) -> Inspection:
         return other.unit == part.unit and other.chips & part.chips != 0
 
     slices = [fleet.slices[name] for name in hardware.ledger.holders_of(part.unit, part.chips)]
+    if part.kind is PartKind.SWITCH:
+        placed = ((each, each.placement) for each in fleet.slices.values())
+        slices = [each for each, at in placed if at and at.pod == part.pod and at.shape.is_super_slice]
     inside = parts_inside(pod, part) if pod else []
     return Inspection(
         part,
@@ -45,7 +51,19 @@ def inspect_part(fleet: Fleet, id: str) -> Inspection:
         drains=[each for each in hardware.drains.values() if overlaps(each.part)],
         windows=[each for each in hardware.maintenance.values() if overlaps(each.part)],
         slices=slices,
+        workloads=sorted(name for host, name in bookings(fleet) if host == part.id),
         vms=[vm for each in slices if part.kind is PartKind.HOST for vm in view_vms(each) if vm.host == part.id],
         links=[each for each in inside if each.kind is PartKind.LINK and each.id not in hardware.faults],
         unit=part.unit if pod and part.unit else None,
     )
+
+
+def bookings(fleet: Fleet) -> set[tuple[str, str]]:
+    """Each host that has pods outside any slice, with their workload."""
+    return {
+        (node.partition("-vm")[0], workload.spec.name)
+        for workload in fleet.cluster.workloads.values()
+        if workload.admission
+        for nodes in workload.admission.nodes.values()
+        for node in nodes
+    }

@@ -1,46 +1,69 @@
 """How a slice is told from the others on a map: a colour, and a short tag for those who cannot rely on colour."""
 
 import re
+import threading
 import zlib
 from collections import Counter
-from collections.abc import Iterable
-from itertools import chain, count
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, product
+from string import ascii_lowercase
 from typing import NamedTuple
 
-from ...domain.slices.state import Slice
+from ...domain.slices.state import Slice, SliceState
 
 COLOURS = 10
 """As many as the stylesheet has."""
+MAX_REMEMBERED = 50_000
 
 
 class Look(NamedTuple):
     colour: int
     tag: str
-    is_changing: bool
+    condition: str
+    """`changing`, `failed` or nothing."""
 
 
-def looks_of(slices: Iterable[Slice]) -> dict[str, Look]:
-    """By slice. Those of one owner look alike, and the older choose first, so that a newcomer changes no other."""
-    chosen: dict[str, tuple[int, str]] = {}
-    tags, numbers, looks = set[str](), count(1), dict[str, Look]()
-    uses = Counter[tuple[str, int]]()  # Of each colour on each accelerator, since only those can be neighbours.
-    for slice_ in sorted(slices, key=lambda each: each.created_position):
-        owner = slice_.spec.owner
-        key, name = (owner.path, owner.name) if owner else (slice_.name, slice_.name)
-        if key not in chosen:
-            liked, accelerator = zlib.crc32(name.encode()), slice_.spec.shape.accelerator
-            in_turn = [(liked + step) % COLOURS for step in range(COLOURS)]
-            colour = min(in_turn, key=lambda each: uses[accelerator, each])
-            numbered = (f"{name[0]}{number}" for number in numbers)
-            tag = next(each for each in chain(_tags_for(name), numbered) if each not in tags)
-            chosen[key] = colour, tag
-            uses[accelerator, colour] += 1
-            tags.add(tag)
-        looks[slice_.name] = Look(*chosen[key], is_changing=slice_.change is not None)
-    return looks
+class Looks:
+    """It remembers its choices. Otherwise a slice could inherit a deleted one's look, and seem to be that one."""
+
+    def __init__(self) -> None:
+        self._chosen: dict[str, tuple[int, str]] = {}
+        self._turn = threading.Lock()
+
+    def of(self, slices: Iterable[Slice]) -> dict[str, Look]:
+        """By slice. Those of one owner look alike, and no two owners share a tag."""
+        tags, seen, looks = set[str](), set[str](), dict[str, Look]()
+        uses = Counter[tuple[str, int]]()  # Of each colour on each accelerator, since only those can be neighbours.
+        spare_tags = ("".join(each) for length in count(3) for each in product(ascii_lowercase, repeat=length))
+        with self._turn:
+            if len(self._chosen) > MAX_REMEMBERED:
+                self._chosen.clear()
+            for slice_ in sorted(slices, key=lambda each: (_key(each) not in self._chosen, each.created_position)):
+                key, accelerator = _key(slice_), slice_.spec.shape.accelerator
+                if key not in seen:
+                    if key not in self._chosen or self._chosen[key][1] in tags:
+                        name = slice_.spec.owner.name if slice_.spec.owner else slice_.name
+                        in_turn = [(zlib.crc32(name.encode()) + step) % COLOURS for step in range(COLOURS)]
+                        colour = min(in_turn, key=lambda each: uses[accelerator, each])
+                        free_tags = (tag for tag in chain(_tags(name), spare_tags) if tag not in tags)
+                        self._chosen[key] = colour, next(free_tags)
+                    seen.add(key)
+                    tags.add(self._chosen[key][1])
+                    uses[accelerator, self._chosen[key][0]] += 1
+                condition = "failed" if slice_.state is SliceState.FAILED else "changing" if slice_.change else ""
+                looks[slice_.name] = Look(*self._chosen[key], condition)
+        return looks
 
 
-def _tags_for(name: str) -> list[str]:
-    words = re.findall(r"[a-z]+|[0-9]", name) or [name]
-    initials = [words[0][0] + words[-1][0]] if words[1:] else []
-    return [*initials, name[:2], *(name[0] + letter for letter in name[2:] if letter.isalnum())]
+def _key(slice_: Slice) -> str:
+    return slice_.spec.owner.path if slice_.spec.owner else slice_.name
+
+
+def _tags(name: str) -> Iterator[str]:
+    """A tag has a number only if that is the name's own."""
+    if number := re.search(r"(?<![0-9])[0-9]{1,3}$", name):
+        yield name[0] + number[0]
+    if (words := re.findall(r"(?<![a-z0-9])[a-z]", name))[1:]:
+        yield words[0] + words[-1]
+    yield from (name[0] + letter for letter in name[1:] if letter.isalpha())
+    yield name[0]

@@ -11,7 +11,7 @@ from ...domain.errors import InvalidRequest
 from ...domain.events import Record
 from ...domain.fleet import Fleet
 from ...domain.text import quoted
-from .looks import Look, looks_of
+from .looks import Look
 
 ROWS_A_PAGE = 50
 _T = TypeVar("_T")
@@ -35,10 +35,7 @@ class Moment:
     is_live: bool
     path: str
     query: Mapping[str, str]
-
-    @cached_property
-    def looks(self) -> dict[str, Look]:
-        return looks_of(self.fleet.slices.values())
+    looks: Mapping[str, Look]
 
     @cached_property
     def last_record(self) -> Record | None:

@@ -1,27 +1,33 @@
 """What each page shows. Every function here returns the values of one template."""
 
+from collections import Counter
 from itertools import takewhile
 from typing import Any
 
 from ...domain.capacity import pod_usage
 from ...domain.errors import InvalidRequest, NotFound, suggestion
+from ...domain.events import Event
 from ...domain.fleet import Fleet
 from ...domain.groups.census import Census
+from ...domain.groups.events import ComputeEvent
 from ...domain.hardware.catalog import ACCELERATORS
+from ...domain.hardware.events import PreemptionReported
 from ...domain.hardware.parts import AXES
 from ...domain.hardware.shapes import usual_shapes
+from ...domain.slices.events import SliceEvent
 from ...domain.slices.fold import replay
 from ...domain.slices.spec import check_name
 from ...domain.slices.views import view_vms
 from ...domain.text import quoted
 from ...domain.views import slices_by_name, view_slices
+from ...domain.workloads.events import SliceObjectEvent
 from ...domain.workloads.flavors import usage_of
 from ...domain.workloads.state import WorkloadState
 from ...domain.workloads.views import view_queues, view_workload
-from .inspector import inspect_part
+from .inspector import bookings, inspect_part
 from .moment import ROWS_A_PAGE, Moment
 from .pod_map import PodMap
-from .rollouts import members_of, rollout_of
+from .rollouts import members_of, place_of, rollout_of
 from .story import first_of_each_run, story_of
 from .torus import layers_of
 
@@ -46,6 +52,9 @@ def fleet(moment: Moment, pod: str | None = None) -> Values:
         "with_hosts": pod is not None or sum(each.cubes for each in page.rows) <= MOST_CUBES_WITH_HOSTS,
         "usage": {each.id: each for each in pod_usage(state.hardware) if pod in (None, each.id)},
         "pools": [] if pod else list(state.hardware.pools.values()),
+        "booked": Counter(host.rsplit("-", 3)[0] for host in {host for host, _ in bookings(state)}),
+        "waiting": sum(each.blocked is not None for each in slices)
+        + sum(each.state is WorkloadState.PENDING for each in state.cluster.workloads.values() if pod is None),
         "all_slices": slices,
         "slices": listed,
         "views": view_slices(state, list(listed.rows)),
@@ -60,7 +69,9 @@ def fleet(moment: Moment, pod: str | None = None) -> Values:
 def slice_(moment: Moment, name: str) -> Values:
     state = moment.fleet
     records = moment.journal.life(check_name(name), state.position)
-    life = list(takewhile(lambda record: record.position <= state.position, records))
+    life = [
+        each for each in takewhile(lambda each: each.position <= state.position, records) if _is_of_a_slice(each.event)
+    ]
     found = state.slices.get(name) or next((each for _, each in reversed(list(replay(life))) if each), None)
     if found is None:
         raise _missing(moment, "slice", name, list(state.slices))
@@ -71,7 +82,7 @@ def slice_(moment: Moment, name: str) -> Values:
         "layers": layers_of(placement) if placement and placement.shape.is_super_slice else [],
         "wrapped_axes": [axis for axis, wraps in zip(AXES, view.wraparound, strict=False) if wraps],
         "vms": moment.paged(view_vms(found), "vms", 32),
-        "story": story_of(moment, name, 20),
+        "story": story_of(moment, name, 20, _is_of_a_slice),
         "runs": moment.paged(first_of_each_run(life), "runs", 10),
     }
 
@@ -84,15 +95,19 @@ def groups(moment: Moment) -> Values:
 
 def group(moment: Moment, project: str, place: str, name: str) -> Values:
     known = moment.fleet.compute.groups.values()
-    wanted = (project, place, name)
-    found = [each for each in known if (each.ref.project, each.ref.location.partition("/")[2], each.ref.name) == wanted]
-    if not found:
-        raise _missing(moment, "group", name, [each.ref.name for each in known])
-    census = Census(moment.fleet, found[0])
+    found = next(
+        (each for each in known if (each.ref.project, place_of(each.ref), each.ref.name) == (project, place, name)),
+        None,
+    )
+    if found is None:
+        raise _missing(
+            moment, f"group in {quoted(place)}", name, [each.ref.name for each in known if each.ref.name != name]
+        )
+    census = Census(moment.fleet, found)
     return {
         "rollout": rollout_of(census),
         "members": moment.paged(members_of(census), "vms"),
-        "story": story_of(moment, name, 20),
+        "story": story_of(moment, name, 20, lambda event: isinstance(event, ComputeEvent) and event.ref == found.ref),
     }
 
 
@@ -124,6 +139,10 @@ def log(moment: Moment) -> Values:
     return {"subject": subject, "story": story_of(moment, subject or None, ROWS_A_PAGE)}
 
 
+def _is_of_a_slice(event: Event) -> bool:
+    return isinstance(event, SliceEvent | SliceObjectEvent | PreemptionReported)
+
+
 def _shares_of_quota(state: Fleet) -> dict[tuple[str, str, str], float]:
     usage = usage_of(state)
     return {
@@ -148,5 +167,6 @@ def _selection(moment: Moment) -> Values:
 
 def _missing(moment: Moment, kind: str, name: str, known: list[str]) -> NotFound:
     if moment.is_live:
-        return NotFound(f"There is no {kind} named {quoted(name)}.{suggestion(name, known)}")
+        hint = suggestion(name, known) or " If there was, the slider leads back to it."
+        return NotFound(f"There is no {kind} named {quoted(name)}.{hint}")
     return NotFound(f"There was no {kind} named {quoted(name)} at position {moment.fleet.position:,}.")

@@ -92,7 +92,10 @@ class PodMap:
         own = [each for each in troubles if each.part.chips & mask]
         mark = own[0].mark if own else ""
         is_full = self._hardware.ledger.used.get(unit, 0) & mask == mask
-        use = f"{'' if is_full else 'in part '}{listed(sorted(holders))}" if holders else "free"
+        names = [
+            name if (each := self._slices[name]).is_active else f"{name} ({each.state})" for name in sorted(holders)
+        ]
+        use = f"{'' if is_full else 'in part '}{listed(names)}" if holders else "free"
         description = "; ".join([f"{id}: {use}", *(each.text for each in own[:4])])
         if not holders:
             return Cell(id, str(int(id.rpartition("-")[2][1:])), description, mark)

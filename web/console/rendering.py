@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from ...adapters.reports.files import template_environment
 from ...domain.profiles.xprof import bytes_text
 from ...domain.text import clock_time, counted
+from .rollouts import place_of
 
 HEADERS = {
     # Style attributes size the bars and the grids. No script runs but our own file.
@@ -23,7 +24,7 @@ _templates = template_environment(Path(__file__).with_name("templates"))
 
 
 def render(template: str, values: Mapping[str, Any], status: int = 200) -> HTMLResponse:
-    helpers = {"counted": counted, "clock_time": clock_time, "bytes_text": bytes_text}
+    helpers = {"counted": counted, "clock_time": clock_time, "bytes_text": bytes_text, "place_of": place_of}
     text = _templates.get_template(template).render(helpers | dict(values))
     return HTMLResponse(text.encode(errors="replace"), status, HEADERS)
 

@@ -15,6 +15,7 @@ from ...domain.text import quoted
 from ..errors import status_of
 from . import pages
 from .actions import action_router
+from .looks import Looks
 from .moment import Moment
 from .profiles import ProfilePages
 from .rendering import HEADERS, render
@@ -34,13 +35,14 @@ _FILES = {
 
 def console_router(connection: Connection, temporal: TemporalUi | None) -> APIRouter:
     router, journal = action_router(connection), connection.journal
-    timeline, profiles = Timeline(journal), ProfilePages(connection)
+    timeline, profiles, looks = Timeline(journal), ProfilePages(connection), Looks()
 
     def moment_of(request: Request, at: str) -> Moment:
-        position = position_named(journal, at) if at else None
+        position = position_named(journal, at.removeprefix("#")) if at else None
         now = journal.current()
         fleet = now if position is None or position == now.position else timeline.at(position)
-        return Moment(journal, fleet, now.position, position is None, request.scope["path"], request.query_params)
+        path, query = request.scope["path"], request.query_params
+        return Moment(journal, fleet, now.position, position is None, path, query, looks.of(fleet.slices.values()))
 
     def add_page(path: str, template: str, values_of: Callable[..., pages.Values]) -> None:
         def page(request: Request) -> Response:  # Not async, so that it is rendered off the event loop.

@@ -1,11 +1,11 @@
 """Stretches of the log for a page, each event with its cause, and their runs in Temporal's UI."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-from ...domain.events import Author, Record
+from ...domain.events import Author, Event, Record
 from .moment import Moment
 
 
@@ -21,8 +21,8 @@ class Story(NamedTuple):
     latest: str | None
 
 
-def story_of(moment: Moment, subject: str | None, size: int) -> Story:
-    """Paged by position, so that new events do not shift the page that is being read."""
+def story_of(moment: Moment, subject: str | None, size: int, keeps: Callable[[Event], bool] = lambda _: True) -> Story:
+    """Paged by position, so that new events do not shift it. `keeps` tells a subject from others of its name."""
     store, position = moment.journal.store, moment.fleet.position
     end = max(0, min(moment.number("before", position + 1) - 1, position))
     if subject is None:
@@ -31,7 +31,7 @@ def story_of(moment: Moment, subject: str | None, size: int) -> Story:
     else:
         records = list[Record]()
         while len(records) <= size and (found := store.find_last(subject, up_to=end)):
-            records.append(found)
+            records += [found] if keeps(found.event) else []
             end = found.position - 1
     known = {record.position: record for record in records}
     entries = [

@@ -11,8 +11,8 @@ const byId = (id) => document.getElementById(id);
 // By origin, since a page that was opened with a password in its address may not fetch relative to that.
 const ask = (path, options) => fetch(location.origin + path, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
 
-let shown = location.pathname + location.search;
-let wanted = shown;
+let wanted = location.pathname + location.search;
+let shown = wanted;
 let isStale = false;
 let loading = null;
 let isDragging = false;
@@ -20,6 +20,7 @@ let isDragging = false;
 // One request at a time, for whatever is wanted last, so that a dragged slider builds no backlog.
 function refresh() {
   isStale = true;
+  document.body.classList.toggle("loading", shown !== wanted);
   loading ??= (async () => {
     try {
       while (isStale) {
@@ -41,13 +42,23 @@ async function load(address) {
   const response = await ask(address, { headers: { Accept: "text/html" } });
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!fresh.getElementById("slider")) throw new Error(fresh.querySelector("main p")?.textContent ?? response.statusText);
-  patch(byId("page"), fresh.getElementById("page"));
+  keepingFocus(() => patch(byId("page"), fresh.getElementById("page")));
   document.title = fresh.title;
-  if (address === wanted && !isDragging) {
+  shown = address;
+  document.body.classList.toggle("loading", shown !== wanted);
+  if (shown === wanted && !isDragging) {
     byId("slider").value = byId("slider").defaultValue;
-    if (address !== shown) history.replaceState(null, "", (shown = address));
+    if (shown !== location.pathname + location.search) history.replaceState(null, "", shown);
   }
   oneStopEach();
+}
+
+// If the focused control goes, focus stays in its panel.
+function keepingFocus(change) {
+  const around = [];
+  for (let each = document.activeElement; each; each = each.parentElement?.closest("[tabindex]")) around.push(each);
+  change();
+  if (!around[0]?.isConnected) around.find((each) => each.isConnected)?.focus({ preventScroll: true });
 }
 
 function showOffline(error) {
@@ -76,7 +87,7 @@ let noticeTimer;
 function notify(text, hasFailed = false) {
   clearTimeout(noticeTimer);
   byId("notice").textContent = text;
-  byId("notice").classList.toggle("failed", hasFailed);
+  byId("notice").classList.toggle("refused", hasFailed);
   if (text && !hasFailed) noticeTimer = setTimeout(() => notify(""), NOTICE_MS);
 }
 
@@ -95,15 +106,18 @@ let opener = null;
 async function follow(link, address) {
   const opensPanel = link.matches("[data-part]") && !link.closest("#inspector");
   const closesPanel = link.id === "close";
-  history.pushState(null, "", (shown = wanted = address));
+  history.pushState(null, "", (wanted = address));
   await refresh();
-  if (opensPanel) opener = link;
+  if (opensPanel) {
+    opener = link;
+    byId("inspector")?.focus();
+  }
   if (closesPanel) opener?.focus();
-  else if (opensPanel || !link.isConnected) (byId("inspector") ?? byId("slider"))?.focus({ preventScroll: !opensPanel });
 }
 
 async function submit(form) {
   if (form.hasAttribute("aria-busy")) return;
+  if (shown !== wanted) return notify("Nothing was done: the page was still changing.", true);
   form.setAttribute("aria-busy", "true");
   try {
     const body = new URLSearchParams(new FormData(form));
@@ -158,12 +172,12 @@ for (const type of ["pointerup", "pointercancel"]) {
 
 document.addEventListener("keydown", ({ key }) => {
   if (key !== "Escape") return;
-  if (byId("notice").classList.contains("failed")) notify("");
+  if (byId("notice").classList.contains("refused")) notify("");
   else byId("close")?.click();
 });
 
 addEventListener("popstate", () => {
-  shown = wanted = location.pathname + location.search;
+  wanted = location.pathname + location.search;
   if (byId("slider")) refresh();
 });
 

@@ -37,7 +37,7 @@ function patchChildren(live, fresh) {
       match = next;
     }
     if (match && match === next) next = next.nextSibling;
-    else live.insertBefore(match ?? child, next);
+    else live.insertBefore(match ?? child.cloneNode(true), next); // A moved option would bring its selection.
     if (match) patch(match, child);
   }
   while (next) next = dropAndAdvance(next);
