@@ -4,12 +4,15 @@ python -m benchmarks.bare_worker HOST:PORT
 """
 
 import asyncio
+import gc
 import sys
 
 from temporalio.client import Client
 from temporalio.worker import Worker
 
 from benchmarks.bare_workflow import TASK_QUEUE, Bare, nothing
+
+GC_THRESHOLD = 20_000
 
 
 async def work(address: str) -> None:
@@ -19,4 +22,5 @@ async def work(address: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(GC_THRESHOLD)  # As ours has it.
     asyncio.run(work(sys.argv[1]))

@@ -10,10 +10,12 @@ from .hardware.grid import CUBE, union, without
 from .hardware.pods import pod_of
 from .hardware.reports import HeldCircuit, HeldVm, Inventory
 from .hardware.wiring import Circuit
+from .scheduling.nodes import Resources, add_to
 from .slices.state import Phase, Slice
 from .slices.target import existing_vms, target_of
 from .slices.views import VmStatus, view_vms
 from .text import clock_time, counted, listed
+from .workloads.cluster_nodes import bookings_of, plain_nodes
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,7 @@ def check_log(fleet: Fleet) -> Iterator[Violation]:
             yield Violation(3, f"{workload.spec.name} is RUNNING without {listed(down)}")
     if seen != fleet.hardware.ledger.used:
         yield Violation(1, "the ledger and the slices disagree on which chips are in use")
+    yield from _check_nodes(fleet)
 
 
 def check_fabric(fleet: Fleet, inventory: Inventory, changing: Collection[str] = ()) -> Iterator[Violation]:
@@ -96,6 +99,18 @@ def _check_slice(fleet: Fleet, slice_: Slice) -> Iterator[Violation]:
         broken = [part for part, fault in fleet.hardware.faults.items() if fault.part.is_used_by(chips)]
         if broken:
             yield Violation(2, f"{name} is {slice_.state} on broken hardware: {listed(broken)}")
+
+
+def _check_nodes(fleet: Fleet) -> Iterator[Violation]:
+    booked = defaultdict[str, Resources](dict)
+    for names, shares in bookings_of(fleet).values():
+        for name in names:
+            add_to(booked[name], shares)
+    for node in plain_nodes(fleet, as_if_healthy=True) if booked else ():
+        if over := [
+            each for each, amount in booked.get(node.name, {}).items() if amount > node.allocatable.get(each, 0)
+        ]:
+            yield Violation(1, f"pods are booked on {node.name} for more {listed(over)} than it has")
 
 
 def _check_ports(inventory: Inventory) -> Iterator[Violation]:

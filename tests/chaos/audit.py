@@ -10,15 +10,17 @@ from slicewright.domain.groups.census import Census
 from slicewright.domain.groups.events import OperationRefused
 from slicewright.domain.invariants import check_log
 from slicewright.domain.scheduling.admission import waiting_reasons
-from slicewright.domain.slices.events import RequestRefused, SliceEvent
-from tests.chaos.operations import GONE, THERE
+from slicewright.domain.slices.events import ReconfigurationRequested, RequestRefused, SliceEvent, SliceRequested
+from tests.chaos.operations import ENDED, GONE, THERE
+
+NO_ROOM = ("capacity", "fragmentation", "queue")
 
 
 def audit(store, fabric, receipts):
     """For a fleet that is at rest."""
     journal = Journal(store)
     records = list(journal.records())
-    if broken := [*check_requests(records, receipts), *check_every_position(records)]:
+    if broken := [*check_requests(records, receipts), *check_every_position(records, receipts)]:
         return broken  # Such a log may not even fold.
     return [*check_effects(journal, records, receipts), *(each.message for each in verify(journal, fabric).violations)]
 
@@ -33,10 +35,11 @@ def check_requests(records, receipts):
             yield f"request {shown.request_id} was acknowledged at position {shown.position}, and is not there now"
 
 
-def check_every_position(records):
+def check_every_position(records, receipts):
     """Stops at the first position that is wrong. One append's records share their time and their author."""
     fleet = Fleet()
     for _, append in groupby(records, key=lambda record: (record.time, record.author)):
+        asked = accepted(append := list(append), receipts)
         for record in append:
             if record.position != fleet.position + 1:
                 yield f"position {fleet.position + 1} is missing"
@@ -45,9 +48,31 @@ def check_every_position(records):
             if shared := _shared_chips(fleet):
                 yield f"at position {fleet.position}, chips of {shared} have two owners"
                 return
-        if violations := list(check_log(fleet)):
-            yield from (f"at position {fleet.position}, {each.message}" for each in violations)
+        leaves = {name: fact for record in asked for name, fact in receipts.sent[record.request_id].leaves.items()}
+        facts = facts_of(fleet, counting_intent=True)
+        if wrong := [
+            *(each.message for each in check_log(fleet)),
+            *_overdrawn_quota(fleet),
+            *(
+                f"a request did not make {name} {fact}"
+                for name, fact in leaves.items()
+                if facts.get(name, GONE) != fact
+            ),
+        ]:
+            yield from (f"at position {fleet.position}, {each}" for each in wrong)
             return
+
+
+def _overdrawn_quota(fleet):
+    """Not one of the product's invariants, since a user may lower a quota that is in use. The mix never does."""
+    left, queues = Counter(), fleet.cluster.queues.cluster_queues
+    for queue in queues.values():
+        for flavor, quotas in (each for group in queue.groups for each in group.flavors.items()):
+            left.update({(queue.cohort or queue.name, flavor, name): each.nominal for name, each in quotas.items()})
+    for admission in filter(None, (workload.admission for workload in fleet.cluster.workloads.values())):
+        for flavor, resource, amount in admission.quota:
+            left[queues[admission.cluster_queue].cohort or admission.cluster_queue, flavor, resource] -= amount
+    return [f"{cohort} uses more {resource} than its quota" for (cohort, _, resource), rest in left.items() if rest < 0]
 
 
 def _shared_chips(fleet):
@@ -61,18 +86,33 @@ def _shared_chips(fleet):
 
 
 def check_effects(journal, records, receipts):
-    """The fleet is what the last accepted request for each thing asked for."""
-    wanted = {}
+    """The fleet is what the last accepted request for each thing asked for. One that failed left it as it was."""
+    wanted, fleet = {}, journal.current()
     for record in accepted(records, receipts):
         leaves = receipts.sent[record.request_id].leaves
         if isinstance(record.event, SliceEvent) and GONE not in leaves.values() and journal.standing(record).failure:
-            leaves = dict.fromkeys(leaves)  # Its caller is told that it failed, so it promises nothing.
+            slice_ = fleet.slices.get(record.event.name)
+            if slice_ is None or slice_.state != "FAILED":
+                continue
+            leaves = dict.fromkeys(leaves)  # It may have broken down in either shape.
         wanted |= leaves
-    facts = facts_of(journal.current())
+    facts = facts_of(fleet)
     for name in sorted(wanted.keys() | facts.keys()):
         asked, found = wanted.get(name, GONE), facts.get(name, GONE)
-        if asked not in (None, found):
+        if asked not in (None, found) and not name.startswith(ENDED):
             yield f"{name} is {found}, but the last accepted request left it {asked}"
+
+
+def outcomes_of_changes(journal, records, receipts):
+    """A failure that is reported breaks no promise, so a product that always failed would pass the other checks."""
+    outcomes = Counter()
+    for record in accepted(records, receipts):
+        if isinstance(record.event, SliceRequested | ReconfigurationRequested):
+            standing = journal.standing(record)
+            was_deleted = standing.failure and "was deleted before" in standing.failure.message
+            ending = "failed" if standing.failure else "succeeded"
+            outcomes["overtaken or still queued" if was_deleted or not standing.ended else ending] += 1
+    return outcomes
 
 
 def accepted(records, receipts):
@@ -80,14 +120,22 @@ def accepted(records, receipts):
     return [record for record in ours if not isinstance(record.event, RequestRefused | OperationRefused)]
 
 
-def facts_of(fleet):
-    facts = {f"workload {key}": THERE for key in fleet.cluster.workloads}
+def facts_of(fleet, *, counting_intent=False):
+    """With `counting_intent`, what is on its way out is gone already."""
+    facts = {}
+    for key, workload in fleet.cluster.workloads.items():
+        fate = workload.fate if workload.state == "STOPPING" else None
+        if not (counting_intent and fate == "deleted"):
+            facts[f"workload {key}"] = THERE
+        if workload.state in ("FINISHED", "FAILED") or fate not in (None, "requeued"):
+            facts[f"{ENDED} {key}"] = THERE
     for name, slice_ in fleet.slices.items():
-        if not slice_.spec.owner:
+        if not slice_.spec.owner and not (counting_intent and slice_.operation == "delete"):
             facts[f"slice {name}"] = "x".join(map(str, slice_.wanted_shape.dims))
     for group in fleet.compute.groups.values():
-        facts[f"size of {group.ref.name}"] = group.size
-        facts[f"template of {group.ref.name}"] = group.config.goal.base.template.name
+        if not (counting_intent and group.deleting):
+            facts[f"size of {group.ref.name}"] = group.size
+            facts[f"template of {group.ref.name}"] = group.config.goal.base.template.name
     return facts
 
 
@@ -101,7 +149,7 @@ def check_settled(fleet, pulse):
             yield f"{name} is still {slice_.state}"
     for group in fleet.compute.groups.values():
         census = Census(fleet, group)
-        if not (census.is_stable and census.is_reached) and not group.stall:
+        if not (census.is_stable and census.is_reached) and group.stall_cause not in NO_ROOM:
             yield f"the group {group.ref.name} is still changing"
     for key, workload in fleet.cluster.workloads.items():
         if workload.state in ("STARTING", "STOPPING") or (workload.state == "PENDING" and not workload.cause):

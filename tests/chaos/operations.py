@@ -12,7 +12,7 @@ from slicewright.domain.workloads.requests import ManifestRequest
 from slicewright.domain.workloads.spec import Manifests
 from tests.support.manifests import saved
 
-GONE, THERE = "gone", "there"
+GONE, THERE, ENDED = "gone", "there", "the end of"
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,9 @@ def apply_manifests(manifests):
 
 
 def finish_workload(spec):
-    return _operation("ChangeManifests", ManifestRequest(action="finish", keys=(spec.key,)), {})
+    return _operation(
+        "ChangeManifests", ManifestRequest(action="finish", keys=(spec.key,)), {f"{ENDED} {spec.key}": THERE}
+    )
 
 
 def delete_workload(spec):

@@ -6,13 +6,15 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tests.chaos.aftermath import findings_after
-from tests.chaos.audit import accepted
+from tests.chaos.audit import accepted, outcomes_of_changes
 from tests.chaos.caller import Caller
 from tests.chaos.havoc import Havoc
 from tests.chaos.mix import groundwork, mix
 from tests.chaos.rig import open_rig
 
 CALLERS = 6
+FEW = 2
+"""So many failures in a short run may all be due to its faults."""
 LINGER_SECONDS = 1.5
 """A caller waits this long for the outcome, so that most changes end and some are overtaken."""
 
@@ -44,11 +46,15 @@ async def run_chaos(folder, store, *, seed, operations, workers=3, operations_pe
 
         findings = await findings_after(rig, caller)
         records, ids = list(rig.connection.journal.records()), {operation.id for operation in script}
+        outcomes = outcomes_of_changes(rig.connection.journal, records, caller.receipts)
+        if outcomes["failed"] > outcomes["succeeded"] + FEW:
+            findings.append(f"most creations and reconfigurations failed: {dict(outcomes)}")
         figures = {
             "operations": len(ids),
             "accepted": sum(record.request_id in ids for record in accepted(records, caller.receipts)),
             "sent again on purpose": len(script) - len(ids),
             "workflows started again in all": caller.receipts.sends - len(caller.receipts.sent),
+            **{f"creations and reconfigurations {how}": count for how, count in outcomes.items()},
             **havoc.dealt,
             "events": len(records),
         }

@@ -5,6 +5,8 @@ The real activities run on real stores, but in an order that the test sets, with
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from temporalio.testing import ActivityEnvironment
@@ -14,6 +16,7 @@ from slicewright.activities.plane import ControlPlane
 from slicewright.activities.slice_log import SliceLog
 from slicewright.activities.slice_steps import Receipt
 from slicewright.adapters.event_store.sql import SqlEventStore
+from slicewright.adapters.fabric.faults import Command, Effect, Fault
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.home import Home
 from slicewright.adapters.journal import Journal
@@ -22,9 +25,11 @@ from slicewright.domain.hardware.delays import Delays
 from slicewright.domain.hardware.events import PodAdded
 from slicewright.domain.slices.requests import request_create
 from slicewright.domain.slices.target import target_of
-from tests.chaos.audit import audit, check_settled
+from slicewright.domain.workloads.events import WorkloadAdmitted
+from tests.chaos.audit import audit, check_every_position, check_settled, outcomes_of_changes
 from tests.chaos.caller import Receipts
 from tests.chaos.operations import create_slice, delete_slice
+from tests.support.manifests import WorkloadWorld, gpus, job, queue
 from tests.support.world import pods
 
 
@@ -166,3 +171,37 @@ async def test_the_audit_notices_an_accepted_request_that_had_no_effect(bench):
     assert list(check_settled(bench.journal.current(), bench.fabric.pulse())) == ["s is still DEACTIVATING"]
     await bench.drive(deletion)
     assert bench.findings() == []
+
+
+async def test_the_audit_notices_a_request_that_was_ignored_although_a_later_one_hides_it(bench):
+    creation = create_slice("s", "4x4x4")
+    for operation in (creation, delete_slice("s")):
+        await bench.carry_out(operation)
+    bench.receipts.sent[creation.id] = replace(creation, leaves={"slice s": "4x4x8"})
+    assert bench.findings() == ["at position 3, a request did not make slice s 4x4x8"]
+
+
+async def test_failed_creations_are_counted(bench):
+    await bench.carry_out(create_slice("good", "4x4x4"))
+    await bench.submit(doomed := create_slice("doomed", "2x2x1"))
+    rejection = {"calls_left": 1, "command": Command.PREFLIGHT, "effect": Effect.REJECT}
+    bench.fabric.plan_fault(Fault("command", "preflight", "PLANNED", datetime.now(UTC), **rejection))
+    while await bench.drive(doomed):
+        pass
+    assert bench.findings() == []
+    outcomes = outcomes_of_changes(bench.journal, list(bench.journal.records()), bench.receipts)
+    assert outcomes == {
+        "succeeded": 1,
+        "failed": 1,
+    }
+
+
+def test_the_audit_notices_quota_that_is_handed_out_twice(tmp_path):
+    world = WorkloadWorld(tmp_path)
+    world.apply(*queue("q", 8), job("a", 1, gpus(), "q"))
+    assert list(check_every_position(world.records, Receipts())) == []
+    ((key, workload),) = world.fleet.cluster.workloads.items()
+    doubled = replace(workload.admission, quota=workload.admission.quota * 2)
+    world.write(lambda draft: draft.emit(WorkloadAdmitted(key, doubled)))
+    (finding,) = check_every_position(world.records, Receipts())
+    assert finding.endswith("q uses more nvidia.com/gpu than its quota")

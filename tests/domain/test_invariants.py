@@ -9,6 +9,7 @@ from slicewright.domain.hardware.parts import find_part
 from slicewright.domain.hardware.state import Outage
 from slicewright.domain.invariants import check_fabric, check_progress
 from slicewright.domain.slices.state import Phase
+from tests.support.manifests import WorkloadWorld, gpus, job, queue
 from tests.support.world import World
 
 FIRST, SECOND, THIRD, FREE = (f"v5p-p0-c00{index}" for index in range(4))
@@ -71,3 +72,13 @@ def test_a_change_that_makes_no_progress_is_reported():
     minute = timedelta(minutes=1)
     assert list(check_progress(world.fleet, world.now + minute, minute)) == []
     assert [found.invariant for found in check_progress(world.fleet, world.now + 2 * minute, minute)] == [7]
+
+
+def test_a_node_that_is_booked_twice_is_found(tmp_path):
+    world = WorkloadWorld(tmp_path)
+    world.apply(*queue("q", 64), job("a", 1, gpus(), "q"), job("b", 1, gpus(), "q"))
+    workloads = world.fleet.cluster.workloads
+    first, second = workloads
+    workloads[second] = replace(workloads[second], admission=workloads[first].admission)
+    (found,) = world.violations()
+    assert (found.invariant, "for more nvidia.com/gpu than it has" in found.message) == (1, True)
