@@ -72,8 +72,16 @@ class Failure:
         return _ERROR_TYPES.get(self.type, OperationFailed)(self.message, self.cause)
 
 
+def closest(typed: str, known: Iterable[str]) -> list[str]:
+    """The one of `known` that is close to what was typed, or the few that are equally so."""
+    typed, spellings = typed.lower()[:100], {name.lower(): name for name in known}
+    matches = get_close_matches(typed, spellings, n=1, cutoff=0.7)
+    if not matches and len(typed) == 3:  # One wrong letter in three already falls below the cutoff.
+        matches = sorted(name for name in spellings if len(name) == 3 and sum(map(str.__ne__, name, typed)) == 1)
+    return [spellings[name] for name in matches[:3]]
+
+
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A sentence to append to an error when one of `known` is close to what was typed."""
-    spellings = {name.lower(): name for name in known}
-    matches = get_close_matches(typed.lower()[:100], spellings, n=1, cutoff=0.7)
-    return f" Did you mean {spellings[matches[0]]}?" if matches else ""
+    matches = closest(typed, known)
+    return f" Did you mean {' or '.join(matches)}?" if matches else ""

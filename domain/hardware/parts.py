@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ..errors import InvalidRequest
+from ..errors import InvalidRequest, closest
 from ..text import listed, quoted
 from .grid import Grid, points, union
 from .pods import SWITCHES_PER_POD, Pod, host_id, pod_of
@@ -44,29 +44,21 @@ _PART_ID = re.compile(
     r"(?:-h(?P<host>[0-9]{1,6})|-l(?P<chip>[0-9]{1,6})(?P<axis>[xyz])|-s(?P<switch>[0-9]{1,6})(?P<port>[pm])?)?"
 )
 _NODE_ID = re.compile(r"(.+)-b([0-9]{1,6})-s([0-9]{1,6})-h([0-9]{1,6})")
+_STEP = re.compile(r"[bchls][0-9]+[xyzpm]?")
+"""What follows the pod or the pool in an id, such as `c001` and `h03`."""
 
 
 def find_part(sites: Mapping[str, Pod | Pool], text: str, *kinds: PartKind) -> Part:
     """The part with this id, which must be of one of `kinds` if any are given. A node's name stands for its host."""
     wanted, spelling = " or ".join(kinds) or "part", re.sub(r"-vm[0-7]$", "", text.strip().lower())
-    match, node = _PART_ID.fullmatch(spelling), _NODE_ID.fullmatch(spelling)
-    site = sites.get(match["pod"] if match else node[1] if node else "")
-    part = None
-    if isinstance(site, Pod) and match:
-        part = _within(site, match)
-    elif isinstance(site, Pool) and node and (node_id := site.node_id(*map(int, node.groups()[1:]))):
-        part = Part(node_id, PartKind.HOST, node_id, chips=1)
+    site, part = _look_up(sites, spelling)
     if part is None:
-        candidates = [site] if site else list(sites.values())
-        pods, pools = (
-            [each for each in candidates if isinstance(each, Pod)],
-            [each for each in candidates if isinstance(each, Pool)],
-        )
-        hints = [_valid_ids(pods, kinds)] if pods else []
-        hints += [
-            f"The hosts of {pool.id} run from {pool.node_id(0, 0, 0)} to {pool.node_ids()[-1]}." for pool in pools[:2]
-        ]
-        raise InvalidRequest(f"This fleet has no {wanted} {quoted(text)}. {' '.join(hints)}")
+        meant = _meant(sites, spelling)
+        if meant and (not kinds or meant.kind in kinds):
+            hint = f"Did you mean {meant.id}?"
+        else:
+            hint = _hints([site] if site else list(sites.values()), kinds)
+        raise InvalidRequest(f"This fleet has no {wanted} {quoted(text)}. {hint}")
     if kinds and part.kind not in kinds:
         raise InvalidRequest(f"{part.id} is a {part.kind}, not a {wanted}.")
     return part
@@ -91,6 +83,23 @@ def parts_inside(pod: Pod, container: Part) -> list[Part]:
     hosts = [_host(grid, unit, index) for index in range(len(grid.hosts))]
     optical = [_optical_link(grid, unit, index, port) for index in range(len(pod.switches)) for port in "pm"]
     return [*hosts, *_copper_links(pod, unit), *optical]
+
+
+def _look_up(sites: Mapping[str, Pod | Pool], spelling: str) -> tuple[Pod | Pool | None, Part | None]:
+    match, node = _PART_ID.fullmatch(spelling), _NODE_ID.fullmatch(spelling)
+    site = sites.get(match["pod"] if match else node[1] if node else "")
+    if isinstance(site, Pod) and match:
+        return site, _within(site, match)
+    if isinstance(site, Pool) and node and (node_id := site.node_id(*map(int, node.groups()[1:]))):
+        return site, Part(node_id, PartKind.HOST, node_id, chips=1)
+    return site, None
+
+
+def _meant(sites: Mapping[str, Pod | Pool], spelling: str) -> Part | None:
+    """Mends the pod's name and the dashes. A number that is out of range has no likely neighbour, so it stays."""
+    head = _STEP.split(spelling, maxsplit=1)[0]
+    steps = _STEP.findall(spelling)
+    return next((_look_up(sites, "-".join([site, *steps]))[1] for site in closest(head.rstrip("-_ "), sites)), None)
 
 
 def _within(pod: Pod, match: re.Match[str]) -> Part | None:
@@ -145,6 +154,14 @@ def _copper_links(pod: Pod, unit: str) -> Iterator[Part]:
             yield link
 
 
+def _hints(sites: list[Pod | Pool], kinds: tuple[PartKind, ...]) -> str:
+    pods = [each for each in sites if isinstance(each, Pod)]
+    pools = [each for each in sites if isinstance(each, Pool)][:2]
+    hints = [_valid_ids(pods, kinds)] if pods else []
+    hints += [f"The hosts of {pool.id} run from {pool.node_id(0, 0, 0)} to {pool.node_ids()[-1]}." for pool in pools]
+    return " ".join(hints)
+
+
 def _valid_ids(pods: list[Pod], kinds: tuple[PartKind, ...]) -> str:
     """One range of ids for each wanted kind, from the first of these pods that has that kind."""
     ranges: dict[PartKind, str] = {}
@@ -156,4 +173,6 @@ def _valid_ids(pods: list[Pod], kinds: tuple[PartKind, ...]) -> str:
             ranges.setdefault(PartKind.CUBE, f"cubes run from {pod.units[0]} to {pod.units[-1]}")
             ranges.setdefault(PartKind.SWITCH, f"switches run from {pod.switches[0]} to {pod.switches[-1]}")
     hints = [ranges.get(kind, f"a 2D pod has no {kind}") for kind in kinds]
-    return f"In {listed([pod.id for pod in pods], limit=8)}: {'; '.join(hints or ranges.values())}."
+    names = listed([pod.id for pod in pods], limit=8)
+    opening = f"Its pods are {names}. For example," if pods[1:] else f"In {names}:"
+    return f"{opening} {'; '.join(hints or ranges.values())}."

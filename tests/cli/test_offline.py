@@ -129,6 +129,7 @@ def test_an_error_names_its_cause_and_sets_the_exit_status(run, line, status, me
         ("slice wait a --state ACTVE", 2, "ACTIVE"),
         ("slice create s --type v5p-8 --repair swop", 2, "swap"),
         ("slice create s --accelerator tpu7 --topology 4x4x4", 2, "tpu7x"),
+        ("slice create s --accelerator v5q --topology 2x2", 2, "v5e or v5p"),
         ("fault inject hots x", 2, "host"),
         ("fault preempt serev", 1, "serve"),
         ("why serev", 1, "serve"),

@@ -71,3 +71,20 @@ def test_a_refusal_gives_the_valid_range_or_the_real_kind():
         find_part(PODS, "v4-p0-c064-h00", PartKind.HOST)
     with pytest.raises(InvalidRequest, match="v4-p0-c001 is a cube, not a host"):
         find_part(PODS, "v4-p0-c001", PartKind.HOST)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("tpu7-p0-c001-h03", "Did you mean tpu7x-p0-c001-h03?"),
+        ("tpu7x_p0_c001_h03", "Did you mean tpu7x-p0-c001-h03?"),
+        ("tpu7x-p0-c001h03", "Did you mean tpu7x-p0-c001-h03?"),
+        ("tpu7x-c1-h3", "Did you mean tpu7x-p0-c001-h03?"),
+        ("v4-p0-c001-h16", "In v4-p0: hosts run from v4-p0-c000-h00 to v4-p0-c063-h15."),
+        ("tpu7-p0-c001", "v5e-p1. For example, hosts run from tpu7x-p0-c000-h00 to tpu7x-p0-c143-h15."),
+    ],
+)
+def test_a_slip_gets_a_suggestion_only_if_that_is_a_part_of_the_wanted_kind(text, hint):
+    with pytest.raises(InvalidRequest) as refusal:
+        find_part(PODS, text, PartKind.HOST)
+    assert str(refusal.value).endswith(hint)
