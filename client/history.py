@@ -17,7 +17,7 @@ from ..domain.slices.events import SliceActivated
 from ..domain.slices.fold import replay
 from ..domain.slices.spec import check_name
 from ..domain.slices.state import Slice
-from ..domain.text import as_utc, parse_time, quoted
+from ..domain.text import as_utc, clock_time, parse_time, quoted
 from ..domain.views import EventView, view_event, view_slices
 from ..domain.workloads.views import view_workload
 
@@ -103,7 +103,10 @@ def explain(journal: Journal, name: str, at: int | datetime | str | None = None)
     last = journal.store.find_last(subject, up_to=fleet.position)
     if last is None:
         by_then = "" if at is None else f" up to position {fleet.position}"
-        raise NotFound(f"The log has no event about {quoted(subject)}{by_then}.{suggestion(subject, names_in(fleet))}")
+        hint = suggestion(subject, names_in(fleet))
+        if later := journal.store.read(fleet.position, limit=1, subject=subject):
+            hint = f" Its first is at position {later[0].position}, {clock_time(later[0].time)}."
+        raise NotFound(f"The log has no event about {quoted(subject)}{by_then}.{hint}")
     life = takewhile(lambda record: record.position <= fleet.position, journal.life(subject, fleet.position))
     states = [slice_ for _, slice_ in replay(life) if slice_]
     if not states:

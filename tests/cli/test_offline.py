@@ -150,7 +150,8 @@ def test_why_explains_an_earlier_state_by_what_was_known_then(run):
         then = run.json(f"why spot --at {at}")
         assert (then["state"], then["events"][-1]) == ("ACTIVE", activated)
     assert run.json("why spot")["state"] == "FAILED"
-    assert "no event about 'spot' up to position 1." in run("why spot --at 1", 1).stderr
+    too_early = f"no event about 'spot' up to position 1. Its first is at position {events[0]['position']}, "
+    assert too_early in run("why spot --at 1", 1).stderr
 
 
 def test_a_bad_setting_is_named(run, monkeypatch):
