@@ -202,9 +202,6 @@ def _status_of(session: Session, body: Command, options: dict[str, Any]) -> int:
         return exit_.exit_code
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has seen enough, as `head` does. Python would complain again as it flushes.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except SlicewrightError as error:
         session.out.error(Failure.of(error))
         return exit_status(error)

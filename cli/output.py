@@ -1,11 +1,13 @@
 """Results on standard output, and all else on standard error. Users' text is never read as markup."""
 
+import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 from rich.console import Console
@@ -67,18 +69,33 @@ def lay_out(headers: Sequence[str], rows: Sequence[Sequence[object]], width: int
     return table
 
 
+def _discard(stream: IO[str]) -> None:
+    """Its reader has seen enough, as `head` does. The command goes on, so that its exit status stays true."""
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+class _Console(Console):
+    has_reader = True
+
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which says that the request failed."""
+        self.has_reader = False
+        _discard(self.file)
+
+
 class Output:
     def __init__(self, json: bool) -> None:
         self.json = json
 
     @cached_property
-    def stdout(self) -> Console:
+    def stdout(self) -> _Console:
         # In a pipe, a row stays on one line for grep.
-        return Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
+        return _Console(highlight=False, width=None if sys.stdout.isatty() else 10_000)
 
     @cached_property
-    def stderr(self) -> Console:
-        return Console(stderr=True, highlight=False)
+    def stderr(self) -> _Console:
+        return _Console(stderr=True, highlight=False)
 
     def narration(self) -> "Output":
         """For text that is the result, unless JSON was asked for."""
@@ -93,7 +110,14 @@ class Output:
             for_people()
 
     def json_line(self, value: Any, indent: int | None = None) -> None:
-        print(as_json(value, indent), flush=True)
+        self.write(as_json(value, indent))
+
+    def write(self, text: str, end: str = "\n") -> None:
+        """As it is, for text that is already laid out."""
+        try:
+            print(text, end=end, file=self.stdout.file, flush=True)
+        except BrokenPipeError:
+            self.stdout.on_broken_pipe()
 
     def line(self, text: object = "", style: str | None = None) -> None:
         self.stdout.print(plain(text, style), soft_wrap=True)
@@ -125,7 +149,7 @@ class Output:
         console = self.stdout if wrap else Console(file=self.stdout.file, highlight=False, width=10_000)
         with console.capture() as laid_out:
             console.print(lay_out(headers, listed, console.width))
-        print("\n".join(line.rstrip() for line in laid_out.get().splitlines()), file=self.stdout.file, flush=True)
+        self.write("\n".join(line.rstrip() for line in laid_out.get().splitlines()))
 
     @contextmanager
     def progress(self, waiting_for: str) -> Generator[Callable[["Event"], None]]:

@@ -1,6 +1,5 @@
 """Analyses and comparisons, for a terminal and as JSON."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from os.path import commonpath
 from pathlib import Path
@@ -20,20 +19,20 @@ MOST_FINDINGS_OF_A_KIND = 3
 _HEADERS = ("COUNT", "TOTAL", "STALL", "send", "-done", "recv", "-done", "HOST", "SLACK", "OBSERVED", "BYTES", "Gb/s")
 
 
-def print_analysis_json(analysis: Analysis) -> None:
+def print_analysis_json(out: Output, analysis: Analysis) -> None:
     """A session at a time, so that the batch is never in memory whole."""
     overview = Overview()
-    sys.stdout.write('{"sessions":[')
+    out.write('{"sessions":[', end="")
     for index, session in enumerate(analysis.sessions):
         overview.add(session)
-        sys.stdout.write(("," if index else "") + as_json(session))
+        out.write(("," if index else "") + as_json(session), end="")
     rest = {
         "errors": analysis.errors,
         "recurring": overview.recurring(),
         "files": analysis.files,
         "batch": analysis.batch,
     }
-    print("]," + as_json(rest).removeprefix("{"), flush=True)
+    out.write("]," + as_json(rest).removeprefix("{"))
 
 
 def show_analysis(out: Output, analysis: Analysis, details: bool) -> None:

@@ -69,6 +69,8 @@ async def events(
             session.out.json_line(event)
         else:
             session.out.line(event_line(event))
+        if not session.out.stdout.has_reader:
+            break
 
 
 @command(app, "why", example="why train --at '8h ago'")

@@ -195,15 +195,14 @@ def _present(
     from ..profile_tables import print_analysis_json, show_analysis
 
     out, files = session.out, analysis.files
-    # Files first, since a reader of the output such as `head` may end the command.
     for path, write in ((csv, analysis.write_csv), (html, analysis.write_html)):
         if path and analysis.sessions:
             write(path)
             out.note(f"Wrote {path}.")
     if xprof:
-        print(json.dumps(analysis.xprof(), indent=1), flush=True)
+        out.write(json.dumps(analysis.xprof(), indent=1))
     elif out.json:
-        print_analysis_json(analysis)
+        print_analysis_json(out, analysis)
     else:
         show_analysis(out, analysis, details)
     shown = analysis.errors if details else analysis.errors[:MOST_ERRORS]

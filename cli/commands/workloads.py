@@ -170,7 +170,7 @@ async def nodes(session: Session) -> None:
     found = await (await session.client()).workloads.nodes()
     unshared = json.loads(json.dumps(found))  # Else YAML would write shared values as aliases.
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    session.out.result(found, lambda: print(yaml.dump(unshared, Dumper=dumper, sort_keys=False), end=""))
+    session.out.result(found, lambda: session.out.write(yaml.dump(unshared, Dumper=dumper, sort_keys=False), end=""))
 
 
 def _read(values: list[str] | None) -> dict[str, str]:

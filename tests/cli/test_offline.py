@@ -1,6 +1,7 @@
 """Commands with no stack running, in this process for speed."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from typer.main import get_command
 
 from slicewright.cli.main import MODULES, build_app
 from tests.support.homes import STORED_HOMES, restore
+from tests.support.processes import COMMAND
 
 
 @pytest.fixture
@@ -162,6 +164,14 @@ def test_a_bad_setting_is_named(run, monkeypatch):
 def test_a_damaged_store_is_an_error_and_no_traceback(run, tmp_path):
     (tmp_path / "home" / "events.db").write_bytes(b"not a database" * 100)
     assert "events.db cannot be used" in run("state", 1).stderr
+
+
+@pytest.mark.parametrize(("line", "status"), [("events --follow", 0), ("slice get nobody --json", 1)])
+def test_a_reader_that_leaves_early_does_not_change_the_exit_status(run, line, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as unread:
+        assert subprocess.run([COMMAND, *line.split()], stdout=unread, stderr=unread, timeout=60).returncode == status
 
 
 def test_reading_does_not_import_temporal(run):
