@@ -165,7 +165,7 @@ async def replay(
     import logging
 
     from ...workers.logs import configure_logs
-    from ...workers.replay import replay_files
+    from ...workers.replay import ADVICE, replay_files
 
     configure_logs(session.settings())
     logging.disable(logging.CRITICAL)  # Each failure is in the result.
@@ -175,6 +175,8 @@ async def replay(
         rows = [(each.path, each.workflow, each.result, each.message) for each in results]
         session.out.table(("FILE", "WORKFLOW", "RESULT", ""), rows)
         session.out.line(f"{sum(each.result == 'ok' for each in results)} of {counted(len(results), 'file')} replayed.")
+        if any(each.result == "broken" for each in results):
+            session.out.line(ADVICE)
 
     session.out.result(results, for_people)
     raise typer.Exit(max({"ok": 0, "broken": 1, "unreadable": 2}[each.result] for each in results))

@@ -89,8 +89,8 @@ def test_the_command_reports_every_file_and_exits_by_the_worst(shell):
     }
     for name, text in files.items():
         (shell.folder / name).write_text(text)
-    assert "1 of 1 file replayed" in shell.run("replay", CREATE).stdout
-    assert shell.json("replay", "other-activity.json", status=1)[0]["result"] == "broken"
+    assert shell.run("replay", CREATE).stdout.endswith("1 of 1 file replayed.\n")
+    assert shell.run("replay", "other-activity.json", status=1).stdout.endswith(f"0 of 1 file replayed.\n{ADVICE}\n")
     results = shell.json("replay", *files, "missing.json", CREATE, status=2)
     assert [result["result"] for result in results] == ["broken", *["unreadable"] * 8, "ok"]
     assert "Encoded" in results[6]["message"]
