@@ -19,14 +19,13 @@ from typing import Any
 
 from ..adapters.fleet_file import read_fleet
 from ..adapters.settings import Settings
-from ..domain.errors import InvalidRequest, SlicewrightError
+from ..domain.errors import SlicewrightError
+from ..domain.hardware.delays import check_time_scale
 from ..workers.logs import configure_logs
 from ..workers.stack import StackOptions
 from ..workers.tasks import first_to_end, told_to_stop
 from ..workers.telemetry import configure_telemetry
 from ..workers.temporary import temporary_stack
-
-MAX_TIME_SCALE = 10_000
 
 
 async def _read_orders(orders: asyncio.Queue[Any]) -> None:
@@ -51,8 +50,7 @@ async def _fill_orders(orders: asyncio.Queue[Any], settings: Settings) -> None:
 
 
 def _options(order: dict[str, Any]) -> StackOptions:
-    if not 0 <= (scale := order["time_scale"]) <= MAX_TIME_SCALE:
-        raise InvalidRequest(f"time_scale lies between 0 and {MAX_TIME_SCALE:,}, which {scale:g} does not.")
+    scale = check_time_scale(order["time_scale"], "time_scale")
     return StackOptions(
         read_fleet(Path(order["fleet"]) if order["fleet"] else None, order["pods"], order["pools"]), scale
     )

@@ -5,12 +5,10 @@ from typing import Annotated
 
 import typer
 
-from ...domain.errors import InvalidRequest
 from ...domain.text import counted, listed
 from ..framework import Session, command, group
 
 app = group()
-MAX_TIME_SCALE = 10_000
 TimeScale = Annotated[float, typer.Option(metavar="X", help="Multiply hardware delays. 0: none.")]
 
 FleetOption = Annotated[Path | None, typer.Option("--fleet", metavar="FILE", help="The fleet, in YAML.")]
@@ -183,9 +181,9 @@ async def replay(
 
 
 def _checked(time_scale: float) -> float:
-    if not 0 <= time_scale <= MAX_TIME_SCALE:
-        raise InvalidRequest(f"--time-scale lies between 0 and {MAX_TIME_SCALE:,}, which {time_scale:g} does not.")
-    return time_scale
+    from ...domain.hardware.delays import check_time_scale
+
+    return check_time_scale(time_scale, "--time-scale")
 
 
 def _observe(session: Session, service: str = "slicewright-worker") -> None:

@@ -2,7 +2,17 @@
 
 from pydantic import Field
 
+from ..errors import InvalidRequest
 from ..inputs import Input
+
+MAX_TIME_SCALE = 10_000
+
+
+def check_time_scale(scale: float, spelt: str) -> float:
+    """`spelt` is the name under which the user gave it."""
+    if not 0 <= scale <= MAX_TIME_SCALE:
+        raise InvalidRequest(f"{spelt} lies between 0 and {MAX_TIME_SCALE:,}, which {scale:g} does not.")
+    return scale
 
 
 class Delays(Input):
