@@ -41,6 +41,14 @@ def _rejoin_bash_options() -> None:
     os.environ.update(COMP_WORDS="\n".join(words), COMP_CWORD=str(cursor))
 
 
+def mend_zsh_script() -> None:
+    """Zsh loads Typer's script at the first Tab, and the script only defines the function that would answer it."""
+    from typer._completion_shared import COMPLETION_SCRIPT_ZSH, _completion_scripts  # pyright: ignore[reportPrivateUsage]
+
+    answer = 'if [[ $funcstack[1] == _%(prog_name)s ]]; then %(complete_func)s "$@"; fi'
+    _completion_scripts["zsh"] = COMPLETION_SCRIPT_ZSH + answer
+
+
 def one_of(*words: str) -> Completer:
     return lambda: list(words)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...domain.errors import InvalidRequest, NotFound
+from ...domain.hardware.catalog import ACCELERATORS, names_with, read_accelerator
 from .. import completion
 from ..framework import Session, command, group
 from ..tables import show_slice, show_slices
@@ -27,7 +28,7 @@ async def create(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="v3, v4, v5e, v5p, v6e or tpu7x; a GKE label or a machine type.",
+            help=f"{', '.join(ACCELERATORS)}; a GKE label or a machine type.",
             autocompletion=completion.accelerators,
         ),
     ] = None,
@@ -35,7 +36,9 @@ async def create(
     type_name: Annotated[
         str | None, typer.Option("--type", metavar="NAME", help="Accelerator and size in one, as in v5p-128.")
     ] = None,
-    twisted: Annotated[bool, typer.Option("--twisted", help="A twisted torus (v4 and v5p).")] = False,
+    twisted: Annotated[
+        bool, typer.Option("--twisted", help=f"A twisted torus ({', '.join(names_with(lambda each: each.twists))}).")
+    ] = False,
     spot: Annotated[bool, typer.Option("--spot", help="Its VMs can be preempted.")] = False,
     repair: Annotated[
         str,
@@ -139,8 +142,6 @@ async def wait(
 
 
 def _one_spelling(accelerator: str | None, type_name: str | None) -> str:
-    from ...domain.hardware.catalog import read_accelerator
-
     if accelerator is not None and type_name is not None:
         named, typed = read_accelerator(accelerator), read_accelerator(type_name)
         if named.accelerator is not typed.accelerator:

@@ -26,9 +26,7 @@ app.add_typer(queue, name="queue")
 Files = Annotated[
     list[Path], typer.Option("-f", "--filename", metavar="FILE", help="A file, a folder, or - for stdin. Repeatable.")
 ]
-MoreFiles = Annotated[
-    list[Path] | None, typer.Argument(metavar="[FILE...]", help="More files, as a shell's * gives them.")
-]
+MoreFiles = Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="More files, as a shell's * gives them.")]
 Values = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Fill ${KEY} and a bare KEY. Repeatable.")
 ]
@@ -46,7 +44,12 @@ async def plan(
         list[str] | None, typer.Option("--slice", metavar="NAME=tpu7x:4x4x4", help="A Slice that exists.")
     ] = None,
     placement: Annotated[
-        str, typer.Option(metavar="tightest|roomiest", help="roomiest is Kueue 0.10's rule.")
+        str,
+        typer.Option(
+            metavar="tightest|roomiest",
+            help="roomiest is Kueue 0.10's rule.",
+            autocompletion=completion.one_of("tightest", "roomiest"),
+        ),
     ] = "tightest",
     fleet: FleetOption = None,
     pod: PodOptions = None,

@@ -47,6 +47,7 @@ def offered(monkeypatch):
         ("health-check delete ", ["serving"]),
         ("workload get tp", ["tpu"]),
         ("why spo", ["spot"]),
+        ("plan --placement r", ["roomiest"]),
         ("fault inject c", ["cube", "command"]),
         ("template create t --machine-type tpu7", ["tpu7x-standard-4t"]),
     ],
@@ -77,3 +78,11 @@ def test_bash_completes_with_the_script_that_the_command_gives_it(home):
     """
     env = os.environ | {"PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}", "SLICEWRIGHT_HOME": str(home)}
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True) == "waiting\n"
+
+
+def test_the_script_that_is_installed_for_zsh_answers_the_tab_that_loads_it(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("shellingham.detect_shell", lambda: ("zsh", "zsh"))
+    cli("--install-completion")
+    script = (tmp_path / ".zfunc/_slicewright").read_text()
+    assert script.endswith('\nif [[ $funcstack[1] == _slicewright ]]; then _slicewright_completion "$@"; fi')
