@@ -31,7 +31,7 @@ Details = Annotated[bool, typer.Option("--details", help="Show every session, co
 @command(app, "analyze", example="profile analyze logs/ --accelerator v5p --html report.html")
 async def analyze(
     session: Session,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, sessions, log directories or globs.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Files, sessions, log directories or globs.")],
     local: Annotated[bool, typer.Option("--local", help="Do without Temporal.")] = False,
     all_cores: AllCores = False,
     merge: Merge = False,

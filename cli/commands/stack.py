@@ -157,7 +157,7 @@ async def serve(
 @command(app, "replay", example="replay histories/*.json")
 async def replay(
     session: Session,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Histories as JSON, or folders of them.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Histories as JSON, or folders of them.")],
 ) -> None:
     """Check that this version's workflows replay histories from Temporal's UI or CLI. Needs no stack."""
     import logging
