@@ -131,6 +131,21 @@ def _subjects(fleet: "Fleet") -> list[str]:
     return names_in(fleet)
 
 
+def parts(ctx: typer.Context) -> list[str]:
+    """Of the kind that was typed, or else cubes and hosts. Links are too many to offer."""
+    from ..domain.hardware.pods import host_id
+
+    def ids(fleet: "Fleet") -> Iterable[str]:
+        for pod in fleet.hardware.pods.values():
+            hosts = (host_id(unit, index) for unit in pod.units for index in range(len(pod.model.grid.hosts)))
+            by_kind = {"cube": pod.units if pod.cubes else (), "host": hosts, "switch": pod.switches}
+            for kind in [ctx.params["kind"]] if "kind" in ctx.params else ["cube", "host"]:
+                yield from by_kind.get(kind, ())
+
+    return _from_fleet(ids)(ctx)
+
+
+broken_parts = _from_fleet(lambda fleet: fleet.hardware.faults)
 slices = _from_fleet(_slices)
 groups = _from_fleet(_groups)
 vms = _from_fleet(_vms)

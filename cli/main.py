@@ -12,7 +12,8 @@ from .completion import mend_zsh_script, typed_words
 from .framework import GLOBAL, HomeOption, JsonOption, group
 
 MODULES = {
-    "stack": ("demo", "up", "init", "worker", "serve", "replay"),
+    "stack": ("demo", "up", "init", "worker", "serve"),
+    "replay": ("replay",),
     "examples": ("examples",),
     "workloads": ("plan", "apply", "delete", "nodes", "workload", "queue"),
     "slices": "slice",

@@ -22,13 +22,9 @@ Kind = Annotated[
         autocompletion=completion.one_of("host", "link", "cube", "switch", "command"),
     ),
 ]
-Id = Annotated[
-    str,
-    typer.Argument(
-        metavar="ID",
-        help="See `fabric parts`. For a command: connect, preflight, start, stop, disconnect or any.",
-    ),
-]
+_ID_HELP = "See `fabric parts`. For a command: connect, preflight, start, stop, disconnect or any."
+Id = Annotated[str, typer.Argument(metavar="ID", help=_ID_HELP, autocompletion=completion.parts)]
+BrokenId = Annotated[str, typer.Argument(metavar="ID", help=_ID_HELP, autocompletion=completion.broken_parts)]
 
 
 @command(app, "inject", example="fault inject host tpu7x-p0-c001-h03 --after 30s")
@@ -53,7 +49,7 @@ async def inject(
 
 
 @command(app, "clear", example="fault clear host tpu7x-p0-c001-h03")
-async def clear(session: Session, kind: Kind, id: Id) -> None:
+async def clear(session: Session, kind: Kind, id: BrokenId) -> None:
     """Mend a part, and drop any fault that is planned for it."""
     cleared = await (await session.client()).faults.clear(kind, id)
     message = f"Cleared the fault of {kind} {id}." if cleared else f"There was no fault of {kind} {id} to clear."

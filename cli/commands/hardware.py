@@ -8,6 +8,7 @@ import typer
 
 from ...domain.errors import InvalidRequest
 from ...domain.text import listed, parse_duration, parse_time
+from .. import completion
 from ..framework import Session, command, group
 from ..waiting import ACCEPT_SECONDS, NoWait, Timeout, if_taken_soon, with_progress
 
@@ -21,7 +22,7 @@ maintenance = group(
 fabric = group("Look at the simulated hardware itself.", example="fabric parts tpu7x-p0-c001")
 app.add_typer(maintenance, name="maintenance")
 app.add_typer(fabric, name="fabric")
-Id = Annotated[str, typer.Argument(metavar="ID", help="A cube or a host.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="A cube or a host.", autocompletion=completion.parts)]
 Duration = Annotated[
     str | None,
     typer.Option(metavar="DURATION", help="How long the work takes once the part is empty. Default: 60s."),

@@ -1,24 +1,16 @@
-"""`slicewright demo`, `up`, `init`, `worker`, `serve` and `replay`."""
+"""`slicewright demo`, `up`, `init`, `worker` and `serve`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ...domain.text import counted, listed
+from ...domain.text import listed
+from ..fleet_options import FleetOption, PodOptions, PoolOptions
 from ..framework import Session, command, group
 
 app = group()
 TimeScale = Annotated[float, typer.Option(metavar="X", help="Multiply hardware delays. 0: none.")]
 
-FleetOption = Annotated[Path | None, typer.Option("--fleet", metavar="FILE", help="The fleet, in YAML.")]
-PodOptions = Annotated[
-    list[str] | None, typer.Option("--pod", metavar="SPEC", help="As in tpu7x,cubes=8,count=2. Repeatable.")
-]
-PoolOptions = Annotated[
-    list[str] | None,
-    typer.Option("--pool", metavar="SPEC", help="As in a3-ultragpu-8g,name=gpus,blocks=2,subblocks=4,hosts=16."),
-]
 HttpHost = Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs SLICEWRIGHT_HTTP_TOKEN.")]
 
 
@@ -152,32 +144,6 @@ async def serve(
             session.out.result({"http": url_of(listener)}, lambda: session.out.line(f"Serving at {url_of(listener)}."))
 
         await first_to_end(told_to_stop(), run_http(session.home(), session.settings(), token, listener, on_ready))
-
-
-@command(app, "replay", example="replay histories/*.json")
-async def replay(
-    session: Session,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Histories as JSON, or folders of them.")],
-) -> None:
-    """Check that this version's workflows replay histories from Temporal's UI or CLI. Needs no stack."""
-    import logging
-
-    from ...workers.logs import configure_logs
-    from ...workers.replay import ADVICE, replay_files
-
-    configure_logs(session.settings())
-    logging.disable(logging.CRITICAL)  # Each failure is in the result.
-    results = await replay_files(files)
-
-    def for_people() -> None:
-        rows = [(each.path, each.workflow, each.result, each.message) for each in results]
-        session.out.table(("FILE", "WORKFLOW", "RESULT", ""), rows)
-        session.out.line(f"{sum(each.result == 'ok' for each in results)} of {counted(len(results), 'file')} replayed.")
-        if any(each.result == "broken" for each in results):
-            session.out.line(ADVICE)
-
-    session.out.result(results, for_people)
-    raise typer.Exit(max({"ok": 0, "broken": 1, "unreadable": 2}[each.result] for each in results))
 
 
 def _checked(time_scale: float) -> float:

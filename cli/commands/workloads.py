@@ -9,10 +9,10 @@ import typer
 from ...domain.errors import InvalidRequest
 from ...domain.text import quoted
 from .. import completion
+from ..fleet_options import FleetOption, PodOptions, PoolOptions
 from ..framework import Session, command, group
 from ..waiting import ACCEPT_SECONDS, NoWait, Timeout, if_taken_soon, with_progress
 from ..workload_tables import show_plan, show_slice_objects, show_workload, show_workloads
-from .stack import FleetOption, PodOptions, PoolOptions
 
 if TYPE_CHECKING:
     from ...client import Plan

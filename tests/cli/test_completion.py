@@ -49,6 +49,9 @@ def offered(monkeypatch):
         ("why spo", ["spot"]),
         ("plan --placement r", ["roomiest"]),
         ("fault inject c", ["cube", "command"]),
+        ("fault inject host v5p-p0-c001-h1", [f"v5p-p0-c001-h1{digit}" for digit in range(6)]),
+        ("fault inject cube v5p-p0-c001", ["v5p-p0-c001"]),
+        ("drain v5p-p0-c001-h15", ["v5p-p0-c001-h15"]),
         ("template create t --machine-type tpu7", ["tpu7x-standard-4t"]),
     ],
 )
