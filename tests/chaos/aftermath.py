@@ -34,6 +34,6 @@ async def findings_after(rig, caller):
 def _check_workers(workers):
     for worker in workers:
         if worker.process.poll() is not None:
-            yield f"a worker died by itself: see {worker.log}"
+            yield f"a worker died by itself, with status {worker.process.returncode}: see {worker.log}"
         if "failed unexpectedly" in worker.output():
             yield f"an activity met a defect: see {worker.log}"

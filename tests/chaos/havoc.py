@@ -41,7 +41,7 @@ class Havoc:
 
     async def _kill_worker(self, worker, seconds):
         async with self._turns[worker]:
-            assert worker.kill(), f"a worker died by itself: see {worker.log}"
+            assert worker.kill(), f"a worker died by itself, with status {worker.process.returncode}: see {worker.log}"
             self.dealt["workers killed"] += 1
             await asyncio.sleep(seconds / 4)
             worker.start()

@@ -30,7 +30,9 @@ class Worker:
 
     def start(self):
         with self.log.open("a") as log:
-            self.process = psutil.Popen([COMMAND, "worker", "--json"], env=self._env, stdout=log, stderr=log)
+            # In a group of its own, or it gets SIGHUP if the shell that started the run exits while it is frozen.
+            command = [COMMAND, "worker", "--json"]
+            self.process = psutil.Popen(command, env=self._env, stdout=log, stderr=log, process_group=0)
 
     def kill(self):
         """Return whether it was alive."""
