@@ -1,4 +1,4 @@
-"""The processes of a deployment, which run apart and outlast the outages of Temporal and the database."""
+"""A worker as a process of its own, which outlasts the outages of Temporal and the database."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,16 +11,12 @@ from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSe
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from ..activities.conventions import NAMESPACE, SEARCH_ATTRIBUTES
+from ..activities.conventions import SEARCH_ATTRIBUTES
 from ..adapters.home import Home, Stores
 from ..adapters.settings import Settings
-from ..client.connection import Connection
 from ..client.health import UNCONNECTED, check_health
-from ..client.launcher import RPC_TIMEOUT, configured_options, connect_to_temporal
+from ..client.launcher import RPC_TIMEOUT, connect_to_temporal
 from ..domain.errors import StackUnreachable, StorageBusy
-from ..web.app import create_app, create_health_app
-from ..web.console.story import TemporalUi
-from ..web.server import serve
 from .drain import Drain
 from .tasks import first_to_end
 from .worker import work
@@ -50,8 +46,11 @@ async def run_worker(
 
     async with AsyncExitStack() as opened:
         if health:
+            from ..web.app import create_health_app  # A worker with no health check starts sooner without these.
+            from ..web.server import serve
+
             await opened.enter_async_context(serve(create_health_app(checks), health))
-        stores = opened.enter_context(closing(await _open_when_up(home)))
+        stores = opened.enter_context(closing(await open_when_up(home)))
         while True:
             if temporal := home.find_temporal():
                 try:
@@ -71,32 +70,7 @@ async def run_worker(
             await asyncio.sleep(RETRY_SECONDS)
 
 
-async def run_http(
-    home: Home, settings: Settings, token: str | None, listener: socket, on_ready: Callable[[], None]
-) -> None:
-    """Reads need no Temporal, so it serves them while that is down."""
-    home.require_temporal()
-    with closing(await _open_when_up(home)) as stores:
-        connection = Connection(home, None, stores)
-
-        async def checks() -> dict[str, bool]:
-            try:
-                return await check_health((await connection.launcher()).temporal, stores)
-            except StackUnreachable:
-                return await check_health(None, stores)
-
-        async with serve(create_app(connection, checks, token, _temporal_ui(home, settings)), listener):
-            on_ready()
-            await asyncio.Future()
-
-
-def _temporal_ui(home: Home, settings: Settings) -> TemporalUi | None:
-    if own := home.live_addresses():
-        return TemporalUi(settings.temporal_ui or own.ui, NAMESPACE)
-    return TemporalUi(settings.temporal_ui, configured_options()["namespace"]) if settings.temporal_ui else None
-
-
-async def _open_when_up(home: Home) -> Stores:
+async def open_when_up(home: Home) -> Stores:
     while True:
         try:
             return await asyncio.to_thread(home.open_stores)

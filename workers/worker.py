@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from importlib.metadata import version
 from typing import Any
 
 from temporalio.client import Client
@@ -27,6 +28,9 @@ from .drain import Drain
 from .tasks import first_to_end
 from .watcher import Watcher
 
+BUILD_ID = f"slicewright-{version('slicewright')}"
+"""Without one, Temporal's worker starts by hashing the code of every module that is loaded."""
+
 
 async def work(
     client: Client, stores: Stores, settings: Settings, *, profiles_only: bool = False, drain: Drain | None = None
@@ -44,6 +48,7 @@ async def _parse_profiles(client: Client, stores: Stores, settings: Settings, dr
         worker = Worker(
             client,
             task_queue=PROFILE_QUEUE,
+            build_id=BUILD_ID,
             activities=_activities_of(ProfileWork(stores.profiles, pool)),
             interceptors=[drain, ErrorPolicy()],
             graceful_shutdown_timeout=drain.timeout,
@@ -67,6 +72,7 @@ async def _control(client: Client, stores: Stores, settings: Settings, drain: Dr
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
+        build_id=BUILD_ID,
         workflows=WORKFLOWS,
         activities=[activity for holder in steps for activity in _activities_of(holder)],
         workflow_runner=sandbox(),

@@ -131,8 +131,8 @@ async def serve(
     http_host: HttpHost = "127.0.0.1",
 ) -> None:
     """Serve only the console and the Compute Engine API, in the foreground. Any number may run."""
+    from ...workers.http_service import run_http
     from ...workers.ports import listen, url_of
-    from ...workers.service import run_http
     from ...workers.stack import token_for
     from ...workers.tasks import first_to_end, told_to_stop
 

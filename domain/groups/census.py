@@ -9,6 +9,8 @@ from .config import Version
 from .state import CurrentAction, Group, Instance, Resource
 from .templates import is_never_healthy
 
+_SERVING = (CurrentAction.NONE, CurrentAction.REFRESHING)
+
 
 class Census:
     """Of a fleet that does not change while this is in use."""
@@ -53,7 +55,7 @@ class Census:
 
     def is_available(self, instance: Instance) -> bool:
         """Running, and verified at least once."""
-        return instance.action in (CurrentAction.NONE, CurrentAction.REFRESHING) and self.is_running(instance)
+        return instance.action in _SERVING and self.is_running(instance)
 
     @cached_property
     def available(self) -> int:

@@ -25,6 +25,10 @@ class SliceState(StrEnum):
     DELETED = "DELETED"
 
 
+_ACTIVE_STATES = (SliceState.ACTIVE, SliceState.ACTIVE_DEGRADED)
+"""Looking an enum's members up is slow, and each decision asks this of every VM of a group."""
+
+
 class Phase(StrEnum):
     """What a slice needs next."""
 
@@ -101,7 +105,7 @@ class Slice(_Amendable):
 
     @property
     def is_active(self) -> bool:
-        return self.state in (SliceState.ACTIVE, SliceState.ACTIVE_DEGRADED)
+        return self.state in _ACTIVE_STATES
 
     @property
     def operation(self) -> Operation | None:

@@ -1,0 +1,43 @@
+"""The HTTP server as a process of its own."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from socket import socket
+
+from ..activities.conventions import NAMESPACE
+from ..adapters.home import Home
+from ..adapters.settings import Settings
+from ..client.connection import Connection
+from ..client.health import check_health
+from ..client.launcher import configured_options
+from ..domain.errors import StackUnreachable
+from ..web.app import create_app
+from ..web.console.story import TemporalUi
+from ..web.server import serve
+from .service import open_when_up
+
+
+async def run_http(
+    home: Home, settings: Settings, token: str | None, listener: socket, on_ready: Callable[[], None]
+) -> None:
+    """Reads need no Temporal, so it serves them while that is down."""
+    home.require_temporal()
+    with closing(await open_when_up(home)) as stores:
+        connection = Connection(home, None, stores)
+
+        async def checks() -> dict[str, bool]:
+            try:
+                return await check_health((await connection.launcher()).temporal, stores)
+            except StackUnreachable:
+                return await check_health(None, stores)
+
+        async with serve(create_app(connection, checks, token, _temporal_ui(home, settings)), listener):
+            on_ready()
+            await asyncio.Future()
+
+
+def _temporal_ui(home: Home, settings: Settings) -> TemporalUi | None:
+    if own := home.live_addresses():
+        return TemporalUi(settings.temporal_ui or own.ui, NAMESPACE)
+    return TemporalUi(settings.temporal_ui, configured_options()["namespace"]) if settings.temporal_ui else None
