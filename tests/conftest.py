@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 
 import pytest
@@ -7,7 +8,7 @@ from slicewright.adapters.locations import Schema
 from slicewright.adapters.settings import load_settings
 from slicewright.workers.temporal_binary import find_temporal
 from tests.support.in_process import Cli
-from tests.support.live import instrument, live_stack
+from tests.support.live import live_stack
 from tests.support.postgres import new_database, postgres_server
 from tests.support.processes import Shell
 
@@ -20,7 +21,18 @@ SLOW_FILES = (
     "test_readme",
     "test_replay",
     "test_up",
+    "test_simulation",
+    "test_console_browser",
+    "test_profiles",
+    "test_plugin",
 )
+
+
+gc.set_threshold(20_000)  # As the command does.
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):
@@ -37,6 +49,7 @@ def _own_environment(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("SLICEWRIGHT_HOME", str(tmp_path_factory.mktemp("unused-home")))
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each command would compile the source anew.
+        patch.setenv("GOGC", "400")  # Temporal's servers trade memory for CPU time.
         patch.setenv("SLICEWRIGHT_GRACE_SECONDS", "0.3")
         yield
 
@@ -49,7 +62,6 @@ def temporal_binary():
 
 @pytest.fixture(scope="module")
 async def _shared_stack(temporal_binary, tmp_path_factory):
-    instrument()
     async with live_stack(tmp_path_factory.mktemp("home")) as live:
         yield live
 

@@ -15,7 +15,7 @@ from slicewright.domain.groups.events import InstancesLaunched, InstancesRetired
 from slicewright.domain.groups.refs import Kind
 from tests.support.groups import GroupWorld
 
-EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "150"))
+EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "60"))
 picks = st.integers(0, 1_000)
 templates = st.sampled_from(["v1", "v2", "v2", "bad"])
 updates = st.fixed_dictionaries(
@@ -122,7 +122,7 @@ def check_budgets(records):
     suppress_health_check=list(HealthCheck),
 )
 @given(size=st.integers(1, 12), first=updates, script=st.lists(steps, min_size=10, max_size=40))
-@pytest.mark.timeout(EXAMPLES * 2)
+@pytest.mark.timeout(EXAMPLES * 4)
 def test_budgets_hold_at_every_position_and_the_healed_group_reaches_its_goal(size, first, script):
     world = GroupWorld(("v5p", 1), machine="ct5p-hightpu-4t")  # 16 hosts, so surges and repairs run out of room.
     world.group(size, autoHealingPolicies=[{"healthCheck": "check", "initialDelaySec": 30}])

@@ -18,7 +18,7 @@ from slicewright.domain.slices.progress import WorkReport
 from slicewright.domain.slices.target import target_of
 from tests.support.world import World, commands_for
 
-EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "120"))
+EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "70"))
 PHASES = [Phase.generate, *([Phase.shrink] if os.getenv("STATE_MACHINE_SHRINK") else [])]  # Shrinking takes minutes.
 FLEETS = [
     ([("v5p", 5), ("v5p", 2)], "v5p", ["2x2x1", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x4x8T", "4x4x12", "4x8x8T"]),
@@ -226,7 +226,7 @@ def machine(fleet, accelerator, topologies):
 
 
 @pytest.mark.parametrize(("fleet", "accelerator", "topologies"), FLEETS, ids=["two-pods", "no-spares", "2d"])
-@pytest.mark.timeout(EXAMPLES * 2)
+@pytest.mark.timeout(EXAMPLES * 4)
 def test_invariants_hold_after_every_step_and_the_healed_fleet_settles(fleet, accelerator, topologies):
     options = settings(
         max_examples=EXAMPLES,

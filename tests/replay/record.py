@@ -15,7 +15,7 @@ from slicewright.adapters.home import Home
 from slicewright.domain.hardware.pools import Pool
 from slicewright.domain.workloads.spec import ClusterSettings
 from tests.replay.scenarios import all_runs
-from tests.support.live import FLEET, instrument, live_stack
+from tests.support.live import FLEET, live_stack
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 PLAIN_NODES = {"pools": (Pool("gpus", "a3-ultragpu-8g", 1, 1, 2),), "cluster": ClusterSettings(version="1.37.0")}
@@ -54,7 +54,6 @@ def trim_batches(connection):
 
 
 async def record(into, release):
-    instrument()
     with tempfile.TemporaryDirectory() as folder:
         async with live_stack(Path(folder), [*FLEET, ("tpu7x", 1)], **PLAIN_NODES) as live:
             async for name, history in all_runs(live):

@@ -139,6 +139,7 @@ class Live:
 
 @asynccontextmanager
 async def live_stack(path, fleet=FLEET, **more):
+    instrument()
     async with open_stack(
         Home(path), load_settings(), StackOptions(FleetPlan(pods(*fleet), RESERVATIONS, **more), time_scale=0)
     ) as stack:
