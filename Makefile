@@ -1,14 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format histories chaos soak bench bench-profiles bench-simulator
+.PHONY: demo test test-slow lint format histories chaos soak bench bench-profiles bench-simulator
 
 demo: .venv/installed
 	@$(BIN)/slicewright demo
 
 # Three on two cores, since many tests spend their time waiting for a stack.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

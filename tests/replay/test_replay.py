@@ -42,6 +42,7 @@ async def test_a_nondeterministic_change_is_caught():
     assert re.fullmatch(r"\[TMPRL1100\] Nondeterminism error: [^{}]+", result.message)
 
 
+@pytest.mark.slow
 async def test_recording_adds_histories_that_replay_and_never_overwrites_one(temporal_binary, tmp_path):
     released = tmp_path / "histories" / "next" / "create.json"
     released.parent.mkdir(parents=True)

@@ -13,7 +13,8 @@ STEPS = [
     *(("reform", command) for command in ("stop", "disconnect", "connect", "preflight", "start")),
     *(("delete", command) for command in ("stop", "disconnect")),
 ]
-every_step = pytest.mark.parametrize(("operation", "command"), STEPS)
+CASES = [pytest.param(*step, marks=() if step[0] in ("create", "repair") else pytest.mark.slow) for step in STEPS]
+every_step = pytest.mark.parametrize(("operation", "command"), CASES)
 
 
 class Case:
@@ -109,7 +110,7 @@ async def test_the_reconciler_finishes_a_terminated_run(live, operation, command
     assert (await live.events("s"))[-1].workflow_id.startswith("slice/s/")
 
 
-@pytest.mark.parametrize(("operation", "command"), STEPS[:-2])
+@pytest.mark.parametrize(("operation", "command"), CASES[:-2])
 async def test_a_deletion_overtakes_any_step(live, operation, command):
     case = await Case(live, operation).prepare()
     await live.hold(command)

@@ -159,6 +159,7 @@ async def runs_of(live, handle):
     return histories
 
 
+@pytest.mark.slow
 async def test_a_rollout_of_1000_vms_works_in_waves_with_a_bounded_history(temporal_binary, tmp_path):
     async with live_stack(tmp_path, [("tpu7x", 70)]) as live:
         await serving(live, 1_000, "tpu7x-standard-4t")

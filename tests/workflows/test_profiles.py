@@ -72,6 +72,7 @@ async def test_bad_input_fails_the_workflow_with_its_cause(live, argument, said)
     assert (error.type, said in error.message) == ("InvalidRequest", True)
 
 
+@pytest.mark.slow
 async def test_a_long_batch_continues_as_new_with_bounded_concurrency_and_small_payloads(live, tmp_path):
     handle = await live.client.profiles.start_analyze(many_files(tmp_path, 1_000, "long"), concurrency=2)
     analysis = await live.client.profiles.follow(handle)
@@ -112,6 +113,7 @@ async def test_a_repair_goes_on_while_every_parser_is_stuck_and_a_cancelled_batc
             parser.resume()
 
 
+@pytest.mark.slow
 async def test_another_worker_finishes_a_killed_ones_batch_and_redoes_nothing(shell):
     shell.up("--pod", "v6e", SLICEWRIGHT_PROFILE_PROCESSES="0")
     worker = shell.spawn("worker", "--profiles-only")

@@ -1,11 +1,14 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.support.live import until
 from tests.support.manifests import EXAMPLES, POOL, TPU, gpus, job, queue, saved, tpus
 from tests.support.processes import COMMAND, descendants, is_gone
 
 
+@pytest.mark.slow
 async def test_applied_workloads_run_wait_are_preempted_and_outlive_a_killed_stack(shell):
     up = shell.up("--pod", "tpu7x,cubes=3", "--pool", POOL)
     queues = queue("q", 128, TPU, "plain", preemption={"withinClusterQueue": "LowerPriority"})
