@@ -31,3 +31,13 @@ def url_of(listener: socket.socket) -> str:
     bound, port = str(listener.getsockname()[0]), port_of(listener)
     host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(bound, bound)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def hand_over(listener: socket.socket) -> int:
+    """The port of a listener that is about to close, for a child to listen on.
+
+    A connection that this end closes lingers for a minute. Meanwhile the system picks that port for nobody else.
+    """
+    with socket.create_connection(listener.getsockname()[:2]):
+        listener.accept()[0].close()
+    return port_of(listener)

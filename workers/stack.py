@@ -23,7 +23,7 @@ from ..web.app import create_app
 from ..web.console.story import TemporalUi
 from ..web.guard import is_loopback
 from ..web.server import serve
-from .ports import LOOPBACK, listen, port_of, url_of
+from .ports import LOOPBACK, hand_over, listen, url_of
 from .tasks import first_to_end
 from .temporal_binary import OnProgress, find_temporal
 from .temporal_server import TemporalServer
@@ -69,7 +69,7 @@ async def open_stack(
             listen(options.port, "--port", last and last.temporal) as grpc,
             listen(options.ui_port, "--ui-port", last and last.ui) as ui_listener,
         ):
-            server = TemporalServer(binary, home, port_of(grpc), port_of(ui_listener))
+            server = TemporalServer(binary, home, hand_over(grpc), hand_over(ui_listener))
             stores = await asyncio.to_thread(prepare_stores, home, settings, options)
         opened.callback(stores.close)
         opened.push_async_callback(server.stop)

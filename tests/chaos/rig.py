@@ -11,7 +11,7 @@ from slicewright.adapters.home import Home
 from slicewright.adapters.settings import load_settings
 from slicewright.client import Client
 from slicewright.client.connection import Connection
-from slicewright.workers.ports import listen, port_of
+from slicewright.workers.ports import hand_over, listen
 from slicewright.workers.temporal_binary import find_temporal
 from slicewright.workers.temporal_server import TemporalServer
 from tests.support.live import until
@@ -64,7 +64,7 @@ async def open_rig(folder, store, *, workers, time_scale=0.02):
             opened.callback(postgres.stop)
             postgres.start()
         with listen(0, "") as api, listen(0, "") as ui:
-            ports = port_of(api), port_of(ui)
+            ports = hand_over(api), hand_over(ui)
         temporal = TemporalServer(await find_temporal(load_settings()), Home(folder / "temporal").prepared(), *ports)
         opened.push_async_callback(temporal.stop)
         home = Home(folder / "home", database=postgres and postgres.url)

@@ -11,7 +11,7 @@ from sqlalchemy import make_url
 
 from slicewright.adapters.home import Home
 from slicewright.client import Client
-from slicewright.workers.ports import listen, port_of
+from slicewright.workers.ports import hand_over, listen
 from slicewright.workers.temporal_server import TemporalServer
 from tests.support.live import PATIENCE_SECONDS, Live, until
 from tests.support.profiles import CASES
@@ -28,7 +28,9 @@ async def test_a_deployment_works_reconnects_and_drains(shell, temporal_binary, 
     url = make_url(database_url)
     password = url.password or "s3cret-pw"
     with listen(0, "") as grpc, listen(0, "") as ui:
-        server = TemporalServer(temporal_binary, Home(shell.folder / "temporal").prepared(), port_of(grpc), port_of(ui))
+        server = TemporalServer(
+            temporal_binary, Home(shell.folder / "temporal").prepared(), hand_over(grpc), hand_over(ui)
+        )
     await server.start()
     try:
         subprocess.run(
