@@ -13,7 +13,8 @@ from .connection import Connection, polls
 from .history import slices_named
 
 COMMAND = "command"
-KINDS = (PartKind.HOST, PartKind.LINK, PartKind.CUBE, PartKind.SWITCH, COMMAND)
+BREAKABLE = (PartKind.HOST, PartKind.LINK, PartKind.CUBE, PartKind.SWITCH)
+KINDS = (*BREAKABLE, COMMAND)
 
 
 class Faults:

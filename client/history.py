@@ -1,5 +1,6 @@
 """Reading the past: the fleet at an earlier position, and the causes of a present state."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -83,6 +84,10 @@ def names_in(fleet: Fleet) -> list[str]:
     ]
 
 
+def life_up_to(journal: Journal, name: str, position: int) -> Iterator[Record]:
+    return takewhile(lambda record: record.position <= position, journal.life(name, position))
+
+
 def explain(journal: Journal, name: str, at: int | datetime | str | None = None) -> Explanation:
     fleet = fleet_at(journal, at)
     subject = subject_named(fleet, name)
@@ -107,8 +112,7 @@ def explain(journal: Journal, name: str, at: int | datetime | str | None = None)
         if later := journal.store.read(fleet.position, limit=1, subject=subject):
             hint = f" Its first is at position {later[0].position}, {clock_time(later[0].time)}."
         raise NotFound(f"The log has no event about {quoted(subject)}{by_then}.{hint}")
-    life = takewhile(lambda record: record.position <= fleet.position, journal.life(subject, fleet.position))
-    states = [slice_ for _, slice_ in replay(life) if slice_]
+    states = [slice_ for _, slice_ in replay(life_up_to(journal, subject, fleet.position)) if slice_]
     if not states:
         return Explanation(subject, None, last.event.summary(), _chain(journal, last.position))
     return _explain_slice(journal, fleet, states[-1])

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
+from ...client.faults import BREAKABLE
 from ...domain.fleet import Fleet
 from ...domain.hardware.parts import Part, PartKind, find_part, parts_inside
 from ...domain.hardware.state import Outage, Window
 from ...domain.slices.state import Slice
 from ...domain.slices.views import VmView, view_vms
-
-BREAKABLE = (PartKind.HOST, PartKind.LINK, PartKind.CUBE, PartKind.SWITCH)
 
 
 @dataclass(frozen=True)

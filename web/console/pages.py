@@ -1,9 +1,9 @@
 """What each page shows. Every function here returns the values of one template."""
 
 from collections import Counter
-from itertools import takewhile
 from typing import Any
 
+from ...client.history import life_up_to
 from ...domain.capacity import pod_usage
 from ...domain.errors import InvalidRequest, NotFound, suggestion
 from ...domain.events import Event
@@ -68,10 +68,7 @@ def fleet(moment: Moment, pod: str | None = None) -> Values:
 
 def slice_(moment: Moment, name: str) -> Values:
     state = moment.fleet
-    records = moment.journal.life(check_name(name), state.position)
-    life = [
-        each for each in takewhile(lambda each: each.position <= state.position, records) if _is_of_a_slice(each.event)
-    ]
+    life = [each for each in life_up_to(moment.journal, check_name(name), state.position) if _is_of_a_slice(each.event)]
     found = state.slices.get(name) or next((each for _, each in reversed(list(replay(life))) if each), None)
     if found is None:
         raise _missing(moment, "slice", name, list(state.slices))
