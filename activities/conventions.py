@@ -18,6 +18,7 @@ TASK_QUEUE = "slicewright"
 PROFILE_QUEUE = "slicewright-profiles"
 RECONCILE_ID = "reconcile"
 WAKE_SIGNAL = "wake"
+PROGRESS_QUERY = "progress"
 TASK_TIMEOUT = timedelta(seconds=5)
 """How long a worker that dies in a local activity delays its workflow. Temporal's default is 10 s."""
 

@@ -35,7 +35,7 @@ class FleetLog:
         self._plane = plane
         self._grace = grace
 
-    @activity.defn
+    @activity.defn(name="request_upkeep")
     async def request_upkeep(self, request: UpkeepRequest) -> Upkept:
         request_id = request.request_id
         assert request_id is not None
@@ -47,7 +47,7 @@ class FleetLog:
         )
         return Upkept(logged.event.subject, logged.position)
 
-    @activity.defn
+    @activity.defn(name="request_manifests")
     async def request_manifests(self, request: ManifestRequest) -> int:
         request_id = request.request_id
         assert request_id is not None
@@ -58,12 +58,12 @@ class FleetLog:
         )
         return logged.position
 
-    @activity.defn
+    @activity.defn(name="settle_fleet")
     async def settle_fleet(self) -> int:
         """Return how many slices and groups need seeing to."""
         return len(unattended(await self._plane.write(), datetime.now(UTC), self._grace))
 
-    @activity.defn
+    @activity.defn(name="attend_slices")
     async def attend_slices(self) -> Attendance:
         fleet = await asyncio.to_thread(self._plane.journal.current)
         slots = asyncio.Semaphore(CONCURRENT_CALLS)

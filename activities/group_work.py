@@ -28,7 +28,7 @@ class GroupWork:
         self._journal = plane.journal
         self._commands = commands
 
-    @activity.defn
+    @activity.defn(name="request_command")
     async def request_command(self, command: Command) -> GroupStep:
         request_id = command.request_id
         assert request_id is not None
@@ -39,12 +39,12 @@ class GroupWork:
         )
         return await self._next_step(request_id)
 
-    @activity.defn
+    @activity.defn(name="check_group")
     async def check_group(self, ticket: GroupTicket) -> GroupStep:
         await self._plane.write()
         return await self._next_step(ticket.request_id)
 
-    @activity.defn
+    @activity.defn(name="withdraw_command")
     async def withdraw_command(self, ticket: GroupTicket) -> GroupStep:
         request = await asyncio.to_thread(self._journal.request, ticket.request_id)
 
@@ -55,7 +55,7 @@ class GroupWork:
         await self._plane.write(unless_ended)
         return await self._next_step(ticket.request_id)
 
-    @activity.defn
+    @activity.defn(name="end_vm")
     async def end_vm(self, ticket: GroupTicket) -> GroupStep:
         def tell_the_fabric() -> None:
             order = self._journal.store.read(self._journal.request(ticket.request_id).position, limit=1)[0].event
@@ -65,7 +65,7 @@ class GroupWork:
         await asyncio.to_thread(tell_the_fabric)
         return await self.check_group(ticket)
 
-    @activity.defn
+    @activity.defn(name="work_wave")
     async def work_wave(self, ticket: GroupTicket) -> GroupStep:
         """Do all of the group's fabric work at once, and record it in one append, which plans the next wave."""
         return await self._commands.with_heartbeats(self._wave(ticket.request_id))

@@ -12,11 +12,11 @@ class ProfileLog:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
 
-    @activity.defn
+    @activity.defn(name="log_batch")
     async def log_batch(self, request_id: str, asked: AnalysisRequested) -> None:
         await self._log_once(request_id, asked)
 
-    @activity.defn
+    @activity.defn(name="log_batch_outcome")
     async def log_batch_outcome(self, outcome: BatchOutcome) -> BatchOutcome:
         """Return the one that the log has, which is an earlier one if the request was sent twice."""
         logged = (await self._log_once(f"{outcome.batch}/ended", AnalysisEnded(outcome.batch, outcome))).event

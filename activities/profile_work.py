@@ -25,12 +25,12 @@ class ProfileWork:
         self._location = location
         self._pool = pool
 
-    @activity.defn
+    @activity.defn(name="list_profiles")
     async def list_profiles(self, listing: Listing) -> int:
         paths = [absolute(path) for path in listing.paths]
         return await self._in_pool(self._pool.call, list_batch, self._location, listing.batch, paths)
 
-    @activity.defn
+    @activity.defn(name="parse_profiles")
     async def parse_profiles(self, chunk: Chunk) -> Tally:
         entries = await self._in_pool(lambda: self._store.entries(chunk.batch, chunk.start, chunk.stop))
         for index, entry in enumerate(entries):
@@ -39,7 +39,7 @@ class ProfileWork:
         await self._in_pool(self._store.update_entries, chunk.batch, chunk.start, entries)
         return tally(entries)
 
-    @activity.defn
+    @activity.defn(name="diagnose_profiles")
     async def diagnose_profiles(self, asked: AnalysisRequested) -> BatchOutcome:
         return await self._in_pool(self._pool.call, conclude_batch, self._location, asked)
 

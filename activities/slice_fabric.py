@@ -16,15 +16,15 @@ class SliceFabric:
         self._plane = plane
         self._commands = commands
 
-    @activity.defn
+    @activity.defn(name="stop_vms")
     async def stop_vms(self, order: Order) -> WorkReport:
         return await self._carry_out(order, self._plane.fabric.stop_vms)
 
-    @activity.defn
+    @activity.defn(name="program_switches")
     async def program_switches(self, order: Order) -> WorkReport:
         return await self._carry_out(order, self._commands.program_and_preflight)
 
-    @activity.defn
+    @activity.defn(name="start_vms")
     async def start_vms(self, order: Order) -> WorkReport:
         return await self._carry_out(order, self._plane.fabric.start_vms)
 

@@ -21,38 +21,38 @@ class SliceLog:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
 
-    @activity.defn
+    @activity.defn(name="request_create")
     async def request_create(self, request: CreateRequest) -> Step:
         return await self._submit(request, requests.request_create, Operation.CREATE)
 
-    @activity.defn
+    @activity.defn(name="request_reconfigure")
     async def request_reconfigure(self, request: ReconfigureRequest) -> Step:
         return await self._submit(request, requests.request_reconfigure, Operation.RECONFIGURE)
 
-    @activity.defn
+    @activity.defn(name="request_repair")
     async def request_repair(self, request: RepairRequest) -> Step:
         return await self._submit(request, requests.request_repair, None if request.automatic else Operation.REPAIR)
 
-    @activity.defn
+    @activity.defn(name="request_delete")
     async def request_delete(self, request: SliceRequest) -> Step:
         return await self._submit(request, requests.request_delete, Operation.DELETE)
 
-    @activity.defn
+    @activity.defn(name="request_resume")
     async def request_resume(self, request: SliceRequest) -> Step:
         return await self._submit(request, requests.request_resume, None)
 
-    @activity.defn
+    @activity.defn(name="record_work")
     async def record_work(self, receipt: Receipt) -> Step:
         await self._plane.write(lambda draft: record_work(draft, receipt.name, receipt.report))
         return await self._next_step(receipt.request_id)
 
-    @activity.defn
+    @activity.defn(name="withdraw_request")
     async def withdraw_request(self, ticket: Ticket) -> Step:
         request = await asyncio.to_thread(self._plane.journal.request, ticket.request_id)
         await self._plane.write(lambda draft: requests.withdraw(draft, ticket.name, request.position))
         return await self._next_step(ticket.request_id)
 
-    @activity.defn
+    @activity.defn(name="check_slice")
     async def check_slice(self, ticket: Ticket) -> Step:
         await self._plane.write()
         return await self._next_step(ticket.request_id)

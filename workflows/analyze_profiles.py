@@ -9,7 +9,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, CancelledError
 
-from ..activities.conventions import PROFILE_QUEUE, application_error
+from ..activities.conventions import PROFILE_QUEUE, PROGRESS_QUERY, application_error
 from ..activities.profile_log import ProfileLog
 from ..activities.profile_steps import Chunk, Cursor, Listing
 from ..activities.profile_work import ProfileWork
@@ -29,7 +29,7 @@ class _Cancelled(Exception):
     pass
 
 
-@workflow.defn
+@workflow.defn(name="AnalyzeProfiles")
 class AnalyzeProfiles(Procedure):
     """List the files, parse them a few at a time, diagnose each session, and log the outcome.
 
@@ -40,7 +40,7 @@ class AnalyzeProfiles(Procedure):
         super().__init__()
         self._progress: dict[str, Any] = {"step": "Logging the batch"}
 
-    @workflow.query
+    @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> dict[str, Any]:
         return self._progress
 

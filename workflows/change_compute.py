@@ -10,7 +10,7 @@ from .common import read_request
 from .group_procedure import GroupProcedure
 
 
-@workflow.defn
+@workflow.defn(name="ChangeCompute")
 class ChangeCompute(GroupProcedure):
     """Carry out any other call on a group or a resource, such as creating or deleting one.
 

@@ -4,19 +4,20 @@ from typing import Any
 
 from temporalio import workflow
 
+from ..activities.conventions import PROGRESS_QUERY
 from ..activities.fleet_log import FleetLog, Upkept
 from ..domain.hardware.upkeep import UpkeepRequest
 from .common import on_log, read_request
 
 
-@workflow.defn
+@workflow.defn(name="ChangeHardware")
 class ChangeHardware:
     """Log a drain, its end, or a maintenance window. Slices then move off through `RepairSlice`."""
 
     def __init__(self) -> None:
         self._step = "Logging the change"
 
-    @workflow.query
+    @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> dict[str, str]:
         return {"step": self._step}
 

@@ -4,12 +4,13 @@ from typing import Any
 
 from temporalio import workflow
 
+from ..activities.conventions import PROGRESS_QUERY
 from ..activities.fleet_log import FleetLog
 from ..domain.workloads.requests import ManifestRequest
 from .common import on_log, read_request
 
 
-@workflow.defn
+@workflow.defn(name="ChangeManifests")
 class ChangeManifests:
     """Apply or delete manifests, or finish a workload, all in one append.
 
@@ -20,7 +21,7 @@ class ChangeManifests:
     def __init__(self) -> None:
         self._step = "Checking the manifests"
 
-    @workflow.query
+    @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> dict[str, str]:
         return {"step": self._step}
 

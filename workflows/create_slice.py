@@ -11,7 +11,7 @@ from .common import read_request
 from .slice_procedure import SliceProcedure
 
 
-@workflow.defn
+@workflow.defn(name="CreateSlice")
 class CreateSlice(SliceProcedure):
     """Form a new slice.
 

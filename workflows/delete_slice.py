@@ -11,7 +11,7 @@ from .common import read_request
 from .slice_procedure import SliceProcedure
 
 
-@workflow.defn
+@workflow.defn(name="DeleteSlice")
 class DeleteSlice(SliceProcedure):
     """Remove a slice, in whatever state it is.
 

@@ -12,7 +12,7 @@ import structlog
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from ..activities.conventions import GROUP, application_error
+from ..activities.conventions import GROUP, PROGRESS_QUERY, application_error
 from ..activities.group_steps import GroupProgress, GroupStep, GroupTicket
 from ..activities.group_work import GroupWork
 from ..domain.errors import Failure, InvalidRequest
@@ -40,7 +40,7 @@ class GroupProcedure(Procedure):
         super().__init__()
         self._progress = GroupProgress()
 
-    @workflow.query
+    @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> GroupProgress:
         return self._progress
 

@@ -2,7 +2,7 @@
 
 from temporalio import workflow
 
-from ..activities.conventions import WAKE_SIGNAL
+from ..activities.conventions import PROGRESS_QUERY, WAKE_SIGNAL
 from ..activities.fleet_log import FleetLog
 from .common import on_log
 
@@ -10,7 +10,7 @@ MAX_PASSES = 20
 """Whatever is left after these is still there for the watchers to see, and they start another run."""
 
 
-@workflow.defn
+@workflow.defn(name="Reconcile")
 class Reconcile:
     """Bring the log up to date with the fabric and the clock, and see that every change has a driver."""
 
@@ -22,7 +22,7 @@ class Reconcile:
     def wake(self) -> None:
         self._asked_again = True
 
-    @workflow.query
+    @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> dict[str, int]:
         return self._counts
 

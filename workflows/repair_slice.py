@@ -11,7 +11,7 @@ from .common import read_request
 from .slice_procedure import SliceProcedure
 
 
-@workflow.defn
+@workflow.defn(name="RepairSlice")
 class RepairSlice(SliceProcedure):
     """Get a slice off broken or drained hardware. The reconciler starts this on a fault.
 

@@ -9,7 +9,7 @@ from ..domain.groups.command import ResizeRequest
 from .group_procedure import GroupProcedure, read_command
 
 
-@workflow.defn
+@workflow.defn(name="ResizeGroup")
 class ResizeGroup(GroupProcedure):
     """Give a group another size, and wait until it is stable.
 

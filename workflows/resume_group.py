@@ -10,7 +10,7 @@ from .common import read_request
 from .group_procedure import GroupProcedure
 
 
-@workflow.defn
+@workflow.defn(name="ResumeGroup")
 class ResumeGroup(GroupProcedure):
     """Do a group's work when no workflow is on it. Only the reconciler starts this.
 

@@ -11,7 +11,7 @@ from .common import read_request
 from .slice_procedure import SliceProcedure
 
 
-@workflow.defn
+@workflow.defn(name="ResumeSlice")
 class ResumeSlice(SliceProcedure):
     """Finish a change whose own workflow is gone. Only the reconciler starts this.
 

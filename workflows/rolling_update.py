@@ -9,7 +9,7 @@ from ..domain.groups.command import UpdateRequest
 from .group_procedure import GroupProcedure, read_command
 
 
-@workflow.defn
+@workflow.defn(name="RollingUpdate")
 class RollingUpdate(GroupProcedure):
     """Move a single-host group to new versions, in waves.
 

@@ -11,7 +11,7 @@ import structlog
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from ..activities.conventions import ACCELERATOR, POD, SLICE, application_error
+from ..activities.conventions import ACCELERATOR, POD, PROGRESS_QUERY, SLICE, application_error
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
 from ..activities.slice_steps import Order, Progress, Receipt, Step, Ticket
@@ -32,7 +32,7 @@ class SliceProcedure(Procedure):
         self._progress = Progress()
         self._name = ""
 
-    @workflow.query
+    @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> Progress:
         return self._progress
 

@@ -1,4 +1,4 @@
-"""`make histories`: record what this version lacks. No file is ever overwritten."""
+"""`make histories`: record what this version lacks. No history or stored home is ever overwritten."""
 
 import asyncio
 import json
@@ -16,6 +16,7 @@ from slicewright.domain.hardware.pools import Pool
 from slicewright.domain.workloads.spec import ClusterSettings
 from tests.replay.scenarios import all_runs
 from tests.support.live import FLEET, live_stack
+from tests.support.stored_names import stored_names
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 PLAIN_NODES = {"pools": (Pool("gpus", "a3-ultragpu-8g", 1, 1, 2),), "cluster": ClusterSettings(version="1.37.0")}
@@ -70,5 +71,13 @@ async def record(into, release):
             export_fleet(Home(Path(folder)), stored / "export.jsonl.gz")
 
 
+def list_new_names(into, release):
+    """The unreleased version's list has the stored names that no release had."""
+    own = into / "stored_names" / f"{release}.txt"
+    released = {line for path in own.parent.glob("*.txt") if path != own for line in path.read_text().splitlines()}
+    own.write_text("".join(f"{name}\n" for name in sorted(stored_names() - released)))
+
+
 if __name__ == "__main__":
+    list_new_names(FIXTURES, version("slicewright"))
     asyncio.run(record(FIXTURES, version("slicewright")))
