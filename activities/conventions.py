@@ -11,7 +11,7 @@ from temporalio.contrib.pydantic import PydanticPayloadConverter, pydantic_data_
 from temporalio.converter import CompositePayloadConverter
 from temporalio.exceptions import ApplicationError
 
-from ..domain.errors import Failure, InvalidRequest
+from ..domain.core.errors import Failure, InvalidRequest
 
 NAMESPACE = "default"
 TASK_QUEUE = "slicewright"

@@ -7,8 +7,8 @@ from typing import Any
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowHandle
 from temporalio.service import RPCError, RPCStatusCode
 
-from ..domain.events import Driver
-from ..domain.slices.attention import Errand
+from ..domain.controllers.controller import Errand
+from ..domain.core.events import Driver
 from .conventions import TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL, searchable_by
 
 RPC_TIMEOUT = timedelta(seconds=5)

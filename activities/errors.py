@@ -7,8 +7,8 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from ..adapters.fabric.protocol import FabricError
-from ..domain.errors import Failure, OperationFailed, SlicewrightError, StorageBusy
-from ..domain.groups.command import Command
+from ..domain.controllers.compute.inputs import Command
+from ..domain.core.errors import Failure, OperationFailed, SlicewrightError, StorageBusy
 from .conventions import application_error
 
 _log = structlog.get_logger()

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from temporalio import activity
 
 from ..adapters.fabric.protocol import Fabric, FabricError, FabricRefusal, PreflightRejection
-from ..domain.slices.progress import WorkReport
-from ..domain.slices.target import Target
+from ..domain.controllers.slices.progress import WorkReport
+from ..domain.model.slices.desired_state import Target
 
 HEARTBEAT_SECONDS = 1.0
 PATIENCE_SECONDS = 60.0

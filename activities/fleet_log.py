@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 from temporalio import activity
 from temporalio.service import RPCError
 
-from ..domain.attention import unattended
-from ..domain.hardware.upkeep import UpkeepRequest, answers, request_upkeep
-from ..domain.slices.attention import Errand
-from ..domain.workloads.events import ManifestsReceived
-from ..domain.workloads.requests import ManifestRequest, request_manifests
-from .plane import ControlPlane
+from ..domain.controllers.controller import Errand
+from ..domain.controllers.kubernetes.requests import ManifestRequest, request_manifests
+from ..domain.controllers.maintenance import UpkeepRequest, answers, request_upkeep
+from ..domain.controllers.wakeups import unattended
+from ..domain.model.kubernetes.events import ManifestsReceived
+from .log_writer import ControlPlane
 
 CONCURRENT_CALLS = 16
 

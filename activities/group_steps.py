@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..domain.errors import Failure
-from ..domain.events import Record
-from ..domain.fleet import Fleet
-from ..domain.groups.attention import busy_slices
-from ..domain.groups.bodies import Json
-from ..domain.groups.census import Census
-from ..domain.groups.events import ComputeEvent
-from ..domain.groups.outcome import GroupStanding
-from ..domain.groups.views import view_group
-from ..domain.slices.state import Phase
-from ..domain.text import counted
+from ..domain.controllers.compute.status import Census
+from ..domain.controllers.compute.wakeups import busy_slices
+from ..domain.core.errors import Failure
+from ..domain.core.events import Record
+from ..domain.core.text import counted
+from ..domain.model.compute.bodies import Json
+from ..domain.model.compute.events import ComputeEvent
+from ..domain.model.fleet import Fleet
+from ..domain.model.slices.state import Phase
+from ..domain.views.compute import view_group
+from ..domain.views.compute_requests import GroupStanding
 
 
 @dataclass(frozen=True, slots=True)

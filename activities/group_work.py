@@ -6,16 +6,16 @@ from dataclasses import replace
 from temporalio import activity
 
 from ..adapters.fabric.protocol import FabricError
-from ..domain.fleet import Draft
-from ..domain.groups.attention import busy_slices
-from ..domain.groups.command import Command
-from ..domain.groups.events import ComputeEvent, VmEndRequested
-from ..domain.groups.requests import answers, request_command, withdraw_command
-from ..domain.slices.progress import WorkReport, record_work
-from ..domain.slices.target import Target, target_of
+from ..domain.controllers.compute.inputs import Command
+from ..domain.controllers.compute.requests import answers, request_command, withdraw_command
+from ..domain.controllers.compute.wakeups import busy_slices
+from ..domain.controllers.slices.progress import WorkReport, record_work
+from ..domain.model.compute.events import ComputeEvent, VmEndRequested
+from ..domain.model.slices.desired_state import Target, target_of
+from ..domain.model.transaction import Draft
 from .fabric_commands import FabricCommands
 from .group_steps import GroupStep, GroupTicket, next_group_step
-from .plane import ControlPlane
+from .log_writer import ControlPlane
 
 MAX_WAVE_SLICES = 500
 COMMAND_ATTEMPTS = 4

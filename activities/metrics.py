@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 from opentelemetry import metrics
 
-from ..domain.capacity import pod_usage
-from ..domain.events import Record
-from ..domain.fleet import Fleet
-from ..domain.slices.events import SliceActivated
-from ..domain.slices.spec import Operation
+from ..domain.core.events import Record
+from ..domain.model.fleet import Fleet
+from ..domain.model.slices.events import SliceActivated
+from ..domain.model.slices.spec import Operation
+from ..domain.views.capacity import pod_usage
 
 _BUCKET_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600, 3_600)
 _meter = metrics.get_meter("slicewright")

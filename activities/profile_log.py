@@ -2,10 +2,10 @@
 
 from temporalio import activity
 
-from ..domain.events import Event, Record
-from ..domain.fleet import Draft
-from ..domain.profiles.batches import AnalysisEnded, AnalysisRequested, BatchOutcome
-from .plane import ControlPlane
+from ..domain.core.events import Event, Record
+from ..domain.model.profiles.events import AnalysisEnded, AnalysisRequested, BatchOutcome
+from ..domain.model.transaction import Draft
+from .log_writer import ControlPlane
 
 
 class ProfileLog:

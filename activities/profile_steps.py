@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..domain.profiles.batches import AnalysisRequested, Tally
+from ..domain.model.profiles.events import AnalysisRequested, Tally
 
 
 @dataclass(frozen=True, slots=True)

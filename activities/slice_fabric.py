@@ -4,10 +4,10 @@ import asyncio
 
 from temporalio import activity
 
-from ..domain.slices.progress import WorkReport
-from ..domain.slices.target import target_of
+from ..domain.controllers.slices.progress import WorkReport
+from ..domain.model.slices.desired_state import target_of
 from .fabric_commands import FabricCommands, Job
-from .plane import ControlPlane
+from .log_writer import ControlPlane
 from .slice_steps import Order
 
 

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 from temporalio import activity
 
-from ..domain.fleet import Draft
-from ..domain.slices import requests
-from ..domain.slices.outcome import answers
-from ..domain.slices.progress import record_work
-from ..domain.slices.spec import CreateRequest, Operation, ReconfigureRequest, RepairRequest, SliceRequest
-from .plane import ControlPlane
+from ..domain.controllers.slices import requests
+from ..domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from ..domain.controllers.slices.progress import record_work
+from ..domain.controllers.slices.requests import answers
+from ..domain.model.slices.spec import Operation
+from ..domain.model.transaction import Draft
+from .log_writer import ControlPlane
 from .slice_steps import Receipt, Step, Ticket, next_step
 
 _R = TypeVar("_R", bound=SliceRequest)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..domain.errors import Failure
-from ..domain.slices.outcome import Standing
-from ..domain.slices.progress import WorkReport
-from ..domain.slices.state import Phase, driver_of
-from ..domain.slices.target import target_of
-from ..domain.slices.views import SliceView, view_slice
+from ..domain.controllers.slices.progress import WorkReport
+from ..domain.core.errors import Failure
+from ..domain.model.slices.desired_state import target_of
+from ..domain.model.slices.state import Phase, driver_of
+from ..domain.views.slice_requests import Standing
+from ..domain.views.slices import SliceView, view_slice
 
 
 @dataclass(frozen=True, slots=True)

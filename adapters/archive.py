@@ -18,7 +18,7 @@ from typing import Any
 
 from sqlalchemy import Connection, LargeBinary, Table, select
 
-from ..domain.errors import Conflict, InvalidRequest, StorageBusy, StorageError
+from ..domain.core.errors import Conflict, InvalidRequest, StorageBusy, StorageError
 from .event_store.codec import Codec
 from .home import Home
 from .profiles.results import ProfileStore

@@ -9,18 +9,18 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ..domain.errors import InvalidRequest
-from ..domain.events import Event
-from ..domain.groups.config import Reservation
-from ..domain.groups.events import ReservationAdded
-from ..domain.groups.refs import check_resource_name
-from ..domain.hardware.events import PodAdded, PoolAdded
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.events import Event
+from ..domain.core.inputs import Input, InvalidField
+from ..domain.core.text import quoted
 from ..domain.hardware.pods import Pod, PodGroup, build_pods
 from ..domain.hardware.pools import Pool, PoolEntry
-from ..domain.inputs import Input, InvalidField
-from ..domain.text import quoted
-from ..domain.workloads.events import ClusterConfigured
-from ..domain.workloads.spec import ClusterSettings
+from ..domain.model.compute.config import Reservation
+from ..domain.model.compute.events import ReservationAdded
+from ..domain.model.compute.refs import check_resource_name
+from ..domain.model.inventory.events import PodAdded, PoolAdded
+from ..domain.model.kubernetes.events import ClusterConfigured
+from ..domain.model.kubernetes.spec import ClusterSettings
 from .yaml_file import read_documents
 
 _Entry = TypeVar("_Entry", bound=Input)

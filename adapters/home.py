@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from ..domain.errors import Conflict, InvalidRequest, StackUnreachable, StorageError
+from ..domain.core.errors import Conflict, InvalidRequest, StackUnreachable, StorageError
 from .locations import Location, Schema, check_url
 from .settings import Settings
 

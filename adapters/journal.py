@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from ..domain.errors import StorageBusy, StorageError
-from ..domain.events import Author, Event, Record
-from ..domain.fleet import Draft, Fleet
-from ..domain.groups.outcome import MILESTONES, GroupStanding, group_standing
-from ..domain.slices.events import SliceRequested
-from ..domain.slices.outcome import Standing, standing
+from ..domain.core.errors import StorageBusy, StorageError
+from ..domain.core.events import Author, Event, Record
+from ..domain.model.compute.events import MILESTONES
+from ..domain.model.fleet import Fleet
+from ..domain.model.slices.events import SliceRequested
+from ..domain.model.transaction import Draft
+from ..domain.views.compute_requests import GroupStanding, group_standing
+from ..domain.views.slice_requests import Standing, standing
 from .event_store.protocol import PAGE_SIZE, AppendConflict, EventStore
 from .event_store.snapshots import restore_snapshot, take_snapshot
 

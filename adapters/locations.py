@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from ..domain.errors import InvalidRequest
+from ..domain.core.errors import InvalidRequest
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-from ..domain.errors import InvalidRequest
+from ..domain.core.errors import InvalidRequest
 from . import pool_process
 
 MAX_PROCESSES = 1_024

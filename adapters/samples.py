@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import InvalidRequest
+from ..domain.core.errors import InvalidRequest
 from .profiles.synthetic import synthetic_profile
 
 _SHIPPED = Path(__file__).parent.parent / "examples"

@@ -4,11 +4,11 @@ from collections.abc import Generator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..domain.errors import InvalidRequest
-from ..domain.events import Record
+from ..domain.analysis.simulation.run import OnRecords
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.events import Record
 from ..domain.hardware.delays import Delays
 from ..domain.hardware.pods import Pod
-from ..domain.simulation.run import OnRecords
 from .event_store.snapshots import take_snapshot
 from .home import Home
 

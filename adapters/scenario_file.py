@@ -7,11 +7,11 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from ..domain.errors import InvalidRequest, suggestion
-from ..domain.inputs import InvalidField
-from ..domain.simulation.scenario import PUBLISHED_RATES, Policy, Scenario
-from ..domain.simulation.setups import Setup, Traces, set_up
-from ..domain.text import listed, quoted
+from ..domain.analysis.simulation.scenario import PUBLISHED_RATES, Policy, Scenario
+from ..domain.analysis.simulation.setups import Setup, Traces, set_up
+from ..domain.core.errors import InvalidRequest, suggestion
+from ..domain.core.inputs import InvalidField
+from ..domain.core.text import listed, quoted
 from .traces.readers import read_traces
 from .yaml_file import Document, read_documents
 

@@ -8,10 +8,10 @@ import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
-from ..domain.errors import InvalidRequest
+from ..domain.analysis.profiles.thresholds import Thresholds
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.text import quoted
 from ..domain.hardware.delays import Delays
-from ..domain.profiles.thresholds import Thresholds
-from ..domain.text import quoted
 from .locations import check_url, passwords_in
 
 

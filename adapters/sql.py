@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, Integer, MetaData, Table, inspect, select
 from sqlalchemy.exc import DBAPIError
 
-from ..domain.errors import StorageBusy, StorageError
+from ..domain.core.errors import StorageBusy, StorageError
 from .dialects import PostgreSql, Sqlite
 from .locations import Location
 

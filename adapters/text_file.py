@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import InvalidRequest, suggestion
+from ..domain.core.errors import InvalidRequest, suggestion
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -2,7 +2,7 @@
 
 import threading
 
-from ..domain.fleet import Fleet
+from ..domain.model.fleet import Fleet
 from .journal import Journal
 
 MAX_CHECKPOINTS = 64

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, cast
 
 import yaml
 
-from ..domain.errors import InvalidRequest
-from ..domain.text import quoted
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.text import quoted
 from .text_file import read_text, without_json_tabs
 
 MAX_BYTES = 1_000_000

@@ -12,14 +12,15 @@ from benchmarks.long_log import START, create_slice, write_home
 from benchmarks.measuring import Cost, medians, report
 from slicewright.adapters.home import Home
 from slicewright.adapters.timeline import Timeline
-from slicewright.domain.events import Author
-from slicewright.domain.fleet import Draft, Fleet
-from slicewright.domain.hardware.events import PodAdded
+from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.pods import PodGroup, build_pods
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.inventory.events import PodAdded
+from slicewright.domain.model.transaction import Draft
 from slicewright.web.console import pages
-from slicewright.web.console.looks import Looks
 from slicewright.web.console.moment import Moment
 from slicewright.web.console.rendering import render
+from slicewright.web.console.slice_colours import Looks
 
 A_POD = ["8x16x16"] * 2 + ["8x8x8"] * 6 + ["4x4x8"] * 10 + ["2x2x4"] * 48
 """It fills all 144 cubes, twelve of them with partitions."""

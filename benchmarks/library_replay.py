@@ -12,7 +12,7 @@ from eventsourcing.domain import Aggregate
 
 from slicewright.adapters.event_store.codec import Codec
 from slicewright.adapters.event_store.protocol import PAGE_SIZE
-from slicewright.domain.events import Record
+from slicewright.domain.core.events import Record
 
 
 class Subject(Aggregate):

@@ -10,15 +10,16 @@ from uuid import uuid4
 
 from slicewright.adapters.event_store.snapshots import take_snapshot
 from slicewright.adapters.home import Home
-from slicewright.domain.decisions import Decider, decide
-from slicewright.domain.events import Author, Record
-from slicewright.domain.fleet import Draft, Fleet
+from slicewright.domain.controllers.decide import Decider, decide
+from slicewright.domain.controllers.slices.inputs import CreateRequest, SliceRequest
+from slicewright.domain.controllers.slices.progress import WorkReport, record_work
+from slicewright.domain.controllers.slices.requests import request_create, request_delete
+from slicewright.domain.core.events import Author, Record
 from slicewright.domain.hardware.delays import Delays
-from slicewright.domain.hardware.events import PodAdded
 from slicewright.domain.hardware.pods import default_pods
-from slicewright.domain.slices.progress import WorkReport, record_work
-from slicewright.domain.slices.requests import request_create, request_delete
-from slicewright.domain.slices.spec import CreateRequest, SliceRequest
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.inventory.events import PodAdded
+from slicewright.domain.model.transaction import Draft
 
 RESIDENT_SLICES = 20
 EVENTS_AN_APPEND = 5_000

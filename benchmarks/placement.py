@@ -10,13 +10,14 @@ from statistics import median
 
 from benchmarks.measuring import Cost, medians, report
 from slicewright.client.planning import read_manifests
-from slicewright.domain.decisions import decide
-from slicewright.domain.events import Author
-from slicewright.domain.fleet import Draft, Fleet
-from slicewright.domain.hardware.events import PoolAdded
+from slicewright.domain.controllers.decide import decide
+from slicewright.domain.controllers.kubernetes.requests import ManifestRequest, request_manifests
+from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.labels import GPU
 from slicewright.domain.hardware.pools import Pool
-from slicewright.domain.workloads.requests import ManifestRequest, request_manifests
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.inventory.events import PoolAdded
+from slicewright.domain.model.transaction import Draft
 
 QUEUE = Path(__file__).parent.parent / "examples/manifests/gpu-queue.yaml"
 JOBS, PODS = 12, 8

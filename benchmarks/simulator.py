@@ -11,9 +11,9 @@ from pathlib import Path
 from benchmarks.measuring import COMMAND, Cost, measure, medians, report
 from slicewright.adapters.scenario_file import read_scenario
 from slicewright.client.simulation import streams_of
-from slicewright.domain.events import Record
-from slicewright.domain.fleet import Fleet
-from slicewright.domain.simulation.run import Run
+from slicewright.domain.analysis.simulation.run import Run
+from slicewright.domain.core.events import Record
+from slicewright.domain.model.fleet import Fleet
 
 SCENARIO = """
 seeds: 1

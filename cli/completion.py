@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from ..domain.errors import SlicewrightError
+from ..domain.core.errors import SlicewrightError
 
 if TYPE_CHECKING:
-    from ..domain.fleet import Fleet
+    from ..domain.model.fleet import Fleet
 
 PATIENCE_SECONDS = 5
 """A database that does not answer must not hang the shell."""
@@ -60,13 +60,13 @@ def accelerators() -> list[str]:
 
 
 def machine_types() -> list[str]:
-    from ..domain.groups.templates import MACHINES
+    from ..domain.controllers.compute.templates import MACHINES
 
     return list(MACHINES)
 
 
 def slice_states() -> list[str]:
-    from ..domain.slices.state import SliceState
+    from ..domain.model.slices.state import SliceState
 
     return [state.value for state in SliceState]
 

@@ -14,8 +14,8 @@ from ..adapters.home import Home
 from ..adapters.profiles.synthetic import synthetic_profile
 from ..client import Client, OperationFailed, Slice
 from ..client.connection import polls
+from ..domain.core.text import counted, listed
 from ..domain.hardware.pods import PodGroup, build_pods
-from ..domain.text import counted, listed
 from ..workers.child import Child
 from ..workers.logs import quiet_temporal_core
 from ..workers.stack import Stack, StackOptions, open_stack

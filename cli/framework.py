@@ -14,7 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from ..domain.errors import Failure, InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable, suggestion
+from ..domain.core.errors import (
+    Failure,
+    InvalidRequest,
+    OperationFailed,
+    SlicewrightError,
+    StackUnreachable,
+    suggestion,
+)
 from .output import Output
 
 if TYPE_CHECKING:

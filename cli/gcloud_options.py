@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..domain.errors import InvalidRequest
-from ..domain.text import parse_duration, quoted
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.text import parse_duration, quoted
 from .completion import Completer
 
 Json = dict[str, Any]
@@ -18,7 +18,7 @@ def option(metavar: str, help_text: str, *spellings: str, autocompletion: Comple
 
 
 def word(text: str | None) -> str | None:
-    from ..domain.groups.command import api_word
+    from ..domain.controllers.compute.inputs import api_word
 
     return api_word(text)
 

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..domain.errors import Failure
+from ..domain.core.errors import Failure
 
 if TYPE_CHECKING:
     from ..client import Event

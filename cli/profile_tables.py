@@ -5,12 +5,12 @@ from os.path import commonpath
 from pathlib import Path
 
 from ..client.analysis import Analysis
-from ..domain.profiles.comparison import Comparison
-from ..domain.profiles.findings import Finding
-from ..domain.profiles.overview import Overview
-from ..domain.profiles.report import Collective, Measures, SessionReport
-from ..domain.profiles.xprof import bytes_text
-from ..domain.text import counted, listed
+from ..domain.analysis.profiles.comparison import Comparison
+from ..domain.analysis.profiles.findings import Finding
+from ..domain.analysis.profiles.overview import Overview
+from ..domain.analysis.profiles.report import Collective, Measures, SessionReport
+from ..domain.analysis.profiles.xprof import bytes_text
+from ..domain.core.text import counted, listed
 from .output import Figure, Output, as_json, figure
 
 MOST_SESSIONS_IN_FULL = 5

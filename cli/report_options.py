@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..domain.errors import InvalidRequest
-from ..domain.text import quoted
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.text import quoted
 
 CsvOption = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Also write the table as CSV.")]
 HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a report with charts.")]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..domain.text import counted, listed
+from ..domain.core.text import counted, listed
 from .output import Output
 
 if TYPE_CHECKING:

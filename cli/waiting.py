@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from ..domain.errors import WaitTimedOut
+from ..domain.core.errors import WaitTimedOut
 from .output import Output
 
 if TYPE_CHECKING:

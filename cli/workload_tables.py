@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from ..domain.text import counted, listed
+from ..domain.core.text import counted, listed
 from .output import Output
 
 if TYPE_CHECKING:

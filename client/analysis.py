@@ -17,12 +17,13 @@ from ..adapters.profiles.results import ProfileStore
 from ..adapters.profiles.sessions import Sessions, printable
 from ..adapters.reports import profiles as reports
 from ..adapters.settings import load_settings
-from ..domain.errors import InvalidRequest
-from ..domain.profiles.batches import AnalysisRequest, AnalysisRequested, requested
-from ..domain.profiles.comparison import Comparison, compare_sessions
-from ..domain.profiles.report import FileError, SessionReport
-from ..domain.profiles.xprof import Tables, xprof_tables
-from ..domain.text import listed
+from ..domain.analysis.profiles.batches import AnalysisRequest, requested
+from ..domain.analysis.profiles.comparison import Comparison, compare_sessions
+from ..domain.analysis.profiles.report import FileError, SessionReport
+from ..domain.analysis.profiles.xprof import Tables, xprof_tables
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.text import listed
+from ..domain.model.profiles.events import AnalysisRequested
 from .paths import Paths, each_of
 
 OnProgress = Callable[[int, int], None]

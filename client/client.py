@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Self
 from ..adapters.event_store.protocol import PAGE_SIZE
 from ..adapters.home import Home
 from ..adapters.settings import load_settings
-from ..domain.capacity import Capacity, capacity
-from ..domain.errors import InvalidRequest
-from ..domain.views import EventView, FleetView, view_event, view_fleet
+from ..domain.core.errors import InvalidRequest
+from ..domain.views.capacity import Capacity, capacity
+from ..domain.views.fleet import EventView, FleetView, view_event, view_fleet
 from .connection import POLL_SECONDS, Connection
 from .slices import Slices
 
 if TYPE_CHECKING:
-    from ..domain.slices.recovery import Recovery
+    from ..domain.controllers.recovery import Recovery
     from .compute import Compute
     from .fabric import FabricReader
     from .faults import Faults
     from .groups import Groups
     from .history import Explanation
+    from .maintenance import HardwareControl, MaintenanceControl
     from .profiles import Profiles
     from .resources import HealthChecks, Policies, Templates, Vms
-    from .upkeep import HardwareControl, MaintenanceControl
     from .verification import Verification
     from .workloads import Workloads
 
@@ -89,13 +89,13 @@ class Client:
 
     @cached_property
     def hardware(self) -> "HardwareControl":
-        from .upkeep import HardwareControl
+        from .maintenance import HardwareControl
 
         return HardwareControl(self._connection)
 
     @cached_property
     def maintenance(self) -> "MaintenanceControl":
-        from .upkeep import MaintenanceControl
+        from .maintenance import MaintenanceControl
 
         return MaintenanceControl(self._connection)
 

@@ -8,19 +8,20 @@ from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypedDict
 
-from ..domain.errors import DoesNotFit, NotFound, OperationFailed, StackUnreachable, WaitTimedOut
-from ..domain.events import Author, Record
-from ..domain.fleet import Draft, Fleet
-from ..domain.groups import views
-from ..domain.groups.bodies import Json
-from ..domain.groups.command import Command
-from ..domain.groups.events import GroupStalled, OperationAccepted, OperationRefused
-from ..domain.groups.lookup import find, find_group, refs_of
-from ..domain.groups.refs import Kind, Query, Ref, location_of
-from ..domain.groups.requests import decide_command
-from ..domain.groups.state import Group, instance_ref
-from ..domain.hardware.shortage import Cause
-from ..domain.text import quoted
+from ..domain.controllers.compute.inputs import Command
+from ..domain.controllers.compute.requests import decide_command
+from ..domain.core.errors import DoesNotFit, NotFound, OperationFailed, StackUnreachable, WaitTimedOut
+from ..domain.core.events import Author, Record
+from ..domain.core.text import quoted
+from ..domain.model.compute.bodies import Json
+from ..domain.model.compute.events import GroupStalled, OperationAccepted, OperationRefused
+from ..domain.model.compute.lookup import find, find_group, refs_of
+from ..domain.model.compute.refs import Kind, Query, Ref, location_of
+from ..domain.model.compute.state import Group, instance_ref
+from ..domain.model.fleet import Fleet
+from ..domain.model.transaction import Draft
+from ..domain.model.waiting import Cause
+from ..domain.views import compute as views
 from .connection import Connection
 from .following import Narrator, OnEvent, logged_request, watch_request
 

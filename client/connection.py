@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
 from ..adapters.home import Home, Stores, TemporalAt
-from ..domain.errors import StackUnreachable
-from ..domain.fleet import Fleet
-from ..domain.text import check_timeout
+from ..domain.core.errors import StackUnreachable
+from ..domain.core.text import check_timeout
+from ..domain.model.fleet import Fleet
 
 if TYPE_CHECKING:
     from .launcher import Launcher

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..domain.hardware.parts import Part, PartKind, find_part, parts_inside
 from ..domain.hardware.pods import Pod, pod_of
-from ..domain.slices.views import VmStatus
+from ..domain.views.slices import VmStatus
 from .connection import Connection
 
 

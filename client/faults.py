@@ -5,10 +5,10 @@ import builtins
 from datetime import UTC, datetime, timedelta
 
 from ..adapters.fabric.faults import Command, Effect, Fault
-from ..domain.errors import Conflict, InvalidRequest, WaitTimedOut
+from ..domain.core.errors import Conflict, InvalidRequest, WaitTimedOut
+from ..domain.core.inputs import read_choice
+from ..domain.core.text import as_duration
 from ..domain.hardware.parts import Part, PartKind, find_part
-from ..domain.inputs import read_choice
-from ..domain.text import as_duration
 from .connection import Connection, polls
 from .history import slices_named
 

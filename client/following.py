@@ -5,9 +5,9 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
-from ..domain.errors import StorageError, WaitTimedOut
-from ..domain.events import Record
-from ..domain.views import EventView, view_event
+from ..domain.core.errors import StorageError, WaitTimedOut
+from ..domain.core.events import Record
+from ..domain.views.fleet import EventView, view_event
 from .connection import Connection, polls
 
 if TYPE_CHECKING:

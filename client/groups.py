@@ -5,13 +5,13 @@ import builtins
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ..domain.errors import OperationFailed, WaitTimedOut
-from ..domain.groups.bodies import Json, merge_patch
-from ..domain.groups.census import Census
-from ..domain.groups.command import UpdateRequest, api_word
-from ..domain.groups.config import Reservation
-from ..domain.groups.lookup import find_group
-from ..domain.groups.refs import Kind
+from ..domain.controllers.compute.inputs import UpdateRequest, api_word
+from ..domain.controllers.compute.status import Census
+from ..domain.core.errors import OperationFailed, WaitTimedOut
+from ..domain.model.compute.bodies import Json, merge_patch
+from ..domain.model.compute.config import Reservation
+from ..domain.model.compute.lookup import find_group
+from ..domain.model.compute.refs import Kind
 from .compute import Where, query_of
 from .connection import polls
 from .following import Narrator, OnEvent

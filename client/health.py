@@ -8,7 +8,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from ..adapters.home import Stores
-from ..domain.errors import StorageError
+from ..domain.core.errors import StorageError
 
 HealthCheck = Callable[[], Awaitable[dict[str, bool]]]
 UNCONNECTED: dict[str, bool] = dict.fromkeys(("temporal", "log", "fabric"), False)

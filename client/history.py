@@ -7,20 +7,21 @@ from datetime import UTC, datetime
 from itertools import takewhile
 
 from ..adapters.journal import Journal
-from ..domain.errors import InvalidRequest, NotFound, suggestion
-from ..domain.events import Record
-from ..domain.fleet import Fleet
-from ..domain.groups.census import Census
-from ..domain.groups.lookup import find_group, find_instance
-from ..domain.groups.refs import Kind, Query
+from ..domain.controllers.compute.status import Census
+from ..domain.core.errors import InvalidRequest, NotFound, suggestion
+from ..domain.core.events import Record
+from ..domain.core.text import as_utc, clock_time, parse_time, quoted
 from ..domain.hardware.parts import find_part
-from ..domain.slices.events import SliceActivated
-from ..domain.slices.fold import replay
-from ..domain.slices.spec import check_name
-from ..domain.slices.state import Slice
-from ..domain.text import as_utc, clock_time, parse_time, quoted
-from ..domain.views import EventView, view_event, view_slices
-from ..domain.workloads.views import view_workload
+from ..domain.model.compute.lookup import find_group, find_instance
+from ..domain.model.compute.refs import Kind, Query
+from ..domain.model.fleet import Fleet
+from ..domain.model.slices.events import SliceActivated
+from ..domain.model.slices.fold import replay
+from ..domain.model.slices.names import check_name
+from ..domain.model.slices.state import Slice
+from ..domain.views.fleet import EventView, view_event
+from ..domain.views.kubernetes import view_workload
+from ..domain.views.slices import view_slices
 
 LONGEST_CHAIN = 1_000
 

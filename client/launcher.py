@@ -20,8 +20,8 @@ from ..activities.conventions import (
     searchable_by,
 )
 from ..adapters.home import TemporalAt
-from ..domain.errors import InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
-from ..domain.inputs import Request
+from ..domain.core.errors import InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
+from ..domain.core.inputs import Request
 
 RPC_TIMEOUT = timedelta(seconds=15)
 

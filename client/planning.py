@@ -9,18 +9,19 @@ from typing import Any
 
 from ..adapters.fleet_file import FleetPlan, read_fleet
 from ..adapters.manifests.reader import Reading
-from ..domain.errors import InvalidRequest
-from ..domain.events import Author
-from ..domain.fleet import Draft, Fleet
+from ..domain.analysis.plan import dry_run
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.events import Author
+from ..domain.core.inputs import read_choice
+from ..domain.core.text import quoted
 from ..domain.hardware.pods import default_pods
 from ..domain.hardware.shapes import Shape, resolve_shape
-from ..domain.inputs import read_choice
-from ..domain.scheduling.topology.request import Policy
-from ..domain.slices.spec import check_new_name
-from ..domain.text import quoted
-from ..domain.workloads.assumptions import assumptions_of
-from ..domain.workloads.planning import dry_run
-from ..domain.workloads.views import WorkloadView, view_slice_object, view_workload
+from ..domain.model.fleet import Fleet
+from ..domain.model.kubernetes.topology import Policy
+from ..domain.model.slices.names import check_new_name
+from ..domain.model.transaction import Draft
+from ..domain.views.assumptions import assumptions_of
+from ..domain.views.kubernetes import WorkloadView, view_slice_object, view_workload
 from .paths import Paths, each_of
 
 _POLICIES: tuple[Policy, ...] = ("tightest", "roomiest")

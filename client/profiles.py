@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from ..adapters.journal import Journal
 from ..adapters.profiles.results import ProfileStore
-from ..domain.errors import InvalidRequest, NotFound, OperationFailed, WaitTimedOut, suggestion
-from ..domain.events import Record
-from ..domain.profiles.batches import AnalysisEnded, AnalysisRequested, BatchOutcome, BatchView, view_batches
-from ..domain.text import check_timeout, counted, quoted
+from ..domain.core.errors import InvalidRequest, NotFound, OperationFailed, WaitTimedOut, suggestion
+from ..domain.core.events import Record
+from ..domain.core.text import check_timeout, counted, quoted
+from ..domain.model.profiles.events import AnalysisEnded, AnalysisRequested, BatchOutcome
+from ..domain.views.profiles import BatchView, view_batches
 from .analysis import Analysis, OnProgress, analysis_request
 from .connection import Connection, polls
 from .following import logged_request

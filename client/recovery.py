@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from ..adapters.fabric.protocol import Fabric
 from ..adapters.journal import Journal
-from ..domain.decisions import check_in_step, decide
-from ..domain.events import Author
-from ..domain.fleet import Draft
-from ..domain.slices.recovery import Recovery, recover
+from ..domain.controllers.decide import decide
+from ..domain.controllers.recovery import Recovery, check_in_step, recover
+from ..domain.core.events import Author
+from ..domain.model.transaction import Draft
 
 
 def recover_log(journal: Journal, fabric: Fabric, *, dry_run: bool) -> Recovery:

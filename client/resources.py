@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Coroutine
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar, Unpack
 
-from ..domain.errors import Conflict
-from ..domain.groups.bodies import Json, merge_patch
-from ..domain.groups.command import api_word
-from ..domain.groups.lookup import find_instance
-from ..domain.groups.refs import Kind
-from ..domain.slices.target import vm_names
+from ..domain.controllers.compute.inputs import api_word
+from ..domain.core.errors import Conflict
+from ..domain.model.compute.bodies import Json, merge_patch
+from ..domain.model.compute.lookup import find_instance
+from ..domain.model.compute.refs import Kind
+from ..domain.model.slices.desired_state import vm_names
 from .compute import Compute, Where, command_of, query_of
 from .following import OnEvent
 

@@ -10,15 +10,15 @@ from typing import Any
 from ..adapters.process_pool import ProcessDied, ProcessPool, pool_size
 from ..adapters.saved_run import reserved, saving_to
 from ..adapters.scenario_file import read_scenario
-from ..domain.errors import OperationFailed
+from ..domain.analysis.simulation.accounts import Accounts
+from ..domain.analysis.simulation.assumptions import assumptions_of
+from ..domain.analysis.simulation.availability import Availability, sample_availability
+from ..domain.analysis.simulation.outages import Streams
+from ..domain.analysis.simulation.results import Outcome, Simulation, outcome_of, simulation_of
+from ..domain.analysis.simulation.run import Run
+from ..domain.analysis.simulation.setups import Setup
+from ..domain.core.errors import OperationFailed
 from ..domain.hardware.pods import PodGroup, build_pods
-from ..domain.simulation.accounts import Accounts
-from ..domain.simulation.assumptions import assumptions_of
-from ..domain.simulation.availability import Availability, sample_availability
-from ..domain.simulation.outages import Streams
-from ..domain.simulation.results import Outcome, Simulation, outcome_of, simulation_of
-from ..domain.simulation.run import Run
-from ..domain.simulation.setups import Setup
 
 OnProgress = Callable[[float, float], None]
 """Called with how many runs are done, and how many there are."""

@@ -4,14 +4,13 @@ import asyncio
 import time
 
 from ..adapters.journal import Journal
-from ..domain.errors import OperationFailed, WaitTimedOut
+from ..domain.controllers.slices.requests import find_slice
+from ..domain.core.errors import OperationFailed, WaitTimedOut
 from ..domain.hardware.pods import pod_of
 from ..domain.hardware.reports import FaultReport, HealthReport
-from ..domain.slices.fold import replay
-from ..domain.slices.requests import find_slice
-from ..domain.slices.state import Slice, SliceState
-from ..domain.slices.views import SliceView
-from ..domain.views import view_slices
+from ..domain.model.slices.fold import replay
+from ..domain.model.slices.state import Slice, SliceState
+from ..domain.views.slices import SliceView, view_slices
 from .connection import Connection, polls
 from .following import Narrator, OnEvent
 

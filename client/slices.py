@@ -5,12 +5,13 @@ import builtins
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from ..domain.inputs import read_choice
-from ..domain.slices.spec import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest, check_name
-from ..domain.slices.state import SliceState
-from ..domain.slices.views import SliceView, view_slice
-from ..domain.text import check_timeout
-from ..domain.views import slices_by_name, view_slices
+from ..domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from ..domain.core.inputs import read_choice
+from ..domain.core.text import check_timeout
+from ..domain.model.slices.names import check_name
+from ..domain.model.slices.state import SliceState
+from ..domain.views.fleet import slices_by_name
+from ..domain.views.slices import SliceView, view_slice, view_slices
 from .connection import Connection
 from .following import Narrator, OnEvent, logged_request, watch_request
 from .slice_states import look_up, wait_for_state

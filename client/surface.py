@@ -1,8 +1,17 @@
 """The names that `slicewright.client` exports."""
 
 from ..adapters.fabric.faults import Fault
-from ..domain.capacity import Capacity
-from ..domain.errors import (
+from ..domain.analysis.estimates.collectives import estimate_collective
+from ..domain.analysis.estimates.compute import estimate_load, estimate_matmul, estimate_pod
+from ..domain.analysis.estimates.transfers import estimate_transfer
+from ..domain.analysis.estimates.working import Estimate
+from ..domain.analysis.profiles.comparison import Comparison
+from ..domain.analysis.profiles.findings import Finding
+from ..domain.analysis.profiles.report import SessionReport as ProfileSession
+from ..domain.analysis.simulation.availability import Availability
+from ..domain.analysis.simulation.results import Simulation
+from ..domain.controllers.recovery import Recovery
+from ..domain.core.errors import (
     Conflict,
     DoesNotFit,
     InvalidRequest,
@@ -13,25 +22,16 @@ from ..domain.errors import (
     StorageError,
     WaitTimedOut,
 )
-from ..domain.estimates.collectives import estimate_collective
-from ..domain.estimates.compute import estimate_load, estimate_matmul, estimate_pod
-from ..domain.estimates.transfers import estimate_transfer
-from ..domain.estimates.working import Estimate
-from ..domain.profiles.batches import BatchView as ProfileBatch
-from ..domain.profiles.comparison import Comparison
-from ..domain.profiles.findings import Finding
-from ..domain.profiles.report import SessionReport as ProfileSession
-from ..domain.simulation.availability import Availability
-from ..domain.simulation.results import Simulation
-from ..domain.slices.recovery import Recovery
-from ..domain.slices.state import SliceState
-from ..domain.slices.views import SliceView as Slice
-from ..domain.slices.views import VmStatus
-from ..domain.slices.views import VmView as Vm
-from ..domain.views import EventView as Event
-from ..domain.views import FleetView as FleetState
-from ..domain.views import MaintenanceView as Maintenance
-from ..domain.workloads.views import WorkloadView as Workload
+from ..domain.model.slices.state import SliceState
+from ..domain.views.capacity import Capacity
+from ..domain.views.fleet import EventView as Event
+from ..domain.views.fleet import FleetView as FleetState
+from ..domain.views.fleet import MaintenanceView as Maintenance
+from ..domain.views.kubernetes import WorkloadView as Workload
+from ..domain.views.profiles import BatchView as ProfileBatch
+from ..domain.views.slices import SliceView as Slice
+from ..domain.views.slices import VmStatus
+from ..domain.views.slices import VmView as Vm
 from .analysis import Analysis, analyze_profiles, compare_profiles
 from .client import Client
 from .fabric import FabricState

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from ..adapters.fabric.protocol import Fabric
 from ..adapters.journal import Journal
-from ..domain.decisions import check_in_step
-from ..domain.errors import StorageError
-from ..domain.invariants import Violation, check_fabric, check_log, check_progress
+from ..domain.controllers.recovery import check_in_step
+from ..domain.core.errors import StorageError
+from ..domain.views.invariants import Violation, check_fabric, check_log, check_progress
 
 PATIENCE = timedelta(minutes=5)
 """How long a change may go with no event, on top of the fabric's delays, before it counts as stuck."""

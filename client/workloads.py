@@ -8,15 +8,16 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from ..adapters.manifests.reader import Reading
-from ..domain.errors import InvalidRequest
-from ..domain.events import Author
-from ..domain.fleet import Draft, Fleet
-from ..domain.text import check_timeout, counted
-from ..domain.workloads import views
-from ..domain.workloads.events import ManifestsReceived
-from ..domain.workloads.requests import ManifestRequest, find_workload, request_manifests
-from ..domain.workloads.spec import Manifests
-from ..domain.workloads.state import WorkloadState
+from ..domain.controllers.kubernetes.requests import ManifestRequest, find_workload, request_manifests
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.events import Author
+from ..domain.core.text import check_timeout, counted
+from ..domain.model.fleet import Fleet
+from ..domain.model.kubernetes.events import ManifestsReceived
+from ..domain.model.kubernetes.spec import Manifests
+from ..domain.model.kubernetes.state import WorkloadState
+from ..domain.model.transaction import Draft
+from ..domain.views import kubernetes as views
 from .connection import Connection
 from .following import Narrator, OnEvent, watch_request
 from .paths import Paths

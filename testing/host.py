@@ -19,7 +19,7 @@ from typing import Any
 
 from ..adapters.fleet_file import read_fleet
 from ..adapters.settings import Settings
-from ..domain.errors import SlicewrightError
+from ..domain.core.errors import SlicewrightError
 from ..domain.hardware.delays import check_time_scale
 from ..workers.logs import configure_logs
 from ..workers.stack import StackOptions

@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 
 from ..client.connection import Connection
 from ..client.health import HealthCheck
-from ..domain.errors import SlicewrightError
+from ..domain.core.errors import SlicewrightError
 from .compute_api import compute_router
 from .console.rendering import error_page
 from .console.routes import console_router

@@ -11,12 +11,12 @@ from fastapi.responses import JSONResponse
 
 from ..client.compute import Compute
 from ..client.connection import Connection
-from ..domain.errors import InvalidRequest, NotFound
-from ..domain.groups.bodies import Json
-from ..domain.groups.command import Command
-from ..domain.groups.refs import LOCATION_PATTERN, PROJECT_PATTERN, Kind, Query, not_emulated, refusal
-from ..domain.groups.requests import OWN_VERBS
-from ..domain.text import quoted
+from ..domain.controllers.compute.inputs import Command
+from ..domain.controllers.compute.requests import OWN_VERBS
+from ..domain.core.errors import InvalidRequest, NotFound
+from ..domain.core.text import quoted
+from ..domain.model.compute.bodies import Json
+from ..domain.model.compute.refs import LOCATION_PATTERN, PROJECT_PATTERN, Kind, Query, not_emulated, refusal
 from .paging import page
 
 _PATH = re.compile(

@@ -2,7 +2,7 @@
 
 from fastapi.responses import JSONResponse
 
-from ..domain.errors import (
+from ..domain.core.errors import (
     Conflict,
     DoesNotFit,
     InvalidRequest,

@@ -4,9 +4,9 @@ import base64
 import re
 from collections.abc import Callable, Mapping
 
-from ..domain.groups.bodies import Json
-from ..domain.groups.refs import not_emulated, refusal
-from ..domain.text import quoted
+from ..domain.core.text import quoted
+from ..domain.model.compute.bodies import Json
+from ..domain.model.compute.refs import not_emulated, refusal
 
 MAX_RESULTS = 500
 _FILTER = re.compile(r"""\(?\s*(\w+)\s*(=|!=)\s*(?:"([^"*]*)"|'([^'*]*)'|([-\w.]+))\s*\)?""")

@@ -5,19 +5,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-_KEEPER = Path(__file__).with_name("keeper.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class Child:
-    def __init__(self, keeper: asyncio.subprocess.Process) -> None:
-        self._keeper = keeper
+    def __init__(self, supervisor: asyncio.subprocess.Process) -> None:
+        self._supervisor = supervisor
 
     @staticmethod
     async def start(command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> "Child":
         """It runs in the folder of its log."""
         with await asyncio.to_thread(log.open, "ab") as output:
-            keeper = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", _KEEPER, *command),
+            supervisor = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", _SUPERVISOR, *command),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=output,
                 stderr=output,
@@ -25,17 +25,17 @@ class Child:
                 cwd=log.parent,
                 start_new_session=True,  # Ctrl-C is for the parent, which stops things in order.
             )
-        return Child(keeper)
+        return Child(supervisor)
 
     @property
     def has_ended(self) -> bool:
-        return self._keeper.returncode is not None
+        return self._supervisor.returncode is not None
 
     async def ended(self) -> None:
-        await self._keeper.wait()
+        await self._supervisor.wait()
 
     async def kill(self) -> None:
         """With SIGKILL."""
-        assert self._keeper.stdin
-        self._keeper.stdin.close()
+        assert self._supervisor.stdin
+        self._supervisor.stdin.close()
         await self.ended()

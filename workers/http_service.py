@@ -11,7 +11,7 @@ from ..adapters.settings import Settings
 from ..client.connection import Connection
 from ..client.health import check_health
 from ..client.launcher import configured_options
-from ..domain.errors import StackUnreachable
+from ..domain.core.errors import StackUnreachable
 from ..web.app import create_app
 from ..web.console.story import TemporalUi
 from ..web.server import serve

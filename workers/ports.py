@@ -3,7 +3,7 @@
 import socket
 from contextlib import suppress
 
-from ..domain.errors import Conflict
+from ..domain.core.errors import Conflict
 
 LOOPBACK = "127.0.0.1"
 

@@ -12,7 +12,7 @@ from temporalio.worker import Replayer
 
 from ..activities.conventions import DATA_CONVERTER
 from ..adapters.text_file import read_text
-from ..domain.errors import InvalidRequest
+from ..domain.core.errors import InvalidRequest
 from ..workflows.registry import WORKFLOWS, sandbox
 
 MAX_HISTORY_BYTES = 200_000_000

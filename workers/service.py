@@ -16,7 +16,7 @@ from ..adapters.home import Home, Stores
 from ..adapters.settings import Settings
 from ..client.health import UNCONNECTED, check_health
 from ..client.launcher import RPC_TIMEOUT, connect_to_temporal
-from ..domain.errors import StackUnreachable, StorageBusy
+from ..domain.core.errors import StackUnreachable, StorageBusy
 from .drain import Drain
 from .tasks import first_to_end
 from .worker import work

@@ -14,11 +14,11 @@ from ..adapters.home import Addresses, Home, Stores
 from ..adapters.settings import Settings
 from ..client.connection import Connection
 from ..client.health import check_health
-from ..domain.errors import Conflict, InvalidRequest, StorageError
-from ..domain.events import Author
-from ..domain.fleet import Draft
+from ..domain.core.errors import Conflict, InvalidRequest, StorageError
+from ..domain.core.events import Author
+from ..domain.core.text import listed, quoted
 from ..domain.hardware.pods import default_pods
-from ..domain.text import listed, quoted
+from ..domain.model.transaction import Draft
 from ..web.app import create_app
 from ..web.console.story import TemporalUi
 from ..web.guard import is_loopback

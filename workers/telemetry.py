@@ -13,8 +13,8 @@ from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Reso
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from temporalio.contrib.opentelemetry import create_tracer_provider
 
-from ..domain.errors import InvalidRequest
-from ..domain.text import quoted
+from ..domain.core.errors import InvalidRequest
+from ..domain.core.text import quoted
 
 _OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from ..adapters.settings import Settings
-from ..domain.errors import InvalidRequest, OperationFailed
+from ..domain.core.errors import InvalidRequest, OperationFailed
 
 VERSION = "1.7.0"
 PINNED_BUILDS = {"linux-64": ("h643be8f_0", "e9f74c86435a94c29c3dd4118c68743d0e6ab871fb58a1413899a79a3b97eb72")}

@@ -16,7 +16,7 @@ from temporalio.service import RPCError
 from ..activities.conventions import NAMESPACE, SEARCH_ATTRIBUTES
 from ..adapters.home import Home, TemporalAt
 from ..client.launcher import connect_to_temporal
-from ..domain.errors import OperationFailed, StackUnreachable
+from ..domain.core.errors import OperationFailed, StackUnreachable
 from .child import Child
 from .ports import LOOPBACK
 

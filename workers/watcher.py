@@ -11,11 +11,11 @@ from temporalio.service import RPCError
 
 from ..activities.conventions import RECONCILE_ID, TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL
 from ..activities.drivers import RPC_TIMEOUT
-from ..activities.plane import ControlPlane
-from ..domain.attention import unattended
-from ..domain.decisions import next_due_at
-from ..domain.errors import StorageError
-from ..domain.events import Driver
+from ..activities.log_writer import ControlPlane
+from ..domain.controllers.decide import next_due_at
+from ..domain.controllers.wakeups import unattended
+from ..domain.core.errors import StorageError
+from ..domain.core.events import Driver
 
 TICK_SECONDS = 0.1
 LONGEST_BACKOFF_SECONDS = 10.0

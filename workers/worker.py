@@ -14,8 +14,8 @@ from ..activities.errors import ErrorPolicy
 from ..activities.fabric_commands import FabricCommands
 from ..activities.fleet_log import FleetLog
 from ..activities.group_work import GroupWork
+from ..activities.log_writer import ControlPlane
 from ..activities.metrics import observe_chips
-from ..activities.plane import ControlPlane
 from ..activities.profile_log import ProfileLog
 from ..activities.profile_work import ProfileWork
 from ..activities.slice_fabric import SliceFabric

@@ -13,9 +13,10 @@ from ..activities.conventions import PROFILE_QUEUE, PROGRESS_QUERY, application_
 from ..activities.profile_log import ProfileLog
 from ..activities.profile_steps import Chunk, Cursor, Listing
 from ..activities.profile_work import ProfileWork
-from ..domain.errors import Failure
-from ..domain.profiles.batches import AnalysisRequest, BatchOutcome, Tally, requested
-from ..domain.text import counted
+from ..domain.analysis.profiles.batches import AnalysisRequest, requested
+from ..domain.core.errors import Failure
+from ..domain.core.text import counted
+from ..domain.model.profiles.events import BatchOutcome, Tally
 from .common import on_log, read_request
 from .procedure import Procedure
 

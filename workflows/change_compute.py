@@ -4,8 +4,8 @@ from typing import Any
 
 from temporalio import workflow
 
-from ..domain.groups.bodies import Json
-from ..domain.groups.command import Command
+from ..domain.controllers.compute.inputs import Command
+from ..domain.model.compute.bodies import Json
 from .common import read_request
 from .group_procedure import GroupProcedure
 

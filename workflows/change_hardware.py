@@ -6,7 +6,7 @@ from temporalio import workflow
 
 from ..activities.conventions import PROGRESS_QUERY
 from ..activities.fleet_log import FleetLog, Upkept
-from ..domain.hardware.upkeep import UpkeepRequest
+from ..domain.controllers.maintenance import UpkeepRequest
 from .common import on_log, read_request
 
 

@@ -6,7 +6,7 @@ from temporalio import workflow
 
 from ..activities.conventions import PROGRESS_QUERY
 from ..activities.fleet_log import FleetLog
-from ..domain.workloads.requests import ManifestRequest
+from ..domain.controllers.kubernetes.requests import ManifestRequest
 from .common import on_log, read_request
 
 

@@ -9,8 +9,8 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from ..activities.conventions import application_error
-from ..domain.errors import Failure, InvalidRequest
-from ..domain.inputs import Request
+from ..domain.core.errors import Failure, InvalidRequest
+from ..domain.core.inputs import Request
 
 _R = TypeVar("_R", bound=Request)
 _T = TypeVar("_T")

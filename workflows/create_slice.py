@@ -5,8 +5,8 @@ from typing import Any
 from temporalio import workflow
 
 from ..activities.slice_log import SliceLog
-from ..domain.slices.spec import CreateRequest
-from ..domain.slices.views import SliceView
+from ..domain.controllers.slices.inputs import CreateRequest
+from ..domain.views.slices import SliceView
 from .common import read_request
 from .slice_procedure import SliceProcedure
 

@@ -15,10 +15,10 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from ..activities.conventions import GROUP, PROGRESS_QUERY, application_error
 from ..activities.group_steps import GroupProgress, GroupStep, GroupTicket
 from ..activities.group_work import GroupWork
-from ..domain.errors import Failure, InvalidRequest
-from ..domain.groups.bodies import Json
-from ..domain.groups.command import Command, ResizeRequest, UpdateRequest
-from ..domain.groups.refs import Kind
+from ..domain.controllers.compute.inputs import Command, ResizeRequest, UpdateRequest
+from ..domain.core.errors import Failure, InvalidRequest
+from ..domain.model.compute.bodies import Json
+from ..domain.model.compute.refs import Kind
 from .common import on_fabric, on_log, read_request
 from .procedure import Procedure
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from temporalio import workflow
 
-from ..domain.groups.bodies import Json
-from ..domain.groups.command import ResizeRequest
+from ..domain.controllers.compute.inputs import ResizeRequest
+from ..domain.model.compute.bodies import Json
 from .group_procedure import GroupProcedure, read_command
 
 

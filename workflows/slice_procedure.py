@@ -15,10 +15,10 @@ from ..activities.conventions import ACCELERATOR, POD, PROGRESS_QUERY, SLICE, ap
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
 from ..activities.slice_steps import Order, Progress, Receipt, Step, Ticket
-from ..domain.slices.progress import WorkReport
-from ..domain.slices.spec import SliceRequest
-from ..domain.slices.views import SliceView
-from ..domain.text import counted
+from ..domain.controllers.slices.inputs import SliceRequest
+from ..domain.controllers.slices.progress import WorkReport
+from ..domain.core.text import counted
+from ..domain.views.slices import SliceView
 from .common import on_fabric, on_log
 from .procedure import Procedure
 

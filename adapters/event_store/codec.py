@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
 
-from ...domain.errors import StorageError
-from ...domain.events import Event
-from ...domain.fleet import EVENT_TYPES
+from ...domain.core.errors import StorageError
+from ...domain.core.events import Event
+from ...domain.model.fleet import EVENT_TYPES
 from ..serializers import serializer
 
 Upcaster = Callable[[dict[str, Any]], dict[str, Any]]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from ...domain.events import Event, Record
+from ...domain.core.events import Event, Record
 
 PAGE_SIZE = 1_000
 

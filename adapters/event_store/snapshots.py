@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...domain import fleet as fleet_module
-from ...domain.fleet import Fleet
+from ...domain.model import fleet as fleet_module
+from ...domain.model.fleet import Fleet
 from ..serializers import serializer
 from .protocol import Snapshot
 
@@ -41,8 +41,9 @@ def restore_snapshot(snapshot: Snapshot) -> Fleet | None:
 
 @cache
 def _rules_digest() -> bytes:
-    """Of the domain's source, so that nobody has to remember to raise a version when a fold changes."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(fleet_module.__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
+    """Hash the source that a fold depends on, so that nobody has to remember to raise a version when it changes."""
+    domain, digest = Path(fleet_module.__file__).parents[1], hashlib.sha256()
+    for package in ("core", "hardware", "model"):
+        for path in sorted((domain / package).rglob("*.py")):
+            digest.update(path.read_bytes())
     return digest.digest()

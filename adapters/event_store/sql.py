@@ -19,8 +19,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import IntegrityError
 
-from ...domain.events import Author, Event, Record
-from ...domain.fleet import EPOCH
+from ...domain.core.events import Author, Event, Record
+from ...domain.model.fleet import EPOCH
 from ..locations import Location
 from ..sql import Database
 from .codec import Codec

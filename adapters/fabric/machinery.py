@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from ...domain.core.text import listed
 from ...domain.hardware.grid import Chips
 from ...domain.hardware.parts import Part, PartKind
 from ...domain.hardware.pods import SWITCHES_PER_POD
 from ...domain.hardware.reports import HeldCircuit, HeldVm
 from ...domain.hardware.wiring import joined_faces, switches_of
-from ...domain.slices.target import Target
-from ...domain.text import listed
+from ...domain.model.slices.desired_state import Target
 from .protocol import FabricRefusal, PreflightRejection, StaleGeneration
 
 

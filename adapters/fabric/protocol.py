@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ...domain.hardware.delays import Delays
 from ...domain.hardware.reports import HealthReport, Inventory, Pulse
-from ...domain.slices.target import Target
+from ...domain.model.slices.desired_state import Target
 
 
 class FabricError(Exception):

@@ -15,7 +15,7 @@ from ...domain.hardware.parts import Part, find_part
 from ...domain.hardware.pods import Pod
 from ...domain.hardware.pools import Pool
 from ...domain.hardware.reports import HealthReport, Inventory, Pulse
-from ...domain.slices.target import Target
+from ...domain.model.slices.desired_state import Target
 from ..locations import Location
 from ..sql import Database
 from .faults import Command, Effect, Fault

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from ...domain.errors import InvalidRequest
+from ...domain.core.errors import InvalidRequest
 from ..text_file import decode, read_text, without_json_tabs
 from ..yaml_file import Limits
 from .fields import Field, Source, error_at

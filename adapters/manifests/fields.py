@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from ...domain.errors import InvalidRequest, suggestion
-from ...domain.scheduling.nodes import UNIT
-from ...domain.text import quoted
+from ...domain.core.errors import InvalidRequest, suggestion
+from ...domain.core.text import quoted
+from ...domain.model.kubernetes.nodes import UNIT
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$([A-Z][A-Z0-9_]*)|<([A-Z][A-Z0-9_]*)>|\b([A-Z][A-Z0-9_]+)\b")
 _UNFILLED = re.compile(r"\$\{?\w|\{\{|<[-\w ]+>|\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b|^[A-Z]{3,}$")

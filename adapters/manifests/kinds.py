@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ...domain.hardware import labels
-from ...domain.workloads.spec import PodSet, TpuRequest
+from ...domain.model.kubernetes.spec import PodSet, TpuRequest
 from .fields import Field
 from .pods import KUEUE, PodTemplate, read_template, resources_field, topology_field, warn_of_outer_annotations
 from .tpus import check_pods_per_slice, read_tpu, selected, shape_field

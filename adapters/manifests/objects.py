@@ -1,14 +1,22 @@
 """Kueue's objects in every API version, Nodes, and GKE's Slices."""
 
-from ...domain.errors import InvalidRequest
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.text import counted
 from ...domain.hardware import labels
 from ...domain.hardware.shapes import resolve_shape
-from ...domain.scheduling.nodes import PODS, UNIT, Node, Requirement
-from ...domain.scheduling.quota import ClusterQueue, Flavor, LocalQueue, PriorityClass, Quota, ResourceGroup, Topology
-from ...domain.slices.spec import check_new_name
-from ...domain.text import counted
-from ...domain.workloads.fleet_nodes import PODS_PER_NODE
-from ...domain.workloads.spec import Queues, SliceObjectSpec
+from ...domain.model.kubernetes.nodes import PODS, UNIT, Node, Requirement
+from ...domain.model.kubernetes.queues import (
+    ClusterQueue,
+    Flavor,
+    LocalQueue,
+    PriorityClass,
+    Quota,
+    ResourceGroup,
+    Topology,
+)
+from ...domain.model.kubernetes.spec import Queues, SliceObjectSpec
+from ...domain.model.slices.names import check_new_name
+from ...domain.scheduling.fleet_nodes import PODS_PER_NODE
 from .fields import Field
 from .pods import requirements, taints, tolerations
 from .tpus import DYNAMIC_TYPES, NEEDS_DYNAMIC_SLICING

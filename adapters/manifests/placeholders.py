@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...domain.fleet import Fleet
-from ...domain.workloads.cluster_nodes import known_labels
-from ...domain.workloads.placing import is_ordinary
-from ...domain.workloads.spec import WorkloadSpec
+from ...domain.controllers.kubernetes.placing import is_ordinary
+from ...domain.model.fleet import Fleet
+from ...domain.model.kubernetes.spec import WorkloadSpec
+from ...domain.scheduling.cluster_nodes import known_labels
 from .fields import Field
 
 _PARTITION_STATES = ("HEALTHY", "DEGRADED", "UNHEALTHY", "UNSET", "INCOMPLETE")

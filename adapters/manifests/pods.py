@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ...domain.errors import suggestion
+from ...domain.core.errors import suggestion
 from ...domain.hardware import labels
-from ...domain.scheduling.nodes import NodeFilter, Requirement, Resources, Taint, Toleration
-from ...domain.scheduling.topology.request import Layer, TopologyRequest
+from ...domain.model.kubernetes.nodes import NodeFilter, Requirement, Resources, Taint, Toleration
+from ...domain.model.kubernetes.topology import Layer, TopologyRequest
 from .fields import Field
 
 KUEUE = "kueue.x-k8s.io/"

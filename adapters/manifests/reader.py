@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ...domain.errors import InvalidRequest
-from ...domain.fleet import Fleet
-from ...domain.scheduling.nodes import Node, Resources, add_to
+from ...domain.controllers.kubernetes.checks import problems_of, unmet_requirements
+from ...domain.controllers.kubernetes.requests import with_queues
+from ...domain.core.errors import InvalidRequest
+from ...domain.model.fleet import Fleet
+from ...domain.model.kubernetes.nodes import Node, Resources, add_to
+from ...domain.model.kubernetes.spec import Manifests, Queues, SliceObjectSpec, WorkloadSpec
+from ...domain.model.slices.spec import RepairPolicy
 from ...domain.scheduling.topology.request import shares_of
-from ...domain.slices.spec import RepairPolicy
-from ...domain.workloads.checks import problems_of, unmet_requirements
-from ...domain.workloads.requests import with_queues
-from ...domain.workloads.spec import Manifests, Queues, SliceObjectSpec, WorkloadSpec
 from .documents import files_in, objects_in, open_source
 from .fields import Field, Source
 from .kinds import KINDS, Mapped, map_pods

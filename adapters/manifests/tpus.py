@@ -3,12 +3,12 @@
 import re
 from contextlib import suppress
 
-from ...domain.errors import InvalidRequest
+from ...domain.core.errors import InvalidRequest
 from ...domain.hardware import labels
 from ...domain.hardware.catalog import Accelerator, names_with, read_accelerator
 from ...domain.hardware.shapes import Shape, resolve_shape
-from ...domain.scheduling.nodes import UNIT, amount_text
-from ...domain.workloads.spec import TpuRequest
+from ...domain.model.kubernetes.nodes import UNIT, amount_text
+from ...domain.model.kubernetes.spec import TpuRequest
 from .fields import Field
 from .pods import PodTemplate, affinity_terms, resources_field
 

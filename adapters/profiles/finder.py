@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...domain.profiles.merging import natural_order
+from ...domain.analysis.profiles.merging import natural_order
 from .xspace import RIEGELI, TRACE_JSON, USE_XPLANE
 
 MAX_FILES = 1_000_000

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
-from ...domain.profiles.batches import AnalysisRequested, BatchOutcome
+from ...domain.model.profiles.events import AnalysisRequested, BatchOutcome
 from ..locations import Location
 from .finder import find_profiles
 from .parsing import tally

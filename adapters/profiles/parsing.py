@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...domain.profiles.batches import Tally
+from ...domain.model.profiles.events import Tally
 from ..process_pool import ProcessDied, ProcessPool
 from .finder import Entry
 from .reader import summarize

@@ -5,7 +5,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ...domain.profiles.trace import Span
+from ...domain.analysis.profiles.trace import Span
 from .schema import parse, text
 
 _LINES_OF_A_PLANE, _EVENTS_OF_A_LINE = 3, 4

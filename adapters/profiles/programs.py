@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ...domain.profiles.trace import KINDS, Instruction
+from ...domain.analysis.profiles.trace import KINDS, Instruction
 from .planes import Plane
 from .schema import parse, text
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...domain.profiles.occurrences import rows_of, steps_of
-from ...domain.profiles.summary import CoreSummary, HostSummary
-from ...domain.profiles.trace import CoreTrace, Op, Span
+from ...domain.analysis.profiles.occurrences import rows_of, steps_of
+from ...domain.analysis.profiles.summary import CoreSummary, HostSummary
+from ...domain.analysis.profiles.trace import CoreTrace, Op, Span
 from .planes import Line, Plane
 from .programs import Programs
 from .schema import parse, text

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Boolean, Column, Integer, LargeBinary, MetaData, Table, Text, bindparam, func, select
 
-from ...domain.errors import StorageError
-from ...domain.profiles.summary import HostSummary
+from ...domain.analysis.profiles.summary import HostSummary
+from ...domain.core.errors import StorageError
 from ..locations import Location
 from ..serializers import serializer
 from ..sql import Database

@@ -7,13 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import overload
 
-from ...domain.profiles.batches import AnalysisRequested
-from ...domain.profiles.merging import Run, merge_runs
-from ...domain.profiles.report import FileError, SessionReport, report_session
-from ...domain.profiles.session import Session
-from ...domain.profiles.summary import HostSummary
-from ...domain.profiles.thresholds import Thresholds
-from ...domain.text import counted, listed
+from ...domain.analysis.profiles.merging import Run, merge_runs
+from ...domain.analysis.profiles.report import FileError, SessionReport, report_session
+from ...domain.analysis.profiles.session import Session
+from ...domain.analysis.profiles.summary import HostSummary
+from ...domain.analysis.profiles.thresholds import Thresholds
+from ...domain.core.text import counted, listed
+from ...domain.model.profiles.events import AnalysisRequested
 from .finder import Entry
 from .results import ProfileStore
 

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from ...domain.errors import InvalidRequest
+from ...domain.core.errors import InvalidRequest
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
 
-from ...domain.profiles.comparison import Change, Comparison
-from ...domain.profiles.overview import Overview
-from ...domain.profiles.report import Collective, FileError, Measures, SessionReport
-from ...domain.profiles.xprof import ALL_HOSTS, bytes_text
+from ...domain.analysis.profiles.comparison import Change, Comparison
+from ...domain.analysis.profiles.overview import Overview
+from ...domain.analysis.profiles.report import Collective, FileError, Measures, SessionReport
+from ...domain.analysis.profiles.xprof import ALL_HOSTS, bytes_text
 from .files import write_csv, write_html
 
 _MEASURES = [each.name for each in fields(Measures)]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...domain.simulation.accounts import PARTS
-from ...domain.simulation.fields import show_duration
-from ...domain.simulation.results import METRICS, Simulation
+from ...domain.analysis.simulation.accounts import PARTS
+from ...domain.analysis.simulation.fields import show_duration
+from ...domain.analysis.simulation.results import METRICS, Simulation
 from .files import write_csv, write_html
 
 

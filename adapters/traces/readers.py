@@ -7,18 +7,18 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ...domain.errors import InvalidRequest
-from ...domain.fleet import EPOCH
+from ...domain.analysis.simulation.arrivals import Job, shape_holding, shape_named
+from ...domain.analysis.simulation.fields import DAY, show_duration
+from ...domain.analysis.simulation.outages import KINDS, ForeignTrace, Outage
+from ...domain.analysis.simulation.scenario import FaultTrace, JobTrace, Scenario, Trace
+from ...domain.analysis.simulation.setups import Traces
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.inputs import at_field
+from ...domain.core.text import as_utc, counted
 from ...domain.hardware.parts import find_part
 from ...domain.hardware.pods import Pod
 from ...domain.hardware.shapes import Shape
-from ...domain.inputs import at_field
-from ...domain.simulation.arrivals import Job, shape_holding, shape_named
-from ...domain.simulation.fields import DAY, show_duration
-from ...domain.simulation.outages import KINDS, ForeignTrace, Outage
-from ...domain.simulation.scenario import FaultTrace, JobTrace, Scenario, Trace
-from ...domain.simulation.setups import Traces
-from ...domain.text import as_utc, counted
+from ...domain.model.fleet import EPOCH
 from .table import Table, read_table
 from .values import Times, durations, numbers, times
 

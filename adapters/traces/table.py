@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from ...domain.errors import InvalidRequest, suggestion
-from ...domain.text import listed, quoted
+from ...domain.core.errors import InvalidRequest, suggestion
+from ...domain.core.text import listed, quoted
 from ..text_file import read_text
 
 MAX_BYTES = 200_000_000

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from dateutil import parser
 
-from ...domain.errors import InvalidRequest
-from ...domain.fleet import EPOCH
-from ...domain.simulation.scenario import Trace
-from ...domain.text import LONGEST_DURATION, SECONDS_IN, as_utc, parse_duration
+from ...domain.analysis.simulation.scenario import Trace
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.text import LONGEST_DURATION, SECONDS_IN, as_utc, parse_duration
+from ...domain.model.fleet import EPOCH
 from .table import Table
 
 _GROUPING = "[ '_\u00a0\u2009\u202f\u2019]"

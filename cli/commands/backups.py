@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...domain.text import counted, listed
+from ...domain.core.text import counted, listed
 from ..framework import Session, command, group, interruptible
 
 app = group()

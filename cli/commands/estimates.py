@@ -9,7 +9,7 @@ from ..framework import Session, command, group
 from ..report_options import read_numbers
 
 if TYPE_CHECKING:
-    from ...domain.estimates.working import Estimate
+    from ...domain.analysis.estimates.working import Estimate
 
 app = group(
     "Work out the least time that an operation can take, from the chips' constants. Needs no stack.",
@@ -40,7 +40,7 @@ async def pod(
     session: Session, accelerator: Accelerator, topology: Topology = None, chips: Chips = None, set_: Constants = None
 ) -> None:
     """The hosts, cores, operations and memory of a whole pod, or of a slice."""
-    from ...domain.estimates.compute import estimate_pod
+    from ...domain.analysis.estimates.compute import estimate_pod
 
     _show(session, estimate_pod(accelerator, topology=topology, chips=chips, constants=read_numbers("--set", set_)))
 
@@ -57,7 +57,7 @@ async def load(
     set_: Constants = None,
 ) -> None:
     """Reading a model's parameters once, sharded over the chips."""
-    from ...domain.estimates.compute import estimate_load
+    from ...domain.analysis.estimates.compute import estimate_load
 
     constants = read_numbers("--set", set_)
     _show(
@@ -87,7 +87,7 @@ async def matmul(
     set_: Constants = None,
 ) -> None:
     """A matrix product on one chip, and the batch from which it is bound by compute."""
-    from ...domain.estimates.compute import estimate_matmul
+    from ...domain.analysis.estimates.compute import estimate_matmul
 
     estimate = estimate_matmul(
         accelerator,
@@ -117,7 +117,7 @@ async def transfer(
     set_: Constants = None,
 ) -> None:
     """Moving one array."""
-    from ...domain.estimates.transfers import estimate_transfer
+    from ...domain.analysis.estimates.transfers import estimate_transfer
 
     estimate = estimate_transfer(
         accelerator,
@@ -149,7 +149,7 @@ async def collective(
     set_: Constants = None,
 ) -> None:
     """A collective on an array of --size in all, within a slice or across slices."""
-    from ...domain.estimates.collectives import estimate_collective
+    from ...domain.analysis.estimates.collectives import estimate_collective
 
     estimate = estimate_collective(
         kind,
@@ -167,7 +167,7 @@ async def collective(
 
 
 def _show(session: Session, estimate: "Estimate") -> None:
-    from ...domain.estimates.working import show_seconds
+    from ...domain.analysis.estimates.working import show_seconds
 
     def for_people() -> None:
         out = session.out

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...domain.text import counted
+from ...domain.core.text import counted
 from ..framework import Session, command, group
 
 app = group()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...domain.text import clock_time, counted, parse_duration
+from ...domain.core.text import clock_time, counted, parse_duration
 from .. import completion
 from ..framework import Session, command, group
 from ..tables import show_slices

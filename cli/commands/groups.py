@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...domain.errors import InvalidRequest
+from ...domain.core.errors import InvalidRequest
 from .. import completion
 from ..framework import Session, command, group
 from ..gcloud_options import NewName, given, items, option, seconds, word
@@ -67,7 +67,7 @@ async def create(
     timeout: Timeout = None,
 ) -> None:
     """Create a group, and wait until it is stable. Exit 1 if it stalls, as for lack of room."""
-    from ...domain.groups.command import as_amount
+    from ...domain.controllers.compute.inputs import as_amount
 
     healing = given(healthCheck=health_check, initialDelaySec=seconds(initial_delay))
     fields = given(

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...domain.errors import InvalidRequest
-from ...domain.text import listed, parse_duration, parse_time
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.text import listed, parse_duration, parse_time
 from .. import completion
 from ..framework import Session, command, group
 from ..waiting import ACCEPT_SECONDS, NoWait, Timeout, if_taken_soon, with_progress

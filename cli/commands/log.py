@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...domain.errors import NotFound
-from ...domain.text import clock_time, listed
+from ...domain.core.errors import NotFound
+from ...domain.core.text import clock_time, listed
 from .. import completion
 from ..framework import Session, command, group
 from ..output import Output
 from ..tables import event_line, show_slices, show_verification
 
 if TYPE_CHECKING:
-    from ...domain.capacity import PodUsage
+    from ...domain.views.capacity import PodUsage
 
 app = group()
 At = Annotated[

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...domain.errors import InvalidRequest
-from ...domain.text import counted, listed
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.text import counted, listed
 from .. import completion
 from ..framework import Session, command, group, interruptible
 from ..report_options import CsvOption, HtmlOption, check_outputs, read_numbers

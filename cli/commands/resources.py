@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...domain.errors import InvalidRequest
+from ...domain.core.errors import InvalidRequest
 from .. import completion
 from ..framework import Session, command, group
 from ..gcloud_options import Json, NewName, given, items, option, pairs, seconds, word
@@ -124,7 +124,7 @@ async def create_template(
     timeout: Timeout = None,
 ) -> None:
     """Create an instance template. It cannot be changed afterwards."""
-    from ...domain.groups.templates import RESERVATION_KEY
+    from ...domain.controllers.compute.templates import RESERVATION_KEY
 
     source = f"family/{image_family}" if image_family else image
     source = f"projects/{image_project}/global/images/{source}" if source and image_project else source

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...domain.errors import InvalidRequest
-from ...domain.text import counted, quoted
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.text import counted, quoted
 from .. import completion
 from ..framework import Session, command, group, interruptible
 from ..output import Figure, Output
 from ..report_options import CsvOption, HtmlOption, check_outputs
 
 if TYPE_CHECKING:
-    from ...domain.simulation.results import Outcome, Simulation
+    from ...domain.analysis.simulation.results import Outcome, Simulation
 
 app = group(
     "Ask what if, in virtual time. `simulate SCENARIO.yaml` is short for `simulate run`.",
@@ -143,8 +143,8 @@ def _show(out: Output, simulation: "Simulation") -> None:
 
 
 def _rows(outcomes: list["Outcome"], sizes: list[int]) -> list[tuple[object, ...]]:
-    from ...domain.simulation.fields import show_duration
-    from ...domain.simulation.results import METRICS
+    from ...domain.analysis.simulation.fields import show_duration
+    from ...domain.analysis.simulation.results import METRICS
 
     rows: list[tuple[object, ...]] = []
     for name, (label, unit) in METRICS.items():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...domain.errors import InvalidRequest, NotFound
+from ...domain.core.errors import InvalidRequest, NotFound
 from ...domain.hardware.catalog import ACCELERATORS, names_with, read_accelerator
 from .. import completion
 from ..framework import Session, command, group
@@ -54,7 +54,7 @@ async def create(
     timeout: Timeout = None,
 ) -> None:
     """Form a slice. Asking again for the same slice returns it."""
-    from ...domain.slices.spec import CreateRequest
+    from ...domain.controllers.slices.inputs import CreateRequest
 
     fields: dict[str, Any] = {
         "name": name,
@@ -81,7 +81,7 @@ async def reconfigure(
     timeout: Timeout = None,
 ) -> None:
     """Grow, shrink, twist or untwist a slice. If that cannot be done, it keeps its old shape."""
-    from ...domain.slices.spec import ReconfigureRequest
+    from ...domain.controllers.slices.inputs import ReconfigureRequest
 
     ReconfigureRequest.of(name=name, topology=topology, twisted=twisted)
     handle = await (await session.changing_client()).slices.start_reconfigure(name, topology, twisted=twisted)
@@ -91,7 +91,7 @@ async def reconfigure(
 @command(app, "repair", example="slice repair train")
 async def repair(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Repair a FAILED slice, or follow the repair that is under way."""
-    from ...domain.slices.spec import check_name
+    from ...domain.model.slices.names import check_name
 
     check_name(name)
     await _conclude(session, name, await (await session.changing_client()).slices.start_repair(name), no_wait, timeout)
@@ -100,7 +100,7 @@ async def repair(session: Session, name: Name, no_wait: NoWait = False, timeout:
 @command(app, "delete", example="slice delete train")
 async def delete(session: Session, name: Name, no_wait: NoWait = False, timeout: Timeout = None) -> None:
     """Delete a slice, in whatever state it is."""
-    from ...domain.slices.spec import check_name
+    from ...domain.model.slices.names import check_name
 
     check_name(name)
     slices = (await session.changing_client()).slices

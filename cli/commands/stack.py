@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...domain.text import listed
+from ...domain.core.text import listed
 from ..fleet_options import FleetOption, PodOptions, PoolOptions
 from ..framework import Session, command, group
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...domain.inputs import read_choice
+from ...domain.core.inputs import read_choice
 from .. import completion
 from ..framework import Session, command, group
 from ..waiting import NoWait, Timeout, conclude

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...domain.errors import InvalidRequest
-from ...domain.text import quoted
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.text import quoted
 from .. import completion
 from ..fleet_options import FleetOption, PodOptions, PoolOptions
 from ..framework import Session, command, group

@@ -1,1 +1,1 @@
-"""TPU hardware: the catalog, shapes, wiring, health and who holds which chips."""
+"""What TPUs are: the catalog, shapes, parts, pods, wiring, labels and costs. Nothing here has state."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
 
-from ..errors import InvalidRequest, suggestion
-from ..text import quoted
+from ..core.errors import InvalidRequest, suggestion
+from ..core.text import quoted
 from .grid import CUBE, Dims, Grid
 
 CUBE_PARTITIONS = ((2, 2, 1), (2, 2, 2), (2, 2, 4), (2, 4, 4), (4, 4, 4))

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from math import isfinite
 
-from ..errors import InvalidRequest, suggestion
-from ..text import quoted
+from ..core.errors import InvalidRequest, suggestion
+from ..core.text import quoted
 from .catalog import read_accelerator
 
 VMEM_SPEEDUP = 22

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from ..errors import InvalidRequest
-from ..inputs import Input
+from ..core.errors import InvalidRequest
+from ..core.inputs import Input
 
 MAX_TIME_SCALE = 10_000
 

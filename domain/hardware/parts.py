@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ..errors import InvalidRequest, closest
-from ..text import listed, quoted
+from ..core.errors import InvalidRequest, closest
+from ..core.text import listed, quoted
 from .grid import Grid, points, union
 from .pods import SWITCHES_PER_POD, Pod, host_id, pod_of
 from .pools import Pool

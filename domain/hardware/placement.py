@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from ..text import counted, listed
+from ..core.text import counted, listed
 from .catalog import ACCELERATORS
 from .grid import Dims
 from .pods import host_id, pod_of

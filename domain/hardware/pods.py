@@ -8,9 +8,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ..errors import InvalidRequest
-from ..inputs import Input, InvalidField, WholeNumber
-from ..text import quoted
+from ..core.errors import InvalidRequest
+from ..core.inputs import Input, InvalidField, WholeNumber
+from ..core.text import quoted
 from .catalog import ACCELERATORS, Accelerator, read_accelerator
 
 SWITCHES_PER_POD = 48

@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from ..inputs import Input, InvalidField, WholeNumber
-from ..text import quoted
+from ..core.inputs import Input, InvalidField, WholeNumber
+from ..core.text import quoted
 from .grid import points
 
 MAX_POOL_NODES = 100_000

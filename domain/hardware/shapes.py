@@ -7,8 +7,8 @@ from functools import cache
 from math import log, prod
 from typing import NamedTuple
 
-from ..errors import InvalidRequest
-from ..text import counted, quoted
+from ..core.errors import InvalidRequest
+from ..core.text import counted, quoted
 from .catalog import ACCELERATORS, Accelerator, MachineType, Spelling, names_with, read_accelerator
 from .grid import CUBE, Dims, spelled
 

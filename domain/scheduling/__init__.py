@@ -1,1 +1,1 @@
-"""Who gets hardware next, and why the others wait."""
+"""Who gets hardware and quota, and why the others wait. It reads the fleet, and emits no events."""

@@ -1,83 +1,13 @@
-"""Kueue's queues, and how much of a resource one may take."""
+"""Kueue's rule for how much of a resource a ClusterQueue may take, with borrowing and lending."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
 
-from .nodes import Requirement, Taint, Toleration
+from ..model.fleet import Fleet
+from ..model.kubernetes.queues import ClusterQueue
 
 Usage = Mapping[tuple[str, str, str], int]
 """By ClusterQueue, flavor and resource."""
-
-
-@dataclass(frozen=True, slots=True)
-class Topology:
-    name: str
-    levels: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Flavor:
-    name: str
-    node_labels: dict[str, str] = field(default_factory=dict[str, str])
-    node_taints: tuple[Taint, ...] = ()
-    tolerations: tuple[Toleration, ...] = ()
-    topology: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Quota:
-    nominal: int
-    borrowing_limit: int | None = None
-    lending_limit: int | None = None
-
-    @property
-    def kept(self) -> int:
-        """What the cohort may never borrow."""
-        return 0 if self.lending_limit is None else max(0, self.nominal - self.lending_limit)
-
-
-@dataclass(frozen=True, slots=True)
-class ResourceGroup:
-    covered: tuple[str, ...]
-    flavors: dict[str, dict[str, Quota]]
-    """In the order in which they are tried."""
-
-
-@dataclass(frozen=True, slots=True)
-class ClusterQueue:
-    name: str
-    groups: tuple[ResourceGroup, ...]
-    namespaces: tuple[Requirement, ...] | None = ()
-    """None admits no namespace."""
-    strict: bool = False
-    cohort: str | None = None
-    preempts_within: Literal["Never", "LowerPriority", "LowerOrNewerEqualPriority"] = "Never"
-    reclaims: Literal["Never", "LowerPriority", "Any"] = "Never"
-
-    @property
-    def flavor_names(self) -> list[str]:
-        return list(dict.fromkeys(name for group in self.groups for name in group.flavors))
-
-    def quota(self, flavor: str, resource: str) -> Quota:
-        quotas = (group.flavors.get(flavor, {}).get(resource) for group in self.groups)
-        return next(filter(None, quotas), Quota(0))
-
-    def shares_with(self, other: "ClusterQueue") -> bool:
-        return other.name == self.name or (self.cohort is not None and other.cohort == self.cohort)
-
-
-@dataclass(frozen=True, slots=True)
-class LocalQueue:
-    name: str
-    namespace: str
-    cluster_queue: str
-
-
-@dataclass(frozen=True, slots=True)
-class PriorityClass:
-    name: str
-    value: int
 
 
 def available(
@@ -91,3 +21,13 @@ def available(
     limit = own.borrowing_limit if borrow else 0
     most = max(0, own.kept - used) + shared
     return max(0, most if limit is None else min(most, own.nominal + limit - used))
+
+
+def usage_of(fleet: Fleet) -> Counter[tuple[str, str, str]]:
+    """A workload that is stopping still holds its quota."""
+    usage = Counter[tuple[str, str, str]]()
+    for admission in (workload.admission for workload in fleet.cluster.workloads.values()):
+        if admission and admission.cluster_queue:
+            for flavor, resource, amount in admission.quota:
+                usage[admission.cluster_queue, flavor, resource] += amount
+    return usage

@@ -8,8 +8,8 @@ import pytest
 
 from slicewright.adapters.event_store.protocol import AppendConflict, Snapshot
 from slicewright.adapters.event_store.sql import SqlEventStore
-from slicewright.domain.events import Author, Record
-from slicewright.domain.slices.events import RepairStarted, SliceDeleted
+from slicewright.domain.core.events import Author, Record
+from slicewright.domain.model.slices.events import RepairStarted, SliceDeleted
 
 START = datetime(2026, 1, 1, 0, 0, 0, 123_457, tzinfo=UTC)
 

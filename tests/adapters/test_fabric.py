@@ -10,7 +10,7 @@ from slicewright.adapters.fabric.protocol import FabricError, FabricRefusal, Pre
 from slicewright.adapters.fabric.simulated import SimulatedFabric
 from slicewright.domain.hardware.delays import Delays
 from slicewright.domain.hardware.parts import find_part
-from slicewright.domain.slices.target import target_of
+from slicewright.domain.model.slices.desired_state import target_of
 from tests.support.world import World, pods
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from slicewright.adapters.fleet_file import read_fleet
-from slicewright.domain.errors import InvalidRequest
+from slicewright.domain.core.errors import InvalidRequest
 
 CLEAN = "# Z\u00fcrich\npods:\n  - accelerator: tpu7x\n    cubes: 8\n    count: 2\n  - accelerator: v6e\n"
 AS_JSON = {

@@ -8,9 +8,9 @@ from slicewright.adapters.event_store.protocol import Snapshot
 from slicewright.adapters.event_store.snapshots import take_snapshot
 from slicewright.adapters.event_store.sql import SqlEventStore
 from slicewright.adapters.journal import Journal
-from slicewright.domain.errors import StorageError
-from slicewright.domain.events import Author
-from slicewright.domain.hardware.events import HardwareDrained, HardwareUndrained
+from slicewright.domain.core.errors import StorageError
+from slicewright.domain.core.events import Author
+from slicewright.domain.model.inventory.events import HardwareDrained, HardwareUndrained
 from tests.support.world import World
 
 

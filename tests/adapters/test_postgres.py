@@ -14,7 +14,7 @@ from slicewright.adapters.event_store.sql import SqlEventStore
 from slicewright.adapters.home import Home
 from slicewright.adapters.locations import Schema
 from slicewright.adapters.sql import Database
-from slicewright.domain.errors import InvalidRequest, StorageBusy, StorageError
+from slicewright.domain.core.errors import InvalidRequest, StorageBusy, StorageError
 from tests.adapters.test_event_store import record
 from tests.adapters.test_versions import TABLES, add_note
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from slicewright.adapters.profiles.reader import summarize
-from slicewright.domain.profiles.xprof import bytes_text, xprof_tables
+from slicewright.domain.analysis.profiles.xprof import bytes_text, xprof_tables
 from tests.support import make_profiles as made
 from tests.support.profiles import CASES, REAL, program, report_of, summaries, write_session
 

@@ -10,8 +10,8 @@ from sqlalchemy import text
 from slicewright.adapters.profiles.finder import Entry
 from slicewright.adapters.profiles.reader import summarize
 from slicewright.adapters.profiles.results import ProfileStore
-from slicewright.domain.errors import StorageError
-from slicewright.domain.profiles.summary import HostSummary
+from slicewright.domain.analysis.profiles.summary import HostSummary
+from slicewright.domain.core.errors import StorageError
 from tests.support.profiles import CASES
 
 FILES = [Entry("/logs/a.xplane.pb", is_named=True), Entry(os.fsdecode(b"/logs/\xff")), Entry("/gone", error="No file.")]

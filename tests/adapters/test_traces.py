@@ -7,7 +7,7 @@ from pytest import approx  # noqa: PT013
 from slicewright.adapters.scenario_file import read_scenario
 from slicewright.client import InvalidRequest
 from slicewright.client.simulation import run_once, streams_of
-from slicewright.domain.simulation.accounts import PARTS
+from slicewright.domain.analysis.simulation.accounts import PARTS
 from tests.support.scenarios import written
 
 PUBLIC = Path(__file__).parent.parent.parent.parent / "shared" / "data" / "traces"

@@ -8,9 +8,9 @@ from sqlalchemy import Column, MetaData, Table, Text
 
 from slicewright.adapters.event_store.codec import UPCASTERS, Codec
 from slicewright.adapters.sql import Database
-from slicewright.domain.errors import StorageError
-from slicewright.domain.events import Event, event
-from slicewright.domain.fleet import EVENT_TYPES
+from slicewright.domain.core.errors import StorageError
+from slicewright.domain.core.events import Event, event
+from slicewright.domain.model.fleet import EVENT_TYPES
 
 TABLES = MetaData()
 Table("notes", TABLES, Column("text", Text))

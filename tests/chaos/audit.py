@@ -5,12 +5,12 @@ from itertools import groupby
 
 from slicewright.adapters.journal import Journal
 from slicewright.client.verification import verify
-from slicewright.domain.fleet import Fleet
-from slicewright.domain.groups.census import Census
-from slicewright.domain.groups.events import OperationRefused
-from slicewright.domain.invariants import check_log
-from slicewright.domain.scheduling.admission import waiting_reasons
-from slicewright.domain.slices.events import ReconfigurationRequested, RequestRefused, SliceEvent, SliceRequested
+from slicewright.domain.controllers.compute.status import Census
+from slicewright.domain.model.compute.events import OperationRefused
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.slices.events import ReconfigurationRequested, RequestRefused, SliceEvent, SliceRequested
+from slicewright.domain.scheduling.cycle import waiting_reasons
+from slicewright.domain.views.invariants import check_log
 from tests.chaos.operations import ENDED, GONE, THERE
 
 NO_ROOM = ("capacity", "fragmentation", "queue")

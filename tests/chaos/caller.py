@@ -6,7 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from slicewright.client.following import logged_request
-from slicewright.domain.errors import Conflict, NotFound, OperationFailed, StackUnreachable, StorageBusy, WaitTimedOut
+from slicewright.domain.core.errors import (
+    Conflict,
+    NotFound,
+    OperationFailed,
+    StackUnreachable,
+    StorageBusy,
+    WaitTimedOut,
+)
 
 RESEND_SECONDS = 20
 GIVE_UP_SECONDS = 150

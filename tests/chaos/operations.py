@@ -4,12 +4,12 @@ import uuid
 from dataclasses import dataclass
 
 from slicewright.adapters.manifests.reader import Reading
-from slicewright.domain.groups.command import Command, UpdateRequest
-from slicewright.domain.groups.refs import Kind
-from slicewright.domain.inputs import Request
-from slicewright.domain.slices.spec import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
-from slicewright.domain.workloads.requests import ManifestRequest
-from slicewright.domain.workloads.spec import Manifests
+from slicewright.domain.controllers.compute.inputs import Command, UpdateRequest
+from slicewright.domain.controllers.kubernetes.requests import ManifestRequest
+from slicewright.domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from slicewright.domain.core.inputs import Request
+from slicewright.domain.model.compute.refs import Kind
+from slicewright.domain.model.kubernetes.spec import Manifests
 from tests.support.manifests import saved
 
 GONE, THERE, ENDED = "gone", "there", "the end of"

@@ -12,7 +12,7 @@ import pytest
 from temporalio.testing import ActivityEnvironment
 
 from slicewright.activities.fabric_commands import FabricCommands
-from slicewright.activities.plane import ControlPlane
+from slicewright.activities.log_writer import ControlPlane
 from slicewright.activities.slice_log import SliceLog
 from slicewright.activities.slice_steps import Receipt
 from slicewright.adapters.event_store.sql import SqlEventStore
@@ -20,12 +20,12 @@ from slicewright.adapters.fabric.faults import Command, Effect, Fault
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.home import Home
 from slicewright.adapters.journal import Journal
-from slicewright.domain.events import Author
+from slicewright.domain.controllers.slices.requests import request_create
+from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.delays import Delays
-from slicewright.domain.hardware.events import PodAdded
-from slicewright.domain.slices.requests import request_create
-from slicewright.domain.slices.target import target_of
-from slicewright.domain.workloads.events import WorkloadAdmitted
+from slicewright.domain.model.inventory.events import PodAdded
+from slicewright.domain.model.kubernetes.events import WorkloadAdmitted
+from slicewright.domain.model.slices.desired_state import target_of
 from tests.chaos.audit import audit, check_every_position, check_settled, outcomes_of_changes
 from tests.chaos.caller import Receipts
 from tests.chaos.operations import create_slice, delete_slice

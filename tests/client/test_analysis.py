@@ -17,7 +17,7 @@ from slicewright.adapters.process_pool import ProcessDied, ProcessPool
 from slicewright.adapters.profiles import sessions
 from slicewright.adapters.profiles.finder import find_profiles
 from slicewright.client import InvalidRequest, analyze_profiles, compare_profiles
-from slicewright.domain.profiles.batches import Tally
+from slicewright.domain.model.profiles.events import Tally
 from tests.support.profiles import CASES, program, write_session
 
 RUNS = "logs/plugins/profile"

@@ -12,11 +12,11 @@ from slicewright.adapters.scenario_file import read_scenario
 from slicewright.cli.main import build_app
 from slicewright.client import Client, InvalidRequest, simulate, simulate_availability
 from slicewright.client.simulation import run_once, streams_of
-from slicewright.domain.fleet import Fleet
-from slicewright.domain.simulation.accounts import PARTS
-from slicewright.domain.simulation.results import interval
-from slicewright.domain.simulation.run import Run
-from slicewright.domain.slices.events import SlicePlaced
+from slicewright.domain.analysis.simulation.accounts import PARTS
+from slicewright.domain.analysis.simulation.results import interval
+from slicewright.domain.analysis.simulation.run import Run
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.slices.events import SlicePlaced
 from tests.support.scenarios import NO_DELAYS, figures, outcomes, written
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples" / "scenarios"
@@ -224,7 +224,8 @@ def test_skipping_passes_that_nothing_calls_for_changes_no_placement(tmp_path, m
 
     skipping = placed()
     monkeypatch.setattr(
-        "slicewright.domain.fleet.Draft.following", lambda self, now: type(self)(self.fleet, now, self.author)
+        "slicewright.domain.model.transaction.Draft.following",
+        lambda self, now: type(self)(self.fleet, now, self.author),
     )
     assert placed() == skipping
 

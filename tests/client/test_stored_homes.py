@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from slicewright.adapters.event_store.snapshots import take_snapshot
 from slicewright.adapters.home import Home
 from slicewright.client import Client, InvalidRequest, NotFound, StackUnreachable
-from slicewright.domain.fleet import EVENT_TYPES
+from slicewright.domain.model.fleet import EVENT_TYPES
 from tests.support.homes import STORED_HOMES, restore
 from tests.support.profiles import CASES
 

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from slicewright.domain.capacity import capacity
-from slicewright.domain.errors import Conflict, DoesNotFit
+from slicewright.domain.core.errors import Conflict, DoesNotFit
+from slicewright.domain.views.capacity import capacity
 from tests.support.world import World
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from slicewright.domain.errors import Conflict, DoesNotFit, NotFound, OperationFailed
-from slicewright.domain.slices.fold import replay
+from slicewright.domain.core.errors import Conflict, DoesNotFit, NotFound, OperationFailed
+from slicewright.domain.model.slices.fold import replay
 from tests.support.world import World
 
 

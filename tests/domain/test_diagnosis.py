@@ -2,12 +2,12 @@
 
 import pytest
 
-from slicewright.domain.errors import InvalidRequest
-from slicewright.domain.profiles.comparison import compare_sessions
-from slicewright.domain.profiles.report import report_session
-from slicewright.domain.profiles.session import Session
-from slicewright.domain.profiles.summary import HostSummary
-from slicewright.domain.profiles.thresholds import Thresholds
+from slicewright.domain.analysis.profiles.comparison import compare_sessions
+from slicewright.domain.analysis.profiles.report import report_session
+from slicewright.domain.analysis.profiles.session import Session
+from slicewright.domain.analysis.profiles.summary import HostSummary
+from slicewright.domain.analysis.profiles.thresholds import Thresholds
+from slicewright.domain.core.errors import InvalidRequest
 from tests.support.make_profiles import Host, Program, compute
 from tests.support.profiles import CASES, exchange, program, report_of, sending, summaries, write_session
 

@@ -13,8 +13,8 @@ from slicewright.client import (
     estimate_pod,
     estimate_transfer,
 )
-from slicewright.domain.estimates.mesh import twisted_traffic
-from slicewright.domain.estimates.quantities import read_count, read_size
+from slicewright.domain.analysis.estimates.mesh import twisted_traffic
+from slicewright.domain.analysis.estimates.quantities import read_count, read_size
 
 
 def test_problem_1_loading_a_model():

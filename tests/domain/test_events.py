@@ -1,6 +1,6 @@
-from slicewright.domain.events import Event
-from slicewright.domain.fleet import EVENT_TYPES
-from slicewright.domain.slices.events import SliceActivated, SliceDeleted, SliceRestored
+from slicewright.domain.core.events import Event
+from slicewright.domain.model.fleet import EVENT_TYPES
+from slicewright.domain.model.slices.events import SliceActivated, SliceDeleted, SliceRestored
 
 
 def test_events_are_equal_only_with_the_same_type_and_all_the_same_fields():

@@ -1,6 +1,6 @@
 import pytest
 
-from slicewright.domain.groups.refs import Kind
+from slicewright.domain.model.compute.refs import Kind
 from tests.support.groups import CHECKED, SLICE, SPOT, GroupWorld, reserved
 
 FLEX = {"scheduling": {"provisioningModel": "FLEX_START"}}

@@ -1,7 +1,7 @@
 import pytest
 
-from slicewright.domain.errors import Conflict, InvalidRequest, NotFound
-from slicewright.domain.groups.refs import Kind
+from slicewright.domain.core.errors import Conflict, InvalidRequest, NotFound
+from slicewright.domain.model.compute.refs import Kind
 from tests.support.groups import SLICE, SPOT, GroupWorld, reserved
 
 REGIONAL = {"location": "regions/us-central1", "distributionPolicy": {"targetShape": "ANY_SINGLE_ZONE"}}

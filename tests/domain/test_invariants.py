@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 
 from slicewright.domain.hardware.parts import find_part
-from slicewright.domain.hardware.state import Outage
-from slicewright.domain.invariants import check_fabric, check_progress
-from slicewright.domain.slices.state import Phase
+from slicewright.domain.model.inventory.state import Outage
+from slicewright.domain.model.slices.state import Phase
+from slicewright.domain.views.invariants import check_fabric, check_progress
 from tests.support.manifests import WorkloadWorld, gpus, job, queue
 from tests.support.world import World
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from slicewright.domain.errors import InvalidRequest
+from slicewright.domain.core.errors import InvalidRequest
 from slicewright.domain.hardware.parts import PartKind, find_part, parts_inside
 from slicewright.domain.hardware.pods import default_pods
 

@@ -1,6 +1,6 @@
 import pytest
 
-from slicewright.domain.errors import DoesNotFit, OperationFailed
+from slicewright.domain.core.errors import DoesNotFit, OperationFailed
 from tests.support.world import World
 
 

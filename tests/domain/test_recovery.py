@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from slicewright.domain.errors import Conflict
-from slicewright.domain.events import Author
-from slicewright.domain.fleet import Draft
-from slicewright.domain.invariants import check_fabric, check_log
-from slicewright.domain.slices.recovery import recover
+from slicewright.domain.controllers.recovery import recover
+from slicewright.domain.core.errors import Conflict
+from slicewright.domain.core.events import Author
+from slicewright.domain.model.transaction import Draft
+from slicewright.domain.views.invariants import check_fabric, check_log
 from tests.support.world import World
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from slicewright.domain.errors import Conflict, OperationFailed
-from slicewright.domain.slices.views import view_vms
+from slicewright.domain.core.errors import Conflict, OperationFailed
+from slicewright.domain.views.slices import view_vms
 from tests.support.world import World
 
 

@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from slicewright.adapters.event_store.snapshots import restore_snapshot, take_snapshot
-from slicewright.domain.errors import Conflict, InvalidRequest
-from slicewright.domain.fleet import Fleet
-from slicewright.domain.groups.engine import next_group_deadline
-from slicewright.domain.groups.events import InstancesLaunched, InstancesRetired, RecreationStarted
-from slicewright.domain.groups.refs import Kind
+from slicewright.domain.controllers.compute.controller import next_group_deadline
+from slicewright.domain.core.errors import Conflict, InvalidRequest
+from slicewright.domain.model.compute.events import InstancesLaunched, InstancesRetired, RecreationStarted
+from slicewright.domain.model.compute.refs import Kind
+from slicewright.domain.model.fleet import Fleet
 from tests.support.groups import GroupWorld
 
 EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "60"))

@@ -1,10 +1,11 @@
 import pytest
 
-from slicewright.domain.errors import InvalidRequest
-from slicewright.domain.fleet import Fleet
-from slicewright.domain.groups.outcome import MILESTONES, group_standing
-from slicewright.domain.groups.refs import Kind
-from slicewright.domain.slices.views import view_vms
+from slicewright.domain.core.errors import InvalidRequest
+from slicewright.domain.model.compute.events import MILESTONES
+from slicewright.domain.model.compute.refs import Kind
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.views.compute_requests import group_standing
+from slicewright.domain.views.slices import view_vms
 from tests.support.groups import CHECKED, GroupWorld
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from slicewright.domain.errors import InvalidRequest
+from slicewright.domain.core.errors import InvalidRequest
 from slicewright.domain.hardware.shapes import reshaped, resolve_shape
 
 

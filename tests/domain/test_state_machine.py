@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from slicewright.adapters.event_store.snapshots import restore_snapshot, take_snapshot
-from slicewright.domain.errors import Conflict, NotFound
-from slicewright.domain.fleet import Fleet
+from slicewright.domain.controllers.slices.progress import WorkReport
+from slicewright.domain.core.errors import Conflict, NotFound
 from slicewright.domain.hardware.parts import find_part, parts_inside
-from slicewright.domain.scheduling.admission import waiting_reasons
-from slicewright.domain.slices.progress import WorkReport
-from slicewright.domain.slices.target import target_of
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.slices.desired_state import target_of
+from slicewright.domain.scheduling.cycle import waiting_reasons
 from tests.support.world import World, commands_for
 
 EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "70"))

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from slicewright.domain.errors import InvalidRequest
-from slicewright.domain.text import parse_duration, parse_time
+from slicewright.domain.core.errors import InvalidRequest
+from slicewright.domain.core.text import parse_duration, parse_time
 
 NOW = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
 

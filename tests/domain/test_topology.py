@@ -2,11 +2,12 @@ from collections import Counter
 
 import pytest
 
-from slicewright.domain.scheduling.nodes import Node, NodeFilter, Requirement, Taint, Toleration
+from slicewright.domain.model.kubernetes.nodes import Node, NodeFilter, Requirement, Taint, Toleration
+from slicewright.domain.model.kubernetes.topology import Layer, TopologyRequest
 from slicewright.domain.scheduling.topology.counts import Counts
 from slicewright.domain.scheduling.topology.placer import Placer
 from slicewright.domain.scheduling.topology.replacement import replace_node
-from slicewright.domain.scheduling.topology.request import Demand, Layer, NoFit, TopologyRequest, shares_of
+from slicewright.domain.scheduling.topology.request import Demand, NoFit, shares_of
 from slicewright.domain.scheduling.topology.tree import Tree
 from tests.support.tas_cases import CASES, node_fields, vector
 

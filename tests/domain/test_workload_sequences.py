@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from slicewright.domain.errors import SlicewrightError
-from slicewright.domain.workloads.flavors import usage_of
-from slicewright.domain.workloads.requests import ManifestRequest, request_manifests
-from slicewright.domain.workloads.spec import Manifests
+from slicewright.domain.controllers.kubernetes.requests import ManifestRequest, request_manifests
+from slicewright.domain.core.errors import SlicewrightError
+from slicewright.domain.model.kubernetes.spec import Manifests
+from slicewright.domain.scheduling.quota import usage_of
 from tests.support.manifests import GPU, TPU, WorkloadWorld, gpus, job, job_set, obj, queue, template, tpus
 
 STEPS = 70

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from slicewright.adapters.archive import export_fleet
 from slicewright.adapters.home import Home
 from slicewright.domain.hardware.pools import Pool
-from slicewright.domain.workloads.spec import ClusterSettings
+from slicewright.domain.model.kubernetes.spec import ClusterSettings
 from tests.replay.scenarios import all_runs
 from tests.support.live import FLEET, live_stack
 from tests.support.stored_names import stored_names

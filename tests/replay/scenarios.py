@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from slicewright.client import MULTI_HOST
-from slicewright.domain.groups.templates import RESERVATION_KEY
-from slicewright.domain.slices.target import target_of
+from slicewright.domain.controllers.compute.templates import RESERVATION_KEY
+from slicewright.domain.model.slices.desired_state import target_of
 from tests.support.live import until
 from tests.support.manifests import gpus, job, obj, queue, saved, tpus
 from tests.support.profiles import CASES

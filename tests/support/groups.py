@@ -1,13 +1,13 @@
 """Groups in the in-memory world."""
 
 from slicewright.client import MULTI_HOST
-from slicewright.domain.groups import views
-from slicewright.domain.groups.command import Command, UpdateRequest
-from slicewright.domain.groups.lookup import find_group
-from slicewright.domain.groups.refs import Kind, Query
-from slicewright.domain.groups.requests import decide_command
-from slicewright.domain.groups.templates import RESERVATION_KEY
+from slicewright.domain.controllers.compute.inputs import Command, UpdateRequest
+from slicewright.domain.controllers.compute.requests import decide_command
+from slicewright.domain.controllers.compute.templates import RESERVATION_KEY
 from slicewright.domain.hardware.reports import VmReport
+from slicewright.domain.model.compute.lookup import find_group
+from slicewright.domain.model.compute.refs import Kind, Query
+from slicewright.domain.views import compute as views
 from tests.support.world import World
 
 NEVER = {"labels": {"slicewright-health": "never"}}

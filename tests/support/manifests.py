@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 from slicewright.adapters.manifests.reader import Reading
-from slicewright.domain.hardware.events import PoolAdded
+from slicewright.domain.controllers.kubernetes.requests import ManifestRequest, find_workload, request_manifests
 from slicewright.domain.hardware.labels import DEFAULT_LEVELS
 from slicewright.domain.hardware.pools import Pool
-from slicewright.domain.workloads.requests import ManifestRequest, find_workload, request_manifests
-from slicewright.domain.workloads.views import view_workload
+from slicewright.domain.model.inventory.events import PoolAdded
+from slicewright.domain.views.kubernetes import view_workload
 from tests.support.world import World
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples/manifests"

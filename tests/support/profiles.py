@@ -4,9 +4,9 @@ import random
 from pathlib import Path
 
 from slicewright.adapters.profiles.reader import summarize
-from slicewright.domain.profiles.report import report_session
-from slicewright.domain.profiles.session import Session
-from slicewright.domain.profiles.thresholds import Thresholds
+from slicewright.domain.analysis.profiles.report import report_session
+from slicewright.domain.analysis.profiles.session import Session
+from slicewright.domain.analysis.profiles.thresholds import Thresholds
 from tests.support.make_profiles import US, Collective, Host, Op, Program, compute, encode_host
 
 CASES = Path(__file__).parent.parent / "fixtures" / "profiles"

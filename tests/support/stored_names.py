@@ -12,7 +12,7 @@ from temporalio import activity, workflow
 
 from slicewright import activities
 from slicewright.activities import conventions
-from slicewright.domain.fleet import EVENT_TYPES
+from slicewright.domain.model.fleet import EVENT_TYPES
 from slicewright.workflows.registry import WORKFLOWS
 
 

@@ -5,23 +5,24 @@ from itertools import count
 
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejection
-from slicewright.domain.decisions import decide
-from slicewright.domain.events import Author
-from slicewright.domain.fleet import Draft, Fleet
-from slicewright.domain.groups.config import Reservation
-from slicewright.domain.groups.events import ReservationAdded
-from slicewright.domain.hardware.events import PodAdded
+from slicewright.domain.controllers.decide import decide
+from slicewright.domain.controllers.maintenance import UpkeepRequest, request_upkeep
+from slicewright.domain.controllers.slices import requests
+from slicewright.domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from slicewright.domain.controllers.slices.progress import WorkReport, record_work
+from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.parts import find_part
 from slicewright.domain.hardware.pods import PodGroup, build_pods
 from slicewright.domain.hardware.reports import FaultReport, Inventory, PreemptionReport, Pulse
-from slicewright.domain.hardware.upkeep import UpkeepRequest, request_upkeep
-from slicewright.domain.invariants import check_fabric, check_log
-from slicewright.domain.slices import requests
-from slicewright.domain.slices.outcome import standing
-from slicewright.domain.slices.progress import WorkReport, record_work
-from slicewright.domain.slices.spec import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
-from slicewright.domain.slices.target import target_of
-from slicewright.domain.views import view_slices
+from slicewright.domain.model.compute.config import Reservation
+from slicewright.domain.model.compute.events import ReservationAdded
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.inventory.events import PodAdded
+from slicewright.domain.model.slices.desired_state import target_of
+from slicewright.domain.model.transaction import Draft
+from slicewright.domain.views.invariants import check_fabric, check_log
+from slicewright.domain.views.slice_requests import standing
+from slicewright.domain.views.slices import view_slices
 
 RESERVATIONS = (Reservation("managed", "managed"), Reservation("all", "all-capacity"))
 

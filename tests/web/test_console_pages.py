@@ -10,9 +10,9 @@ import pytest
 from slicewright.adapters.home import Home
 from slicewright.adapters.timeline import MAX_CHECKPOINTS, Timeline
 from slicewright.client import Client
-from slicewright.domain.events import Author
-from slicewright.domain.slices.events import SliceDegraded
-from slicewright.web.console.looks import Looks
+from slicewright.domain.core.events import Author
+from slicewright.domain.model.slices.events import SliceDegraded
+from slicewright.web.console.slice_colours import Looks
 from slicewright.web.console.torus import layers_of
 from tests.support.console import console_of, fetch, home_of
 from tests.support.groups import CHECKED, SLICE, GroupWorld

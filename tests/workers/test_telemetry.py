@@ -10,9 +10,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from structlog.contextvars import get_contextvars
 
 from slicewright.activities.errors import ErrorPolicy
-from slicewright.domain.errors import InvalidRequest
-from slicewright.domain.groups.command import Command
-from slicewright.domain.slices.spec import SliceRequest
+from slicewright.domain.controllers.compute.inputs import Command
+from slicewright.domain.controllers.slices.inputs import SliceRequest
+from slicewright.domain.core.errors import InvalidRequest
 from slicewright.workers.telemetry import _exporters
 
 

@@ -12,7 +12,7 @@ import pytest
 import rattler
 
 from slicewright.adapters.settings import Settings
-from slicewright.domain.errors import InvalidRequest, OperationFailed
+from slicewright.domain.core.errors import InvalidRequest, OperationFailed
 from slicewright.workers import temporal_binary
 from slicewright.workers.temporal_binary import VERSION, find_temporal
 

@@ -12,7 +12,7 @@ from slicewright.adapters.event_store.sql import SqlEventStore
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import StaleGeneration
 from slicewright.client import DoesNotFit
-from slicewright.domain.errors import StorageBusy
+from slicewright.domain.core.errors import StorageBusy
 from tests.support.live import failure_of, until
 
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from slicewright.client import NotFound, OperationFailed, analyze_profiles
-from slicewright.domain.profiles.batches import Tally
+from slicewright.domain.model.profiles.events import Tally
 from tests.support.live import failure_of, until
 from tests.support.make_profiles import blob
 from tests.support.processes import is_gone

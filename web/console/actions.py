@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from ...client.client import Client
 from ...client.connection import Connection
 from ...client.faults import BREAKABLE
-from ...domain.errors import Conflict, InvalidRequest, WaitTimedOut
+from ...domain.controllers.slices.inputs import CreateRequest
+from ...domain.core.errors import Conflict, InvalidRequest, WaitTimedOut
 from ...domain.hardware.parts import Part, find_part
-from ...domain.slices.spec import CreateRequest
 
 PATIENCE_SECONDS = 5.0
 """For a worker to log what was asked. The page shows the rest as it happens."""

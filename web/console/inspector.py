@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from ...client.faults import BREAKABLE
-from ...domain.fleet import Fleet
 from ...domain.hardware.parts import Part, PartKind, find_part, parts_inside
-from ...domain.hardware.state import Outage, Window
-from ...domain.slices.state import Slice
-from ...domain.slices.views import VmView, view_vms
+from ...domain.model.fleet import Fleet
+from ...domain.model.inventory.state import Outage, Window
+from ...domain.model.slices.state import Slice
+from ...domain.views.slices import VmView, view_vms
 
 
 @dataclass(frozen=True)

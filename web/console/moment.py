@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 from urllib.parse import quote, urlencode
 
 from ...adapters.journal import Journal
-from ...domain.errors import InvalidRequest
-from ...domain.events import Record
-from ...domain.fleet import Fleet
-from ...domain.text import quoted
-from .looks import Look
+from ...domain.core.errors import InvalidRequest
+from ...domain.core.events import Record
+from ...domain.core.text import quoted
+from ...domain.model.fleet import Fleet
+from .slice_colours import Look
 
 ROWS_A_PAGE = 50
 _T = TypeVar("_T")

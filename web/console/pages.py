@@ -4,26 +4,26 @@ from collections import Counter
 from typing import Any
 
 from ...client.history import life_up_to
-from ...domain.capacity import pod_usage
-from ...domain.errors import InvalidRequest, NotFound, suggestion
-from ...domain.events import Event
-from ...domain.fleet import Fleet
-from ...domain.groups.census import Census
-from ...domain.groups.events import ComputeEvent
+from ...domain.controllers.compute.status import Census
+from ...domain.core.errors import InvalidRequest, NotFound, suggestion
+from ...domain.core.events import Event
+from ...domain.core.text import quoted
 from ...domain.hardware.catalog import ACCELERATORS
-from ...domain.hardware.events import PreemptionReported
 from ...domain.hardware.parts import AXES
 from ...domain.hardware.shapes import usual_shapes
-from ...domain.slices.events import SliceEvent
-from ...domain.slices.fold import replay
-from ...domain.slices.spec import check_name
-from ...domain.slices.views import view_vms
-from ...domain.text import quoted
-from ...domain.views import slices_by_name, view_slices
-from ...domain.workloads.events import SliceObjectEvent
-from ...domain.workloads.flavors import usage_of
-from ...domain.workloads.state import WorkloadState
-from ...domain.workloads.views import view_queues, view_workload
+from ...domain.model.compute.events import ComputeEvent
+from ...domain.model.fleet import Fleet
+from ...domain.model.inventory.events import PreemptionReported
+from ...domain.model.kubernetes.events import SliceObjectEvent
+from ...domain.model.kubernetes.state import WorkloadState
+from ...domain.model.slices.events import SliceEvent
+from ...domain.model.slices.fold import replay
+from ...domain.model.slices.names import check_name
+from ...domain.scheduling.quota import usage_of
+from ...domain.views.capacity import pod_usage
+from ...domain.views.fleet import slices_by_name
+from ...domain.views.kubernetes import view_queues, view_workload
+from ...domain.views.slices import view_slices, view_vms
 from .inspector import bookings, inspect_part
 from .moment import ROWS_A_PAGE, Moment
 from .pod_map import PodMap

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from ...domain.fleet import Fleet
+from ...domain.core.text import listed
 from ...domain.hardware.grid import CUBE, Grid, bits
 from ...domain.hardware.parts import Part, PartKind
 from ...domain.hardware.pods import Pod, host_id, pod_of
-from ...domain.slices.state import Slice
-from ...domain.text import listed
-from .looks import Look
+from ...domain.model.fleet import Fleet
+from ...domain.model.slices.state import Slice
+from .slice_colours import Look
 
 Mark = Literal["", "broken", "link", "drained"]
 

@@ -8,10 +8,10 @@ from pathlib import PurePath
 from ...client.analysis import Analysis
 from ...client.connection import Connection
 from ...client.profiles import batch_records, load_analysis
-from ...domain.errors import NotFound
-from ...domain.profiles.batches import BatchView, view_batches
-from ...domain.profiles.overview import Overview
-from ...domain.text import counted, quoted
+from ...domain.analysis.profiles.overview import Overview
+from ...domain.core.errors import NotFound
+from ...domain.core.text import counted, quoted
+from ...domain.views.profiles import BatchView, view_batches
 from .moment import Moment
 from .pages import Values
 

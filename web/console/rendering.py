@@ -7,8 +7,8 @@ from typing import Any
 from fastapi.responses import HTMLResponse
 
 from ...adapters.reports.files import template_environment
-from ...domain.profiles.xprof import bytes_text
-from ...domain.text import clock_time, counted
+from ...domain.analysis.profiles.xprof import bytes_text
+from ...domain.core.text import clock_time, counted
 from .rollouts import place_of
 
 HEADERS = {

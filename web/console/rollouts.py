@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...domain.groups.census import Census
-from ...domain.groups.refs import Ref
-from ...domain.groups.state import Instance
-from ...domain.slices.views import VmView, view_vms
+from ...domain.controllers.compute.status import Census
+from ...domain.model.compute.refs import Ref
+from ...domain.model.compute.state import Instance
+from ...domain.views.slices import VmView, view_vms
 
 
 class Member(NamedTuple):

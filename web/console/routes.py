@@ -10,15 +10,15 @@ from ...adapters.reports.files import TEMPLATES
 from ...adapters.timeline import Timeline
 from ...client.connection import Connection
 from ...client.history import position_named
-from ...domain.errors import InvalidRequest, NotFound
-from ...domain.text import quoted
+from ...domain.core.errors import InvalidRequest, NotFound
+from ...domain.core.text import quoted
 from ..errors import status_of
 from . import pages
 from .actions import action_router
-from .looks import Looks
 from .moment import Moment
 from .profiles import ProfilePages
 from .rendering import HEADERS, render
+from .slice_colours import Looks
 from .story import TemporalUi
 
 _STATIC = Path(__file__).with_name("static")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-from ...domain.events import Author, Event, Record
+from ...domain.core.events import Author, Event, Record
 from .moment import Moment
 
 

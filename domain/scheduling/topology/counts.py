@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sortedcontainers import SortedList
 
-from ..nodes import add_to, pods_that_fit
+from ...model.kubernetes.nodes import add_to, pods_that_fit
 from .request import Demand
 from .tree import Domain, Path, Tree
 

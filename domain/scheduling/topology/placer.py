@@ -3,10 +3,11 @@
 from collections import OrderedDict
 from dataclasses import dataclass, replace
 
-from ...errors import InvalidRequest
+from ...core.errors import InvalidRequest
+from ...model.kubernetes.topology import Policy, TopologyRequest
 from .counts import Counts
 from .fill import Strategy, Taken, fill, hand_down, in_order, lead_fill
-from .request import Demand, NoFit, Policy, TopologyRequest
+from .request import Demand, NoFit
 from .tree import Domain, Path, Tree
 
 KEPT_KINDS_OF_POD = 16

@@ -3,31 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..nodes import PODS, UNIT, NodeFilter, Resources
+from ...model.kubernetes.nodes import PODS, UNIT, NodeFilter, Resources
+from ...model.kubernetes.topology import TopologyRequest
 
-Mode = Literal["required", "preferred", "unconstrained"]
-Policy = Literal["tightest", "roomiest"]
 Shares = tuple[tuple[str, int], ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Layer:
-    """Pods come in slices of `size`, each inside one domain of `level`."""
-
-    level: str
-    size: int
-
-
-@dataclass(frozen=True, slots=True)
-class TopologyRequest:
-    mode: Mode = "unconstrained"
-    level: str | None = None
-    layers: tuple[Layer, ...] = ()
-    """Widest first."""
-
-    @property
-    def levels(self) -> list[str]:
-        return [*filter(None, [self.level]), *(layer.level for layer in self.layers)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...hardware.labels import HOSTNAME
-from ..nodes import Node, Resources, add_to, pods_that_fit
+from ...model.kubernetes.nodes import Node, Resources, add_to, pods_that_fit
 from .request import Shares
 
 Path = tuple[str, ...]

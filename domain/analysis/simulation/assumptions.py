@@ -1,0 +1,78 @@
+"""What a result rests on, in words. Every report carries these."""
+
+from collections.abc import Iterator
+
+from ...core.text import counted
+from .fields import show_duration
+from .scenario import PUBLISHED_RATES
+from .setups import Setup
+
+
+def assumptions_of(setup: Setup) -> Iterator[str]:
+    scenario, timings, pod = setup.scenario, setup.scenario.timings, setup.pods[0]
+    yield (
+        f"The fleet is {counted(len(setup.pods), f'{pod.accelerator} pod')} of {pod.chips:,} chips. It starts "
+        "empty and "
+        f"healthy, and runs for {show_duration(scenario.seconds)}. Waits and repairs that are still open then "
+        "count as they stand."
+    )
+    yield from _jobs(setup)
+    yield from _faults(setup)
+    yield from setup.traces.notes
+    yield (
+        f"Timings are inputs, and no real ones are published: a slice forms in {show_duration(timings.form)}, swaps in "
+        f"{show_duration(timings.swap_seconds)} and is torn down in {show_duration(timings.teardown)}, at any size. A "
+        f"checkpoint stops a job for {show_duration(timings.checkpoint)}, and restoring takes "
+        f"{show_duration(timings.restore)}."
+    )
+    yield from _policy(setup)
+
+
+def _jobs(setup: Setup) -> Iterator[str]:
+    if mix := setup.mix:
+        source = "this scenario's mix" if setup.scenario.jobs.mix else "the published mix of TPU v4 slices"
+        yield (
+            f"Jobs arrive at random, {mix.per_day:,.1f} a day, with shapes from {source}. Their lengths are assumed: "
+            f"log-normal with a mean of {show_duration(mix.mean_seconds)} and a sigma of {mix.spread:g}, at any size."
+        )
+        if mix.left_out > 1e-9:
+            yield f"{mix.left_out:.1%} of the mix is larger than a pod of this fleet, and is left out."
+    if late := sum(job.at >= setup.scenario.seconds for job in setup.fixed_jobs):
+        yield f"{late:,} of {counted(len(setup.fixed_jobs), 'given job')} arrive after the run has ended."
+
+
+def _faults(setup: Setup) -> Iterator[str]:
+    faults = setup.scenario.faults
+    for name, rate in faults.rates().items():
+        source = ", the rate published for TPU v4" if rate.per_day == PUBLISHED_RATES.get(name) else ""
+        yield (
+            f"Each day {100 * rate.per_day:g}% of {name} fail{source}, independently. Repair times are assumed: "
+            f"exponential, with a mean of {show_duration(rate.repair)}."
+        )
+    if faults.rates() or faults.list or faults.trace:
+        yield (
+            "A fault is noticed at once, and costs a job its work since the last checkpoint. A failed switch slows the "
+            f"pod's slices of whole cubes by {100 * setup.scenario.timings.reroute_slowdown:g}%."
+        )
+    elif not faults.maintenance:
+        yield "Nothing fails."
+    if faults.maintenance:
+        yield "Maintenance waits until its part is empty. A job that is moved for it saves its work first, at no cost."
+
+
+def _policy(setup: Setup) -> Iterator[str]:
+    policy, timings = setup.policy, setup.scenario.timings
+    if policy.slices == "static":
+        yield (
+            f"Static slices take {timings.static_start_ratio:g} times as long to form, and "
+            f"{timings.static_recovery_ratio:g} times as long to form again after a fault. These ratios are inputs and "
+            'not findings: the defaults are Google\'s "up to" 5 and 4.5, which come with no timings.'
+        )
+        yield (
+            "With `pools`, the fleet is carved once, and a job takes the whole of the smallest kind of pool "
+            "that holds it."
+            if policy.pools
+            else "Without `pools`, a static slice of n cubes takes any aligned block of n, in any shape."
+        )
+    if policy.queue == "backfill":
+        yield "Backfill starts any job that fits, and keeps nothing for the head of the queue, which can starve."

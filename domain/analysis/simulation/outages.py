@@ -1,0 +1,98 @@
+"""The faults and the maintenance of a run, in order of time. They never depend on the policy."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from heapq import merge
+from itertools import count
+from math import ceil
+from typing import NamedTuple
+
+from ...hardware.parts import Part, PartKind, find_part, parts_inside
+from ...hardware.pods import Pod
+from .arrivals import Uniform, exponential
+from .fields import DAY
+from .scenario import Maintenance, Rate
+
+KINDS = {"hosts": PartKind.HOST, "links": PartKind.LINK, "switches": PartKind.SWITCH, "cubes": PartKind.CUBE}
+Streams = Callable[[str], Uniform]
+"""Gives each named source its own draws, so that a change to one leaves the others as they were."""
+
+
+class Outage(NamedTuple):
+    at: float
+    seconds: float
+    part: str
+    is_maintenance: bool = False
+
+
+class ForeignTrace(NamedTuple):
+    """Faults of servers that are not this fleet's. An outage's part is a server's number."""
+
+    outages: Sequence[Outage]
+    servers: int
+    seconds: float
+
+
+class Population:
+    """The parts of one kind in a fleet of like pods, by number."""
+
+    def __init__(self, pods: Sequence[Pod], kind: PartKind) -> None:
+        self._containers = (
+            [pod.id for pod in pods] if kind is PartKind.SWITCH else [u for pod in pods for u in pod.units]
+        )
+        self._suffixes = _suffixes(pods[0], kind)
+
+    def __len__(self) -> int:
+        return len(self._containers) * len(self._suffixes)
+
+    def __getitem__(self, number: int) -> str:
+        container, within = divmod(number, len(self._suffixes))
+        return self._containers[container] + self._suffixes[within]
+
+
+@cache
+def _suffixes(pod: Pod, kind: PartKind) -> list[str]:
+    if kind is PartKind.CUBE:
+        return [""] if pod.cubes else []
+    container: Part = find_part({pod.id: pod}, pod.id if kind is PartKind.SWITCH else pod.units[0])
+    return [part.id.removeprefix(container.id) for part in parts_inside(pod, container) if part.kind is kind]
+
+
+def from_rates(pods: Sequence[Pod], rates: dict[str, Rate], streams: Streams) -> Iterator[Outage]:
+    def failures(parts: Population, rate: Rate, uniform: Uniform) -> Iterator[Outage]:
+        at = 0.0
+        while len(parts):
+            at += exponential(DAY / (rate.per_day * len(parts)), uniform)
+            yield Outage(at, exponential(rate.repair, uniform), parts[int(uniform() * len(parts))])
+
+    return merge(*(failures(Population(pods, KINDS[name]), rate, streams(name)) for name, rate in rates.items()))
+
+
+def from_schedule(pods: Sequence[Pod], entries: Iterable[Maintenance]) -> Iterator[Outage]:
+    def windows(entry: Maintenance) -> Iterator[Outage]:
+        parts = [entry.part] if entry.part else [unit for pod in pods for unit in pod.units]
+        gap = entry.every / len(parts) if entry.every else entry.duration
+        for number in count() if entry.every else range(len(parts)):
+            yield Outage(entry.at + number * gap, entry.duration, parts[number % len(parts)], is_maintenance=True)
+
+    return merge(*map(windows, entries))
+
+
+def from_foreign_trace(pods: Sequence[Pod], trace: ForeignTrace, uniform: Uniform) -> Iterator[Outage]:
+    """Each host takes the history of one server, so it fails as often as a server did.
+
+    A fleet with more hosts takes the trace several times, each but the first from a random moment. A longer
+    run repeats it.
+    """
+    hosts = Population(pods, PartKind.HOST)
+    copies = ceil(len(hosts) / trace.servers)
+    host_numbers = sorted(range(copies * trace.servers), key=lambda _: uniform())
+    shifts = [0.0, *(uniform() * trace.seconds for _ in range(copies - 1))]
+    one_round = sorted(
+        Outage((outage.at + shift) % trace.seconds, outage.seconds, hosts[number])
+        for copy, shift in enumerate(shifts)
+        for outage in trace.outages
+        if (number := host_numbers[copy * trace.servers + int(outage.part)]) < len(hosts)
+    )
+    for round_ in count() if one_round else ():
+        yield from (outage._replace(at=outage.at + round_ * trace.seconds) for outage in one_round)

@@ -1,0 +1,45 @@
+"""Static pools: a fleet that is carved once into slices of fixed shapes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...core.errors import InvalidRequest
+from ...core.text import counted
+from ...hardware.blocks import Blocks
+from ...hardware.grid import CUBE
+from ...hardware.pods import Pod
+from ...hardware.shapes import Shape
+
+
+class Carving(NamedTuple):
+    shape: Shape
+    blocks: Blocks
+
+
+def carve(pods: Sequence[Pod], wanted: Sequence[tuple[Shape, int]]) -> list[Carving]:
+    """Smallest shape first. The largest take their cubes first, and shapes below a cube fill whole cubes."""
+    taken = dict.fromkeys(pods, 0)
+    carved: list[Carving] = []
+    for shape, count in sorted(wanted, key=lambda each: -each[0].chips):
+        a_cube = max(CUBE.chip_count // shape.chips, 1)
+        if count % a_cube:
+            raise InvalidRequest(
+                f"Pools of {shape.topology} fill whole cubes, so their count is a multiple of {a_cube}."
+            )
+        missing, spans = count // a_cube * shape.unit_count, list[tuple[str, int, int]]()
+        for pod, first in taken.items():
+            if cubes := min(missing, (pod.cubes - first) // shape.unit_count * shape.unit_count):
+                spans.append((pod.id, first, first + cubes))
+                taken[pod], missing = first + cubes, missing - cubes
+        if missing:
+            raise InvalidRequest(
+                f"The fleet is {counted(missing, 'cube')} short of the pools of {shape.topology}. Ask for fewer."
+            )
+        carved.append(Carving(shape, Blocks(tuple(spans))))
+    return carved[::-1]
+
+
+def pool_for(shape: Shape, carved: Sequence[Carving]) -> Carving | None:
+    """One of its own shape, or else the smallest that has as many chips. The job takes one of them whole."""
+    large_enough = [each for each in carved if each.shape.chips >= shape.chips]
+    return min(large_enough, key=lambda each: (each.shape.chips, each.shape != shape), default=None)

@@ -1,0 +1,41 @@
+"""The time of the chips that no slice holds."""
+
+from ...hardware.grid import CUBE
+from ...hardware.parts import chips_of
+from ...model.inventory.state import Hardware
+from .accounts import Accounts
+
+
+class Vacancy:
+    """It reads the ledger, and not the jobs, so the two sides of the accounts check each other."""
+
+    def __init__(self, hardware: Hardware, accounts: Accounts) -> None:
+        self._spent = accounts.chip_seconds
+        self._chips = sum(pod.chips for pod in hardware.pods.values())
+        self._spare_chips = sum(pod.spares for pod in hardware.pods.values()) * CUBE.chip_count
+        self._down: dict[str, int] = {}
+        self._spoiled: set[str] = set()
+        self._charged_until = 0.0
+
+    def note_outages(self, hardware: Hardware) -> None:
+        parts = [each.part for each in (*hardware.faults.values(), *hardware.withdrawals())]
+        self._spoiled = {part.unit for part in parts if part.chips and hardware.pods[part.pod].cubes}
+        self._down = chips_of(parts)
+
+    def charge(self, now: float, hardware: Hardware, wanted_chips: int) -> None:
+        """Free chips are fragmented as far as waiting jobs could use that many. The rest are idle, as spares are.
+
+        What would be fragmented counts as broken if it is in a cube that a fault has spoiled for larger slices.
+        """
+        seconds, self._charged_until = now - self._charged_until, now
+        used = hardware.ledger.used
+        broken = sum((mask & ~used.get(unit, 0)).bit_count() for unit, mask in self._down.items())
+        free = self._chips - sum(map(int.bit_count, used.values())) - broken
+        fragmented = min(max(free - self._spare_chips, 0), wanted_chips)
+        in_spoiled = (
+            (CUBE.whole & ~used.get(cube, 0) & ~self._down.get(cube, 0)).bit_count() for cube in self._spoiled
+        )
+        stranded = min(fragmented, sum(in_spoiled)) if fragmented else 0
+        self._spent["broken"] += (broken + stranded) * seconds
+        self._spent["fragmentation"] += (fragmented - stranded) * seconds
+        self._spent["idle"] += (free - fragmented) * seconds

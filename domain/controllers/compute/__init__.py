@@ -1,0 +1,1 @@
+"""Deciders that size, roll and heal managed instance groups."""

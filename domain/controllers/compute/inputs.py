@@ -1,0 +1,90 @@
+"""What a user can ask of groups and their resources."""
+
+import re
+from typing import Annotated, Any, Literal, Self, cast
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ...core.errors import InvalidRequest
+from ...core.inputs import Request, WholeNumber
+from ...core.text import quoted
+from ...model.compute.bodies import Action, Json, Size, check_storable
+from ...model.compute.refs import LOCATION_PATTERN, PROJECT_PATTERN, Kind, Query, check_resource_name, location_of
+
+
+class Command(Request):
+    """One call on one resource. `verb` is the name of Compute Engine's method where it has one."""
+
+    verb: str = Field(pattern=r"^[A-Za-z]{1,40}$")
+    kind: Kind
+    name: Annotated[str, AfterValidator(check_resource_name)]
+    project: str | None = Field(default=None, pattern=f"^{PROJECT_PATTERN}$")
+    location: str | None = Field(default=None, pattern=f"^(?:{LOCATION_PATTERN})$")
+    body: Annotated[Json, BeforeValidator(check_storable)] = Field(default_factory=Json)
+
+    @property
+    def query(self) -> Query:
+        return Query(self.kind, self.name, self.project, self.location)
+
+
+def as_amount(value: Any) -> Json:
+    """From 3, "3", "25%", or Compute Engine's own {"fixed": 3}."""
+    if isinstance(value, dict) and list(cast(Json, value)) in (["fixed"], ["percent"]):
+        return check_storable(value)
+    value = cast(object, value)
+    amount = re.fullmatch(r"\s*([0-9]{1,9})\s*(%?)\s*", str(value))
+    if amount is None:
+        raise InvalidRequest(f"{quoted(value)} is not a number of VMs. Write it as 3 or as 25%.")
+    return {"percent" if amount[2] else "fixed": int(amount[1])}
+
+
+def api_word(value: Any) -> Any:
+    """`do-nothing`, as gcloud spells it, to `DO_NOTHING`."""
+    return value.strip().upper().replace("-", "_") if isinstance(value, str) else value
+
+
+AmountJson = Annotated[Json, BeforeValidator(as_amount)]
+_ApiWord = BeforeValidator(api_word)
+
+
+class GroupRequest(Request):
+    name: str
+    project: str | None = None
+    zone: str | None = None
+    region: str | None = None
+
+    def _command(self, verb: str) -> Command:
+        body = self.model_dump(exclude=set(GroupRequest.model_fields), exclude_none=True)
+        where = {"project": self.project, "location": location_of(self.zone, self.region)}
+        return Command.of(verb=verb, kind=Kind.GROUP, name=self.name, body=body, request_id=self.request_id, **where)
+
+
+class ResizeRequest(GroupRequest):
+    size: Size
+
+    def command(self) -> Command:
+        return self._command("resize")
+
+
+class UpdateRequest(GroupRequest):
+    """What is left out stays as the group has it."""
+
+    template: str
+    canary_template: str | None = None
+    canary_size: AmountJson | None = None
+    max_surge: AmountJson | None = None
+    max_unavailable: AmountJson | None = None
+    type: Annotated[Literal["PROACTIVE", "OPPORTUNISTIC"], _ApiWord] = "PROACTIVE"
+    replacement_method: Annotated[Literal["SUBSTITUTE", "RECREATE"], _ApiWord] | None = None
+    minimal_action: Annotated[Action, _ApiWord] | None = None
+    most_disruptive_allowed_action: Annotated[Action, _ApiWord] | None = None
+    min_ready_seconds: WholeNumber | None = None
+
+    @model_validator(mode="after")
+    def _has_a_whole_canary(self) -> Self:
+        if (self.canary_template is None) != (self.canary_size is None):
+            raise InvalidRequest("A canary needs both a template and a size.")
+        return self
+
+    def command(self) -> Command:
+        return self._command("startUpdate")

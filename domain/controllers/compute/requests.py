@@ -1,0 +1,87 @@
+"""Which decider takes which command."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...core.errors import Failure, SlicewrightError
+from ...core.events import Event, Record
+from ...model.compute.bodies import merge_patch
+from ...model.compute.events import GroupConfigured, OperationAccepted, OperationRefused
+from ...model.compute.refs import Kind, not_emulated
+from ...model.transaction import Draft
+from . import group_requests, instance_requests, resource_requests
+from .call_context import Operation
+from .inputs import Command
+
+_STORED = {"insert": resource_requests.insert_resource, "delete": resource_requests.delete_resource}
+_EDITABLE = _STORED | {"patch": resource_requests.patch_resource, "update": resource_requests.replace_resource}
+_HANDLERS: dict[Kind, dict[str, Callable[[Operation], None]]] = {
+    Kind.TEMPLATE: _STORED,
+    Kind.POLICY: _STORED,
+    Kind.HEALTH_CHECK: _EDITABLE,
+    Kind.AUTOSCALER: _EDITABLE,
+    Kind.INSTANCE: {
+        "stop": instance_requests.end_vm,
+        "delete": instance_requests.end_vm,
+        "setHealth": instance_requests.set_health,
+    },
+    Kind.GROUP: {
+        "insert": group_requests.insert_group,
+        "patch": group_requests.patch_group,
+        "delete": group_requests.delete_group,
+        "resize": group_requests.resize_group,
+        "setInstanceTemplate": group_requests.set_template,
+        "applyUpdatesToInstances": instance_requests.apply_updates,
+        "createInstances": instance_requests.create_instances,
+        "recreateInstances": instance_requests.recreate_instances,
+        "deleteInstances": instance_requests.delete_instances,
+        "abandonInstances": instance_requests.abandon_instances,
+        **dict.fromkeys(instance_requests.FORBIDDEN, instance_requests.forbid),
+        "startUpdate": group_requests.start_update,
+        "pause": group_requests.pause_update,
+        "resume": group_requests.resume_update,
+        "rollback": group_requests.roll_back,
+        "autoscale": resource_requests.autoscale_group,
+        "setLoad": group_requests.set_load,
+        "takeOver": group_requests.take_over,
+    },
+}
+OWN_VERBS = {"startUpdate", "pause", "resume", "rollback", "autoscale", "setLoad", "takeOver", "setHealth"}
+"""Those that Compute Engine does not have, and our API therefore does not offer."""
+
+
+def decide_command(draft: Draft, command: Command, request_id: str) -> None:
+    """Raise if it is refused, with nothing emitted."""
+    handler = _HANDLERS[command.kind].get(command.verb)
+    if handler is None:
+        raise not_emulated(f"{command.kind}.{command.verb}")
+    handler(Operation(draft, command, request_id))
+
+
+def request_command(draft: Draft, command: Command, request_id: str) -> None:
+    """Log one event under the request id, whether the command is accepted or refused."""
+    try:
+        decide_command(draft, command, request_id)
+    except SlicewrightError as error:
+        ref = Operation(draft, command, request_id).assumed_ref()
+        draft.emit(OperationRefused(ref, command.verb, Failure.of(error)), request_id=request_id)
+
+
+def answers(logged: Event, command: Command) -> bool:
+    """Whether `logged` could be the event of this command, and not of another that had the same id."""
+    return isinstance(logged, OperationAccepted | OperationRefused) and (logged.verb, logged.subject) == (
+        command.verb,
+        command.name,
+    )
+
+
+def withdraw_command(draft: Draft, request: Record) -> None:
+    """Cancelling a rollout pauses it, as on Compute Engine. Anything else has been recorded, and carries on."""
+    asked = request.event
+    if not isinstance(asked, OperationAccepted) or asked.awaits != "rollout":
+        return
+    group = draft.fleet.compute.groups.get(asked.ref.path)
+    if group and group.config.update.proactive:
+        body = merge_patch(group.config.body, {"updatePolicy": {"type": "OPPORTUNISTIC"}})
+        paused = replace(group.config, body=body, update=replace(group.config.update, proactive=False))
+        draft.emit(GroupConfigured(group.ref, paused), cause=request.position)

@@ -1,0 +1,115 @@
+"""Requests about templates, policies, health checks and autoscalers."""
+
+from dataclasses import replace
+
+from ...core.errors import Conflict
+from ...hardware.shapes import parse_topology
+from ...model.compute import events
+from ...model.compute.bodies import (
+    AutoscalerBody,
+    HealthCheckBody,
+    Json,
+    PolicyBody,
+    TemplateBody,
+    merge_patch,
+    writable,
+)
+from ...model.compute.lookup import find, follow_url
+from ...model.compute.refs import Kind, Ref, refusal
+from ...model.compute.state import Compute, Group, Resource
+from .call_context import Operation
+from .templates import check_template, reservation_warnings
+
+
+def insert_resource(operation: Operation) -> None:
+    _store(operation, operation.new_ref(), {})
+
+
+def patch_resource(operation: Operation) -> None:
+    ref = find(operation.compute, operation.command.query)
+    _store(operation, ref, operation.compute.resource(ref).body)
+
+
+def replace_resource(operation: Operation) -> None:
+    _store(operation, find(operation.compute, operation.command.query), {})
+
+
+def delete_resource(operation: Operation) -> None:
+    compute = operation.compute
+    ref = find(compute, operation.command.query)
+    if user := next((group for group in compute.groups.values() if ref in _uses(group)), None):
+        message = f"The {ref.kind.noun} '{ref.path}' is being used by '{user.ref.path}'. Update or delete that first."
+        raise Conflict(message, cause="resourceInUseByAnotherResource")
+    operation.accept(ref)
+    for group in [group for group in compute.groups.values() if group.autoscaler == ref]:
+        operation.emit(events.AutoscalerLinked(group.ref, None))
+    operation.emit(events.ResourceDeleted(ref))
+
+
+def autoscale_group(operation: Operation) -> None:
+    """Create or change the group's autoscaler, as gcloud's set-autoscaling does."""
+    group = operation.group().group
+    ref = group.autoscaler or replace(group.ref, kind=Kind.AUTOSCALER)
+    if group.autoscaler is None and ref.path in operation.compute.resources:
+        raise Conflict(f"The resource '{ref.path}' already exists, for another group.", cause="alreadyExists")
+    old = operation.compute.resource(ref).body if group.autoscaler else {"name": ref.name, "target": group.ref.path}
+    body, _ = _autoscaler(operation.compute, ref, merge_patch(old, {"autoscalingPolicy": operation.body}))
+    operation.accept_and_drive(group.ref)
+    _write(operation, ref, body, group)
+
+
+def _store(operation: Operation, ref: Ref, old: Json) -> None:
+    compute = operation.compute
+    body = merge_patch(old, writable(operation.body)) | {"name": ref.name}
+    warnings: list[str] = []
+    group = None
+    match ref.kind:
+        case Kind.TEMPLATE:
+            check_template(TemplateBody.parse(body).properties)
+            warnings = reservation_warnings(compute, Resource(ref, body, 0, operation.draft.now))
+        case Kind.POLICY:
+            _check_policy(PolicyBody.parse(body))
+        case Kind.HEALTH_CHECK:
+            body |= HealthCheckBody.parse(body).model_dump(by_alias=True)
+        case _:
+            body, group = _autoscaler(compute, ref, body)
+    operation.accept(ref, warnings=warnings)
+    _write(operation, ref, body, group)
+
+
+def _write(operation: Operation, ref: Ref, body: Json, autoscaled: Group | None) -> None:
+    operation.emit(events.ResourceStored(ref, body))
+    if autoscaled and autoscaled.autoscaler is None:
+        operation.emit(events.AutoscalerLinked(autoscaled.ref, ref))
+
+
+def _check_policy(body: PolicyBody) -> None:
+    policy = body.workload_policy
+    if policy and policy.accelerator_topology is not None:
+        parse_topology(policy.accelerator_topology)
+        if policy.type != "HIGH_THROUGHPUT":
+            raise refusal("workloadPolicy.type", "Only HIGH_THROUGHPUT can have a topology.", "Set it to that.")
+
+
+def _autoscaler(compute: Compute, ref: Ref, body: Json) -> tuple[Json, Group]:
+    sent = AutoscalerBody.parse(body)
+    group = compute.groups[follow_url(compute, sent.target, Kind.GROUP, "target", ref).path]
+    policy, name = sent.autoscaling_policy, group.ref.name
+    if group.config.slice_shape or group.config.bulk:
+        kind = "multi-host" if group.config.is_multi_host else "BULK" if group.config.bulk else "fixed-topology"
+        raise refusal("target", f"{name} is a {kind} group, and those cannot be autoscaled.", "Resize it instead.")
+    if (group.ref.project, group.ref.location) != (ref.project, ref.location):
+        raise refusal("target", f"{name} is in {group.ref.location}.", "Create the autoscaler beside its group.")
+    if group.deleting or group.autoscaler not in (None, ref):
+        raise refusal("target", f"{name} has an autoscaler already, or is being deleted.", "Change that one.")
+    if any(other.autoscaler == ref for other in compute.groups.values() if other is not group):
+        raise refusal("target", "An autoscaler cannot change its group.", "Delete it, and create another.")
+    if policy.min_num_replicas > policy.max_num_replicas:
+        rule = f"The minimum {policy.min_num_replicas} is above the maximum {policy.max_num_replicas}."
+        raise refusal("autoscalingPolicy.minNumReplicas", rule, "Lower it, or raise maxNumReplicas.")
+    return merge_patch(body, {"target": group.ref.path, "autoscalingPolicy": policy.model_dump(by_alias=True)}), group
+
+
+def _uses(group: Group) -> set[Ref | None]:
+    versions = {*group.config.goal.versions, *(instance.version for instance in group.instances.values())}
+    return {group.config.workload_policy, group.config.health_check, *(version.template for version in versions)}

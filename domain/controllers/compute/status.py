@@ -1,0 +1,112 @@
+"""The facts about a group's VMs at one position of the log."""
+
+from collections import Counter
+from functools import cached_property
+
+from ...model.compute.config import Version
+from ...model.compute.state import CurrentAction, Group, Instance, Resource
+from ...model.fleet import Fleet
+from ...model.slices.state import Slice, SliceState
+from .templates import is_never_healthy
+
+_SERVING = (CurrentAction.NONE, CurrentAction.REFRESHING)
+
+
+class Census:
+    """Of a fleet that does not change while this is in use."""
+
+    def __init__(self, fleet: Fleet, group: Group) -> None:
+        self.fleet = fleet
+        self.group = group
+        self.config = group.config
+        self.all = list(group.instances.values())
+        self.live = [instance for instance in self.all if instance.action is not CurrentAction.DELETING]
+
+    def slice_of(self, instance: Instance) -> Slice | None:
+        return self.fleet.slices.get(instance.slice)
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        names = dict.fromkeys(instance.slice for instance in self.all)
+        return [self.fleet.slices[name] for name in names if name in self.fleet.slices]
+
+    def template(self, version: Version) -> Resource:
+        return self.fleet.compute.resource(version.template)
+
+    def is_running(self, instance: Instance) -> bool:
+        slice_ = self.slice_of(instance)
+        return instance.launched and slice_ is not None and slice_.is_active
+
+    def has_failed(self, instance: Instance) -> bool:
+        slice_ = self.slice_of(instance)
+        return instance.launched and slice_ is not None and slice_.state is SliceState.FAILED
+
+    def is_healthy(self, instance: Instance) -> bool:
+        """With no health check, nobody can tell otherwise."""
+        if self.config.health_check is None:
+            return True
+        if instance.healthy is None:
+            return not is_never_healthy(self.template(instance.version).properties)
+        return instance.healthy
+
+    def health_of(self, instance: Instance) -> str:
+        """In Compute Engine's words."""
+        return "UNKNOWN" if not self.is_running(instance) else "HEALTHY" if self.is_healthy(instance) else "UNHEALTHY"
+
+    def is_available(self, instance: Instance) -> bool:
+        """Running, and verified at least once."""
+        return instance.action in _SERVING and self.is_running(instance)
+
+    @cached_property
+    def available(self) -> int:
+        return sum(map(self.is_available, self.live))
+
+    @cached_property
+    def outdated(self) -> list[Instance]:
+        """On no wanted version, or beyond their version's share. Those that are not serving come first."""
+        room = Counter(self.config.goal.quotas(self.group.size))
+        beyond: list[Instance] = []
+        for instance in sorted(self.live, key=lambda each: (bool(each.selected), not self.is_available(each))):
+            if room[instance.version] > 0 and not instance.forced:
+                room[instance.version] -= 1
+            else:
+                beyond.append(instance)
+        return sorted(beyond, key=self.is_available)
+
+    @cached_property
+    def lacking(self) -> list[Version]:
+        """A version for each VM that the goal still needs, the canary's first."""
+        have = Counter(instance.version for instance in self.live if not instance.forced)
+        return list((Counter(self.config.goal.quotas(self.group.size)) - have).elements())
+
+    @cached_property
+    def rolling(self) -> list[Instance]:
+        """Those that are to be updated now."""
+        return [instance for instance in self.outdated if self.config.update.proactive or instance.selected]
+
+    @property
+    def is_reached(self) -> bool:
+        wanted = self.config.goal.versions
+        return not self.outdated and all(instance.version in wanted for instance in self.all)
+
+    @property
+    def is_stable(self) -> bool:
+        return (
+            not self.group.deleting
+            and len(self.all) == self.group.size
+            and all(instance.action is CurrentAction.NONE for instance in self.all)
+            and not any(slice_.change for slice_ in self.slices)
+            and not self.rolling
+        )
+
+    @property
+    def state(self) -> str:
+        return "stable" if self.is_stable else "stalled" if self.group.stall else "changing"
+
+    @property
+    def slice_failure(self) -> str:
+        """Of a multi-host group."""
+        failed = self.config.is_multi_host and self.live and self.has_failed(self.live[0])
+        if not failed:
+            return ""
+        return f"its slice is FAILED: {self.slices[0].reason}. Resize the group to 0 and back, or create it again."

@@ -1,0 +1,106 @@
+"""The few moves that every decider about groups is made of. Each VM is a slice, or a rank of one."""
+
+import string
+from collections.abc import Iterable, Sequence
+from itertools import count, islice
+
+from ...hardware.shapes import Shape
+from ...model.compute import events
+from ...model.compute.config import Version
+from ...model.compute.refs import Ref
+from ...model.compute.state import Group, Instance
+from ...model.owners import Owner
+from ...model.slices import events as slice_events
+from ...model.slices.spec import RepairPolicy, SliceSpec
+from ...model.transaction import Draft
+from ..slices import transitions as slice_transitions
+from .status import Census
+from .templates import is_all_capacity, single_vm_shape
+
+_ALPHABET = string.ascii_lowercase + string.digits
+_SUFFIXES = len(_ALPHABET) ** 4
+_STRIDE = 1_038_061
+"""Shares no factor with the number of suffixes, so it visits them all, in an order that looks random."""
+
+
+class GroupDraft:
+    """A draft, narrowed to one group."""
+
+    def __init__(self, draft: Draft, ref: Ref) -> None:
+        self.draft = draft
+        self.ref = ref
+        self._census: tuple[int, Census] | None = None
+
+    @property
+    def group(self) -> Group:
+        return self.draft.fleet.compute.groups[self.ref.path]
+
+    @property
+    def census(self) -> Census:
+        """Good until the next event."""
+        if self._census is None or self._census[0] != self.draft.fleet.position:
+            self._census = self.draft.fleet.position, Census(self.draft.fleet, self.group)
+        return self._census[1]
+
+    def emit(self, event: events.GroupEvent, cause: int | None = None) -> int:
+        return self.draft.emit(event, cause=cause or self.group.cause)
+
+    def shape_of(self, version: Version) -> Shape:
+        config = self.group.config
+        if config.slice_shape and config.is_multi_host:
+            return config.slice_shape
+        return single_vm_shape(self.draft.fleet.compute.resource(version.template).properties)
+
+    def create(self, versions: Sequence[Version]) -> None:
+        """A new VM for each of these."""
+        for version in dict.fromkeys(versions):
+            self.launch(version, self._fresh_names(versions.count(version)))
+
+    def launch(self, version: Version, names: Sequence[str]) -> None:
+        group, compute = self.group, self.draft.fleet.compute
+        template, shape = compute.resource(version.template), self.shape_of(version)
+        scheduling = template.properties.scheduling
+        pinned = group.config.is_multi_host and is_all_capacity(compute, template, group.config.zone)
+        repair = RepairPolicy.SWAP if scheduling.restarts and not pinned else RepairPolicy.NONE
+        members = {
+            f"{group.ref.name}.{compute.serial + 1 + start}": tuple(names[start : start + shape.vm_count])
+            for start in range(0, len(names), shape.vm_count)
+        }
+        slices = {name: slice_name for slice_name, vms in members.items() for name in vms}
+        recreated = group.instances.get(names[0])
+        cause = self.emit(events.InstancesLaunched(self.ref, version, slices), cause=recreated and recreated.cause)
+        for slice_name, vms in members.items():
+            owner = Owner(self.ref.path, self.ref.name, vms, pinned)
+            spec = SliceSpec(shape, scheduling.is_spot, repair, queue=True, owner=owner)
+            self.draft.emit(slice_events.SliceRequested(slice_name, spec), cause=cause)
+
+    def retire(self, instances: Sequence[Instance], reason: str) -> None:
+        if instances:
+            self._delete_slices(instances, self.emit(events.InstancesRetired(self.ref, names_of(instances), reason)))
+
+    def recreate(
+        self, instances: Sequence[Instance], version: Version, reason: str, *, repair_of: int | None = None
+    ) -> None:
+        """`repair_of` is the position of the failure that this answers."""
+        started = events.RecreationStarted(self.ref, names_of(instances), version, reason, repair_of is not None)
+        self._delete_slices(instances, self.emit(started, cause=repair_of))
+
+    def _delete_slices(self, instances: Iterable[Instance], cause: int) -> None:
+        for name in dict.fromkeys(instance.slice for instance in instances):
+            slice_transitions.delete_once(self.draft, name, cause)
+
+    def _fresh_names(self, wanted: int) -> list[str]:
+        group, compute = self.group, self.draft.fleet.compute
+        taken = {name for other in compute.groups.values() for name in (*other.instances, *other.reserved_names)}
+        generated = (f"{group.config.base_instance_name}-{_suffix(serial)}" for serial in count(compute.serial + 1))
+        names = list(group.reserved_names[:wanted])
+        return names + list(islice((name for name in generated if name not in taken), wanted - len(names)))
+
+
+def names_of(instances: Iterable[Instance]) -> tuple[str, ...]:
+    return tuple(instance.name for instance in instances)
+
+
+def _suffix(serial: int) -> str:
+    number = serial * _STRIDE % _SUFFIXES
+    return "".join(_ALPHABET[number // len(_ALPHABET) ** place % len(_ALPHABET)] for place in range(4))

@@ -1,0 +1,1 @@
+"""Deciders that admit, preempt and restart workloads, and form Slice objects."""

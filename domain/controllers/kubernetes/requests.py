@@ -1,0 +1,126 @@
+"""Applying and deleting manifests, and finishing a workload. Each checks everything before it changes anything."""
+
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from ...core.errors import Conflict, InvalidRequest, NotFound, suggestion
+from ...core.inputs import Request
+from ...core.text import listed, quoted
+from ...model.fleet import Fleet
+from ...model.kubernetes import events
+from ...model.kubernetes.spec import Manifests, Queues, WorkloadSpec
+from ...model.kubernetes.state import Workload, WorkloadState
+from ...model.slices.events import DeletionRequested
+from ...model.transaction import Draft
+from ..slices import transitions
+from .checks import problems_of, unmet_requirements
+from .stopping import stop
+
+
+class ManifestRequest(Request):
+    action: Literal["apply", "delete", "finish"]
+    manifests: Manifests = Field(default_factory=Manifests)
+    keys: tuple[str, ...] = ()
+    """The workloads to finish."""
+
+
+def with_queues(fleet: Fleet, queues: Queues) -> Fleet:
+    return replace(fleet, cluster=replace(fleet.cluster, queues=fleet.cluster.queues.merged(queues)))
+
+
+def find_workload(fleet: Fleet, name: str, namespace: str | None = None) -> Workload:
+    """By its name, by `Kind/name`, or by its whole key."""
+    workloads = [each for each in fleet.cluster.workloads.values() if namespace in (None, each.spec.namespace)]
+    found = [each for each in workloads if f"/{each.spec.key}".lower().endswith(f"/{name.lower()}")]
+    if len(found) > 1:
+        raise InvalidRequest(
+            f"The workload {name} is ambiguous. Name one of {listed([each.spec.key for each in found])}."
+        )
+    if not found:
+        raise NotFound(
+            f"There is no workload {quoted(name)}.{suggestion(name, (each.spec.name for each in workloads))}"
+        )
+    return found[0]
+
+
+def request_manifests(draft: Draft, request: ManifestRequest, request_id: str) -> None:
+    match request.action:
+        case "apply":
+            _apply(draft, request.manifests, request_id)
+        case "delete":
+            _delete(draft, request.manifests, request_id)
+        case "finish":
+            workloads = [find_workload(draft.fleet, key) for key in request.keys]
+            if idle := next(
+                (each for each in workloads if each.state in (WorkloadState.PENDING, WorkloadState.FAILED)), None
+            ):
+                raise Conflict(f"{idle.spec.name} is {idle.state}, so it has nothing to finish. Delete it instead.")
+            keys = tuple(each.spec.key for each in workloads)
+            cause = draft.emit(events.ManifestsReceived("finish", keys, ()), request_id=request_id)
+            for workload in workloads:
+                if workload.state in (WorkloadState.STARTING, WorkloadState.RUNNING) or (
+                    workload.admission and workload.fate == "requeued"
+                ):
+                    stop(draft, workload.spec.key, "finished", "finished", "it has finished", cause)
+
+
+def _apply(draft: Draft, manifests: Manifests, request_id: str) -> None:
+    fleet, cluster = with_queues(draft.fleet, manifests.queues), draft.fleet.cluster
+    specs = [_named(spec, draft.fleet.position + index) for index, spec in enumerate(manifests.workloads)]
+    for spec in specs:
+        if problems := problems_of(fleet, spec):
+            raise InvalidRequest(f"{spec.kind} {spec.name}: {problems[0].message}")
+        old = cluster.workloads.get(spec.key)
+        if (
+            old
+            and old.state is not WorkloadState.PENDING
+            and (old.spec != spec or (old.admission and old.fate == "deleted"))
+        ):
+            raise Conflict(f"{spec.kind} {spec.name} is {old.state}, and its pods cannot be changed. Delete it first.")
+    for slice_ in manifests.slices:
+        if cluster.own_nodes is None and (unmet := next(unmet_requirements(cluster.settings, slice_.shape), None)):
+            raise InvalidRequest(f"Slice {slice_.name}: {unmet}")
+        known = cluster.slice_objects.get(slice_.name)
+        if known and replace(known.spec, retries=slice_.retries) != slice_:
+            raise Conflict(
+                f"The Slice {slice_.name} exists, and its topology and partition ids cannot change. Delete it first."
+            )
+    received = events.ManifestsReceived(
+        "apply", tuple(spec.key for spec in specs), tuple(each.name for each in manifests.slices)
+    )
+    cause = draft.emit(received, request_id=request_id)
+    if fleet.cluster.queues != cluster.queues:
+        draft.emit(events.QueuesChanged(manifests.queues, Queues()), cause=cause)
+    for slice_ in manifests.slices:
+        known = cluster.slice_objects.get(slice_.name)
+        if known is None or (known.reason and known.spec != slice_):
+            draft.emit(events.SliceObjectStored(slice_.name, slice_), cause=cause)
+    for spec in specs:
+        if spec.key not in cluster.workloads or cluster.workloads[spec.key].spec != spec:
+            draft.emit(events.WorkloadSubmitted(spec.key, spec), cause=cause)
+
+
+def _delete(draft: Draft, manifests: Manifests, request_id: str) -> None:
+    cluster = draft.fleet.cluster
+    keys = tuple(spec.key for spec in manifests.workloads if spec.key in cluster.workloads)
+    slices = tuple(each.name for each in manifests.slices if each.name in cluster.slice_objects)
+    changes_queues = cluster.queues.without(manifests.queues) != cluster.queues
+    if not keys and not slices and not changes_queues:
+        raise NotFound("Nothing that these files describe is on the fleet.")
+    cause = draft.emit(events.ManifestsReceived("delete", keys, slices), request_id=request_id)
+    for key in keys:
+        stop(draft, key, "deleted", "deleted", "it was deleted", cause)
+    for name in slices:
+        if cluster.slice_objects[name].reason:
+            draft.emit(events.SliceObjectRemoved(name), cause=cause)
+        else:
+            draft.emit(DeletionRequested(name), cause=cause)
+            transitions.tear_down(draft, name)
+    if changes_queues:
+        draft.emit(events.QueuesChanged(Queues(), manifests.queues), cause=cause)
+
+
+def _named(spec: WorkloadSpec, serial: int) -> WorkloadSpec:
+    return replace(spec, name=f"{spec.name}{serial:05x}", generates_name=False) if spec.generates_name else spec

@@ -1,0 +1,136 @@
+"""Finding slices for the pod sets of a workload, on the simulated fleet."""
+
+import itertools
+import re
+
+from ...core.text import counted
+from ...hardware import labels
+from ...hardware.placement import Placement
+from ...hardware.shapes import Shape
+from ...model.fleet import Fleet
+from ...model.kubernetes.nodes import Node, amount_text
+from ...model.kubernetes.spec import PodSet, TpuRequest
+from ...model.kubernetes.state import Workload
+from ...model.owners import Owner
+from ...model.slices.events import SliceRequested
+from ...model.slices.spec import RepairPolicy, SliceSpec
+from ...model.slices.state import Slice
+from ...model.transaction import Draft
+from ...scheduling.cluster_nodes import TPU_LABELS, limiting_requests
+from ...scheduling.flavors import Blocked
+from ...scheduling.fleet_nodes import PARTITION_SHAPES, machine_resources
+from ...scheduling.queue import find_place_for_request
+from ...scheduling.unschedulable import Shortage
+from ..slices import transitions
+
+
+def slices_for(draft: Draft, workload: Workload, gang: list[PodSet], taken: list[str]) -> tuple[str, ...] | Blocked:
+    """Form them on `draft`, which the caller drops if anything else of the workload does not fit."""
+    first, request = gang[0], gang[0].tpu
+    assert request
+    count = sum(pod_set.count for pod_set in gang) // request.shape.vm_count
+    if too_large := next(
+        filter(None, (_exceeds_the_vm(draft.fleet, pod_set, request.shape) for pod_set in gang)), None
+    ):
+        return too_large
+    if request.source in ("named", "existing"):
+        return _existing(draft.fleet, first, request, count, taken)
+    same_kind = [pod.id for pod in draft.fleet.hardware.pods.values() if pod.accelerator == request.shape.accelerator]
+    allowed = [pod for pod in same_kind if _selects(draft.fleet, first, request.shape, pod)]
+    if same_kind and not allowed:
+        degraded = any(map(draft.fleet.hardware.failed_switches, same_kind))
+        reason = f"pod set {first.name}: its selectors match no {request.shape.accelerator} node"
+        return Blocked("health", f"{reason}, as cubes are DEGRADED.") if degraded else Blocked("capacity", f"{reason}.")
+    # GKE's scheduler keeps all dynamic slices of one pod set in one block.
+    one_block = request.source == "dynamic" and count > 1 and bool(allowed)
+    priority = draft.fleet.cluster.queues.priority_of(workload.spec)
+    spot = (labels.SPOT, "true") in first.filter.selector
+    failures: list[tuple[int, Shortage]] = []
+    for pods in [(pod,) for pod in allowed] if one_block else [tuple(allowed)]:
+        trial, names = draft.fork(), list[str]()
+        while len(names) < count:
+            found = find_place_for_request(trial.fleet, request.shape, priority, pods=pods or None)
+            if isinstance(found, Shortage):
+                failures.append((len(names), found))
+                break
+            names.append(form_slice(trial, workload, found, workload.spec.repair, spot=spot))
+        else:
+            draft.adopt(trial)
+            return tuple(names)
+    fitted, shortage = max(failures, key=lambda failure: failure[0])
+    counts = f"only {fitted} of its {count} slices fit{' in one block' if one_block else ''}: " if count > 1 else ""
+    return Blocked(shortage.cause.value, f"pod set {first.name}: {counts}{shortage.detail}.")
+
+
+def form_slice(
+    draft: Draft, workload: Workload, placement: Placement, repair: RepairPolicy, *, spot: bool = False
+) -> str:
+    spec = workload.spec
+    stem = re.sub(r"[^-a-z0-9]", "-", spec.name if spec.name[0].isalpha() else f"w{spec.name}")[:63]
+    names = (f"{stem}.{number}" for number in itertools.count(draft.fleet.position + 1))
+    name = next(name for name in names if name not in draft.fleet.slices)  # A quarantined slice may have one.
+    owner = Owner(spec.key, spec.name, (), kind="workload")
+    priority = draft.fleet.cluster.queues.priority_of(spec)
+    draft.emit(
+        SliceRequested(name, SliceSpec(placement.shape, spot, repair, False, priority, owner)),
+        cause=workload.position,
+    )
+    transitions.assign(draft, name, placement)
+    return name
+
+
+def _exceeds_the_vm(fleet: Fleet, pod_set: PodSet, shape: Shape) -> Blocked | None:
+    offered = machine_resources(shape.machine_type)
+    for resource, amount in limiting_requests(fleet, pod_set).items():
+        if amount > offered.get(resource, amount):
+            asked, has = (amount_text(resource, each) for each in (amount, offered[resource]))
+            return Blocked(
+                "capacity",
+                f"pod set {pod_set.name} asks for {asked} {resource} a pod, and a {shape.machine_type} has {has}.",
+            )
+    return None
+
+
+def _selects(fleet: Fleet, pod_set: PodSet, shape: Shape, pod: str) -> bool:
+    own = {labels.BLOCK: pod, labels.INSTANCE_TYPE: shape.machine_type}
+    own |= {labels.partition_state_label(topology): "HEALTHY" for topology in PARTITION_SHAPES}
+    if fleet.hardware.failed_switches(pod):
+        own[labels.partition_state_label("4x4x4")] = "DEGRADED"
+    return pod_set.filter.limited_to(own.keys() & TPU_LABELS).objection(Node(pod, own, {})) is None
+
+
+def _existing(
+    fleet: Fleet, pod_set: PodSet, request: TpuRequest, count: int, taken: list[str]
+) -> tuple[str, ...] | Blocked:
+    in_use = {*taken, *(name for workload in fleet.cluster.workloads.values() for name in workload.slice_names)}
+    shape = request.shape
+
+    def suits(slice_: Slice) -> bool:
+        have, owner = slice_.spec.shape, slice_.spec.owner
+        same = (have.accelerator, have.topology, have.chips_per_vm) == (
+            shape.accelerator,
+            shape.topology,
+            shape.chips_per_vm,
+        )
+        return same and request.slice in (None, slice_.name) and (owner is None or owner.kind == "manifest")
+
+    suited = [slice_ for _, slice_ in sorted(fleet.slices.items()) if suits(slice_)]
+    free = [
+        slice_.name
+        for slice_ in suited
+        if slice_.is_active
+        and slice_.placement
+        and slice_.name not in in_use
+        and _selects(fleet, pod_set, shape, slice_.placement.pod)
+    ]
+    if len(free) >= count:
+        return tuple(free[:count])
+    wanted = f"the Slice {request.slice}" if request.slice else counted(count, "existing Slice")
+    found = ", ".join(f"{each.name} is {'in use' if each.name in in_use else each.state}" for each in suited[:4])
+    advice = (
+        f"Create it first, or in a plan give --slice {request.slice or 'NAME'}={shape.accelerator}:{shape.topology}"
+    )
+    cause = "health" if any(not each.is_active for each in suited) else "capacity"
+    return Blocked(
+        cause, f"pod set {pod_set.name} needs {wanted} of {shape}, and {len(free)} are free. {found or advice}."
+    )

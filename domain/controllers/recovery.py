@@ -1,0 +1,130 @@
+"""Bringing a log that was restored from an old backup into step with the fabric, without stopping anyone's VMs."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from ..core.errors import StorageError
+from ..hardware.grid import CUBE, union
+from ..hardware.pods import pod_of
+from ..hardware.reports import HeldCircuit, HeldVm, Inventory, Pulse
+from ..hardware.shapes import usual_shapes
+from ..hardware.wiring import Circuit
+from ..model.fleet import Fleet
+from ..model.inventory.events import LogRecovered
+from ..model.slices.desired_state import existing_vms, target_of
+from ..model.slices.events import SliceLost, SliceQuarantined
+from ..model.slices.spec import RepairPolicy, SliceSpec
+from ..model.slices.state import Phase, Slice
+from ..model.transaction import Draft
+
+
+@dataclass(frozen=True, slots=True)
+class Quarantine:
+    name: str
+    units: list[str]
+    vms: int
+    circuits: int
+    owner: str | None
+    """A group or workload of the log. It treats the slice as any that has FAILED, and so may stop its VMs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    was_behind: bool
+    quarantined: list[Quarantine]
+    """What the fabric holds that the log did not know of, or had elsewhere."""
+    lost: list[str]
+    """Slices of the log that the fabric no longer has."""
+
+
+@dataclass(slots=True)
+class _Holding:
+    vms: list[HeldVm] = field(default_factory=list[HeldVm])
+    circuits: list[HeldCircuit] = field(default_factory=list[HeldCircuit])
+
+    def chips(self) -> dict[str, int]:
+        wired = {cube: CUBE.whole for circuit in self.circuits for cube in (circuit.plus, circuit.minus)}
+        return dict(sorted(union(wired, *({vm.unit: vm.chips} for vm in self.vms)).items()))
+
+
+def recover(draft: Draft, inventory: Inventory) -> Recovery:
+    fleet, highest = draft.fleet, inventory.pulse.highest_generation
+    if highest <= fleet.generation:
+        return Recovery(False, [], [])
+    holdings = defaultdict[str, _Holding](_Holding)
+    for vm in inventory.vms:
+        holdings[vm.slice].vms.append(vm)
+    for circuit in inventory.circuits:
+        holdings[circuit.slice].circuits.append(circuit)
+    found = sorted(holdings)
+    # The VMs of a group are numbered, and the log must not give out a number that is in use.
+    serial = max((int(name.partition(".")[2]) + len(holdings[name].vms) for name in found if "." in name), default=0)
+    outdated = [each.name for each in fleet.slices.values() if not _agrees(each, holdings[each.name])]
+    cause = draft.emit(LogRecovered(highest, serial))
+    for name in outdated:  # All of these first, since another may now have their chips.
+        draft.emit(SliceLost(name), cause=cause)
+    quarantined: list[Quarantine] = []
+    for name in (name for name in found if name in outdated or name not in fleet.slices):
+        holding, chips = holdings[name], holdings[name].chips()
+        spec, known = _likely_spec(draft, chips), fleet.slices.get(name)
+        # The name may since have gone to a slice of another kind, whose teardown needs other commands.
+        if known and known.spec.shape.accelerator == spec.shape.accelerator:
+            spec = known.spec
+        elif known:
+            spec = replace(known.spec, shape=spec.shape)
+        draft.emit(SliceQuarantined(name, spec, chips), cause=cause)
+        quarantined.append(
+            Quarantine(
+                name,
+                list(chips),
+                len(holding.vms),
+                len(holding.circuits),
+                spec.owner and f"{spec.owner.kind} {spec.owner.name}",
+            )
+        )
+    return Recovery(True, quarantined, sorted(set(outdated) - set(found)))
+
+
+def _agrees(slice_: Slice, holding: _Holding) -> bool:
+    if not slice_.held:
+        return not slice_.has_fabric_work and not holding.chips()
+    if slice_.quarantined:
+        return holding.chips() == slice_.held
+    if slice_.phase is not Phase.RESTING:
+        return False  # Its change may have been finished, or overtaken, and its commands would be refused as late.
+    vms = {(name, site.unit, site.chips, slice_.generation) for name, site in existing_vms(slice_).items()}
+    held_vms = {(vm.name, vm.unit, vm.chips, vm.generation) for vm in holding.vms}
+    held_circuits = {Circuit(each.switch, each.plus, each.minus) for each in holding.circuits}
+    return held_vms == vms and held_circuits == set(target_of(slice_).circuits())
+
+
+def _likely_spec(draft: Draft, chips: dict[str, int]) -> SliceSpec:
+    """The usual shape of its size. A quarantined slice is never formed, so a guess will do."""
+    model = draft.fleet.hardware.pods[pod_of(next(iter(chips)))].model
+    count = sum(map(int.bit_count, chips.values()))
+    return SliceSpec(min(usual_shapes(model), key=lambda shape: abs(shape.chips - count)), repair=RepairPolicy.NONE)
+
+
+def check_in_step(fleet: Fleet, earlier: Pulse, pulse_now: Callable[[], Pulse]) -> None:
+    """Stop all changes if one store has lost what the other remembers.
+
+    `earlier` was read before `fleet`, so that work in flight cannot look like a loss.
+    """
+    if earlier.highest_generation > fleet.generation:
+        raise StorageError(
+            f"The fabric is at generation {earlier.highest_generation}, ahead of the log at {fleet.generation}: "
+            "the log may be an old backup that does not know what is running. Changes have stopped until "
+            "`slicewright recover` has run."
+        )
+
+    def is_behind(pulse: Pulse) -> bool:
+        return (
+            pulse.highest_generation < fleet.confirmed_generation or pulse.health_cursor < fleet.hardware.health_cursor
+        )
+
+    if is_behind(earlier) and is_behind(pulse_now()):
+        raise StorageError(
+            "The fabric lacks changes that the log has confirmed: its store may be an old backup. "
+            "Changes have stopped. Restore the log and the fabric from the same backup."
+        )

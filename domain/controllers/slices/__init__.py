@@ -1,0 +1,1 @@
+"""Deciders that create, place, repair, reconfigure and delete slices."""

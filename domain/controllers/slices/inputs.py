@@ -1,0 +1,58 @@
+"""The arguments of the slice workflows."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from ...core.errors import InvalidRequest
+from ...core.inputs import Lowered, Request, WholeNumber
+from ...hardware.grid import spelled
+from ...hardware.shapes import parse_topology, resolve_shape
+from ...model.slices.names import check_name, check_new_name
+from ...model.slices.spec import RepairPolicy, SliceSpec
+
+
+class SliceRequest(Request):
+    name: Annotated[str, AfterValidator(check_name)]
+
+
+class CreateRequest(SliceRequest):
+    name: Annotated[str, AfterValidator(check_new_name)]
+    accelerator: str
+    topology: str | None = None
+    twisted: bool = False
+    spot: bool = False
+    repair: Annotated[RepairPolicy, Lowered] = RepairPolicy.SWAP
+    queue: bool = False
+    priority: WholeNumber = Field(default=0, ge=-(2**31), lt=2**31)
+
+    @model_validator(mode="after")
+    def _has_a_valid_shape(self) -> Self:
+        self.spec()
+        return self
+
+    def spec(self) -> SliceSpec:
+        shape = resolve_shape(self.accelerator, self.topology, self.twisted)
+        return SliceSpec(shape, self.spot, self.repair, self.queue, self.priority)
+
+
+class ReconfigureRequest(SliceRequest):
+    topology: str | None = None
+    twisted: bool | None = None
+
+    @model_validator(mode="after")
+    def _asks_for_something(self) -> Self:
+        if self.topology is not None:
+            parse_topology(self.topology)
+        elif self.twisted is None:
+            raise InvalidRequest("Nothing to change: give a topology, a twist, or both.")
+        return self
+
+    def wish(self) -> str:
+        topology = spelled(parse_topology(self.topology)) if self.topology else ""
+        return f"{topology} {({True: 'twisted', False: 'untwisted', None: ''})[self.twisted]}".strip()
+
+
+class RepairRequest(SliceRequest):
+    automatic: bool = False
+    """Set by the reconciler: carry out the repair that the log has begun, and never begin one."""

@@ -1,0 +1,192 @@
+"""Deciding on requests. Each logs one event under its request id, even if it changes nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...core.errors import Conflict, Failure, NotFound, OperationFailed, SlicewrightError, suggestion
+from ...core.events import Event
+from ...hardware.shapes import parse_topology, reshaped
+from ...model.fleet import Fleet
+from ...model.slices import events
+from ...model.slices.spec import Operation, SliceSpec
+from ...model.slices.state import Slice, SliceState
+from ...model.transaction import Draft
+from ...scheduling.free_capacity import Seeker
+from ...scheduling.queue import find_place_for_request, waiter_of
+from ...scheduling.unschedulable import Shortage, could_ever_fit
+from . import transitions
+from .inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+
+
+def request_create(draft: Draft, request: CreateRequest, request_id: str) -> None:
+    create_slice(draft, request.name, request.spec(), request_id)
+
+
+def create_slice(draft: Draft, name: str, spec: SliceSpec, request_id: str) -> None:
+    def decide() -> None:
+        if existing := draft.fleet.slices.get(name):
+            _check_same(existing, spec)
+            draft.emit(events.RequestJoined(name, Operation.CREATE), request_id=request_id)
+            return
+        found = find_place_for_request(draft.fleet, spec.shape, spec.priority, blocks=spec.blocks)
+        if isinstance(found, Shortage) and not (
+            spec.queue and could_ever_fit(draft.fleet.hardware, Seeker(spec.shape, blocks=spec.blocks))
+        ):
+            raise found.as_error(name)
+        draft.emit(events.SliceRequested(name, spec), request_id=request_id)
+        if isinstance(found, Shortage):
+            draft.emit(events.SliceBlocked(name, found.cause, waiter_of(draft.slice(name)).reason(found)))
+        else:
+            transitions.assign(draft, name, found)
+
+    _decide_or_refuse(draft, name, Operation.CREATE, request_id, decide)
+
+
+def request_reconfigure(draft: Draft, request: ReconfigureRequest, request_id: str) -> None:
+    name = request.name
+
+    def decide() -> None:
+        slice_ = _find_unowned(draft.fleet, name)
+        shape = reshaped(slice_.wanted_shape, request.topology, request.twisted)
+        if shape == slice_.wanted_shape and slice_.operation is not Operation.DELETE:
+            draft.emit(events.RequestJoined(name, Operation.RECONFIGURE, shape), request_id=request_id)
+            return
+        # Shrinking is a way out for a repair that has no spare, so that one may be overtaken.
+        if not slice_.is_active and not (slice_.operation is Operation.REPAIR and slice_.blocked):
+            advice = "Repair or delete it." if slice_.state is SliceState.FAILED else "Try again when it is ACTIVE."
+            raise Conflict(f"{name} cannot be reconfigured while it is {slice_.state}. {advice}")
+        found = find_place_for_request(draft.fleet, shape, slice_.spec.priority, slice_)
+        if isinstance(found, Shortage):
+            raise found.as_error(name)
+        draft.emit(events.ReconfigurationRequested(name, shape), request_id=request_id)
+        transitions.assign(draft, name, found)
+
+    _decide_or_refuse(draft, name, Operation.RECONFIGURE, request_id, decide)
+
+
+def request_repair(draft: Draft, request: RepairRequest, request_id: str) -> None:
+    name = request.name
+    if request.automatic:
+        request_resume(draft, request, request_id)
+        return
+
+    def decide() -> None:
+        slice_ = _find_unowned(draft.fleet, name)
+        if slice_.quarantined:
+            raise Conflict(f"{name} is quarantined, and its VMs may be at work. Delete it and create it again.")
+        if slice_.preempted:
+            raise Conflict(f"{name} was preempted, and a Spot slice stays FAILED. Delete it and create it again.")
+        if slice_.operation in (Operation.CREATE, Operation.DELETE, Operation.GIVE_UP):
+            raise Conflict(f"{name} cannot be repaired now: it is {slice_.state}, and {slice_.phase}.")
+        if slice_.state is SliceState.FAILED:
+            draft.emit(events.RepairRequested(name), request_id=request_id, cause=slice_.position)
+            transitions.reform_if_wanted(draft, name)
+        else:
+            draft.emit(events.RequestJoined(name, Operation.REPAIR), request_id=request_id)
+
+    _decide_or_refuse(draft, name, Operation.REPAIR, request_id, decide)
+
+
+def request_delete(draft: Draft, request: SliceRequest, request_id: str) -> None:
+    name = request.name
+
+    def decide() -> None:
+        if name not in draft.fleet.slices:
+            draft.emit(events.RequestJoined(name, Operation.DELETE), request_id=request_id)
+            return
+        if not draft.slice(name).spec.is_fixed:
+            _find_unowned(draft.fleet, name)
+        draft.emit(events.DeletionRequested(name), request_id=request_id)
+        transitions.tear_down(draft, name)
+
+    _decide_or_refuse(draft, name, Operation.DELETE, request_id, decide)
+
+
+def request_resume(draft: Draft, request: SliceRequest, request_id: str) -> None:
+    """Make the asker the driver of whatever is under way."""
+    slice_ = draft.fleet.slices.get(request.name)
+    if slice_ and slice_.operation and not slice_.spec.group:
+        draft.emit(events.DriverAssigned(slice_.name, slice_.operation), request_id=request_id, cause=slice_.position)
+    else:
+        # Whatever it was started for is over, so it reports the slice as it finds it.
+        operation = Operation.REPAIR if slice_ else Operation.DELETE
+        draft.emit(events.RequestJoined(request.name, operation), request_id=request_id)
+
+
+def withdraw(draft: Draft, name: str, request_position: int) -> None:
+    """Cancel a request. A repair or a deletion has nothing to go back to, so it carries on."""
+    slice_ = draft.fleet.slices.get(name)
+    if slice_ is None or slice_.change is None or slice_.change.position != request_position:
+        return
+    if slice_.operation in (Operation.CREATE, Operation.RECONFIGURE):
+        transitions.abandon(draft, name, OperationFailed(f"The request to {slice_.operation} {name} was cancelled."))
+
+
+def find_slice(fleet: Fleet, name: str) -> Slice:
+    if name not in fleet.slices:
+        raise NotFound(f"There is no slice named {name}.{suggestion(name, fleet.slices)}")
+    return fleet.slices[name]
+
+
+def _find_unowned(fleet: Fleet, name: str) -> Slice:
+    slice_ = find_slice(fleet, name)
+    if slice_.spec.is_fixed:
+        raise Conflict(f"{name} is a Slice object on listed partitions, so it can only be deleted.")
+    if slice_.spec.owner:
+        raise Conflict(
+            f"{name} belongs to the {slice_.spec.owner.kind} {slice_.spec.owner.name}, and changes only with it."
+        )
+    return slice_
+
+
+def _check_same(existing: Slice, spec: SliceSpec) -> None:
+    if existing.operation is Operation.DELETE:
+        raise Conflict(f"{existing.name} is being deleted. Create it again when that is done.")
+    if existing.quarantined:
+        raise Conflict(f"{existing.name} is quarantined. Delete it first, or choose another name.")
+    # How a request waits its turn is no part of what the slice is.
+    have = replace(existing.spec, shape=existing.wanted_shape, queue=spec.queue, priority=spec.priority)
+    if have != spec:
+        ours, theirs = (
+            f"{each}, on {each.shape.machine_type}" if str(have) == str(spec) else each for each in (have, spec)
+        )
+        raise Conflict(
+            f"{existing.name} already exists as {ours}, not {theirs}. Change or delete it, or choose another name."
+        )
+
+
+def _decide_or_refuse(
+    draft: Draft, name: str, operation: Operation, request_id: str, decide: Callable[[], None]
+) -> None:
+    try:
+        decide()
+    except SlicewrightError as error:
+        draft.emit(events.RequestRefused(name, operation, Failure.of(error)), request_id=request_id)
+
+
+def operation_of(request: Event) -> Operation | None:
+    match request:
+        case events.SliceRequested():
+            return Operation.CREATE
+        case events.ReconfigurationRequested():
+            return Operation.RECONFIGURE
+        case events.RepairRequested():
+            return Operation.REPAIR
+        case events.DeletionRequested():
+            return Operation.DELETE
+        case events.RequestJoined() | events.RequestRefused() | events.DriverAssigned():
+            return request.operation
+        case _:
+            return None
+
+
+def answers(logged: Event, request: SliceRequest, operation: Operation | None) -> bool:
+    """Whether `logged` could be the event of this request, and not of another that had the same id."""
+    if logged.subject != request.name or operation not in (None, operation_of(logged)):
+        return False
+    if isinstance(logged, events.SliceRequested) and isinstance(request, CreateRequest):
+        return logged.spec == request.spec()
+    if isinstance(logged, events.ReconfigurationRequested) and isinstance(request, ReconfigureRequest):
+        same_topology = request.topology is None or parse_topology(request.topology) == logged.shape.dims
+        return same_topology and request.twisted in (None, logged.shape.twisted)
+    return True

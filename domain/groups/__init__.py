@@ -1,1 +1,0 @@
-"""Managed instance groups and the Compute Engine resources around them."""

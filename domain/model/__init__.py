@@ -1,0 +1,1 @@
+"""All that is stored or folded. Each subject has its events, its state and its fold."""

@@ -1,0 +1,114 @@
+"""A group's settings, as the log stores them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ...hardware.shapes import Shape
+from .bodies import Action, Json
+from .refs import Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Amount:
+    value: int
+    is_percent: bool = False
+
+    def of(self, size: int, *, round_up: bool) -> int:
+        if not self.is_percent:
+            return self.value
+        return -(-self.value * size // 100) if round_up else self.value * size // 100
+
+    def as_json(self) -> Json:
+        return {"percent" if self.is_percent else "fixed": self.value}
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """A VM is up to date only if both match, so a new name on the same template rolls the group."""
+
+    template: Ref
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    """The versions that a group's VMs should have."""
+
+    base: Version
+    canary: Version | None = None
+    canary_size: Amount | None = None
+
+    def __str__(self) -> str:
+        return self.base.template.name + (f", with {self.canary.template.name} as a canary" if self.canary else "")
+
+    @property
+    def versions(self) -> list[Version]:
+        return [self.canary, self.base] if self.canary else [self.base]
+
+    def quotas(self, size: int) -> dict[Version, int]:
+        if self.canary is None or self.canary_size is None:
+            return {self.base: size}
+        canaries = min(size, self.canary_size.of(size, round_up=True))
+        return {self.canary: canaries, self.base: size - canaries}
+
+    def as_json(self) -> list[Json]:
+        sized = [(self.base, None), *([(self.canary, self.canary_size)] if self.canary else [])]
+        return [
+            {"instanceTemplate": version.template.path}
+            | ({"name": version.name} if version.name else {})
+            | ({"targetSize": size.as_json()} if size else {})
+            for version, size in sized
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class UpdatePolicy:
+    proactive: bool
+    floor: Action
+    ceiling: Action
+    max_surge: Amount
+    max_unavailable: Amount
+    keeps_names: bool
+    min_ready_seconds: int
+
+    def budget(self, size: int) -> tuple[int, int]:
+        """How many VMs may be extra, and how many unavailable. If both round to none, one may be unavailable."""
+        surge, unavailable = self.max_surge.of(size, round_up=True), self.max_unavailable.of(size, round_up=False)
+        return surge, unavailable if surge or unavailable else 1
+
+
+@dataclass(frozen=True, slots=True)
+class GroupConfig:
+    body: Json
+    """What the API returns: all that was sent, with defaults and whole paths filled in."""
+    goal: Goal
+    update: UpdatePolicy
+    base_instance_name: str
+    zone: str
+    """Where all of its VMs are, even if the group is regional."""
+    bulk: bool
+    workload_policy: Ref | None
+    slice_shape: Shape | None
+    """Of a group whose workload policy has a topology."""
+    health_check: Ref | None
+    initial_delay_seconds: int
+    repairs: bool
+    heals: bool
+    updates_on_repair: bool
+
+    @property
+    def slice_size(self) -> int | None:
+        return self.slice_shape.vm_count if self.slice_shape else None
+
+    @property
+    def is_multi_host(self) -> bool:
+        return (self.slice_size or 1) > 1
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    name: str
+    mode: Literal["managed", "all-capacity"]
+    project: str | None = None
+    zone: str | None = None
+    """With None, it counts in every zone. So too for the project."""

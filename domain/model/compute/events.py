@@ -1,0 +1,283 @@
+"""What happens to groups and to the resources around them. One event covers a whole wave of VMs."""
+
+from typing import Literal
+
+from ...core.errors import Failure
+from ...core.events import Event, event, event_base
+from ...core.text import counted, listed
+from . import events
+from .bodies import Action, Json
+from .config import Goal, GroupConfig, Reservation, Version
+from .refs import Ref
+
+Awaits = Literal["nothing", "rest", "rollout", "deletion"]
+"""When a request counts as done: at once, when its group is stable, also on its versions, or gone."""
+
+
+@event
+class ReservationAdded(Event):
+    reservation: Reservation
+
+    @property
+    def subject(self) -> str:
+        return self.reservation.name
+
+    def summary(self) -> str:
+        return f"a reservation in {self.reservation.mode} mode joined the fleet"
+
+
+@event_base
+class ComputeEvent(Event):
+    ref: Ref
+
+    @property
+    def subject(self) -> str:
+        return self.ref.name
+
+
+@event
+class OperationAccepted(ComputeEvent):
+    """A request, which the API shows as an operation."""
+
+    verb: str
+    awaits: Awaits
+    warnings: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        return f"{self.verb} was requested of the {self.ref.kind.noun}"
+
+
+@event
+class OperationRefused(ComputeEvent):
+    verb: str
+    failure: Failure
+
+    def summary(self) -> str:
+        return f"{self.verb} was refused: {self.failure.message}"
+
+
+@event
+class ResourceStored(ComputeEvent):
+    body: Json
+
+    def summary(self) -> str:
+        return f"the {self.ref.kind.noun} was stored"
+
+
+@event
+class ResourceDeleted(ComputeEvent):
+    def summary(self) -> str:
+        return f"the {self.ref.kind.noun} was deleted"
+
+
+@event
+class VmEndRequested(ComputeEvent):
+    slice: str
+    generation: int
+    deleted: bool
+
+    def summary(self) -> str:
+        return f"the fabric is told to {'delete' if self.deleted else 'stop'} the VM"
+
+
+@event_base
+class GroupEvent(ComputeEvent):
+    pass
+
+
+@event
+class GroupConfigured(GroupEvent):
+    config: GroupConfig
+
+    def summary(self) -> str:
+        return f"configured for {self.config.goal}, {'proactive' if self.config.update.proactive else 'opportunistic'}"
+
+
+@event
+class GoalChanged(GroupEvent):
+    goal: Goal
+
+    def summary(self) -> str:
+        return f"its VMs should now be on {self.goal}"
+
+
+@event
+class GroupResized(GroupEvent):
+    size: int
+    reason: str = ""
+
+    def summary(self) -> str:
+        return f"its target size is {self.size}{', ' if self.reason else ''}{self.reason}"
+
+
+@event
+class AutoscalerLinked(GroupEvent):
+    autoscaler: Ref | None
+
+    def summary(self) -> str:
+        return f"autoscaled by {self.autoscaler.name}" if self.autoscaler else "no longer autoscaled"
+
+
+@event
+class LoadChanged(GroupEvent):
+    load: float
+
+    def summary(self) -> str:
+        return f"its load is {self.load:g}"
+
+
+@event
+class GroupDriverAssigned(GroupEvent):
+    request_id: str
+    awaits: Awaits
+
+    def summary(self) -> str:
+        return "a workflow took on its work"
+
+
+@event
+class GroupStalled(GroupEvent):
+    reason: str
+    cause: str
+
+    def summary(self) -> str:
+        return f"stalled: {self.reason}"
+
+
+@event
+class GroupUnstalled(GroupEvent):
+    def summary(self) -> str:
+        return "it is making progress again"
+
+
+@event
+class GroupSettled(GroupEvent):
+    reached: bool
+    failure: str = ""
+
+    def summary(self) -> str:
+        return self.failure or ("stable" if self.reached else "stable, with VMs that are not up to date")
+
+
+@event
+class GroupDeletionStarted(GroupEvent):
+    def summary(self) -> str:
+        return "deletion began"
+
+
+@event
+class GroupDeleted(GroupEvent):
+    def summary(self) -> str:
+        return "deleted"
+
+
+@event
+class NamesReserved(GroupEvent):
+    names: tuple[str, ...]
+
+    def summary(self) -> str:
+        return f"its next VMs are to be named {listed(self.names)}"
+
+
+@event
+class InstancesLaunched(GroupEvent):
+    version: Version
+    slices: dict[str, str]
+    """The slice of each VM. A name that the group already has is being re-created."""
+
+    def summary(self) -> str:
+        return f"creating {_vms(list(self.slices))} from {self.version.template.name}"
+
+
+@event_base
+class InstancesEvent(GroupEvent):
+    names: tuple[str, ...]
+
+
+@event
+class InstancesStarted(InstancesEvent):
+    def summary(self) -> str:
+        return f"started {_vms(self.names)}"
+
+
+@event
+class InstancesReady(InstancesEvent):
+    def summary(self) -> str:
+        return f"verified {_vms(self.names)}"
+
+
+@event
+class InstancesLeftFailed(InstancesEvent):
+    def summary(self) -> str:
+        return f"{_vms(self.names)} failed, and the group does not repair"
+
+
+@event
+class LaunchFailed(InstancesEvent):
+    reason: str
+
+    def summary(self) -> str:
+        return f"could not create {_vms(self.names)}: {self.reason}"
+
+
+@event
+class InstancesRefreshed(InstancesEvent):
+    version: Version
+
+    def summary(self) -> str:
+        return f"refreshing {_vms(self.names)} to {self.version.template.name}"
+
+
+@event
+class RecreationStarted(InstancesEvent):
+    version: Version
+    reason: str
+    is_repair: bool = False
+
+    def summary(self) -> str:
+        return f"re-creating {_vms(self.names)} {self.reason}"
+
+
+@event
+class InstancesRetired(InstancesEvent):
+    reason: str
+
+    def summary(self) -> str:
+        return f"deleting {_vms(self.names)} {self.reason}"
+
+
+@event
+class InstancesRemoved(InstancesEvent):
+    def summary(self) -> str:
+        return f"deleted {_vms(self.names)}"
+
+
+@event
+class UpdatesSelected(InstancesEvent):
+    floor: Action
+    forced: bool = False
+
+    def summary(self) -> str:
+        return f"selected {_vms(self.names)} for an update"
+
+
+@event
+class InstanceHealthSet(InstancesEvent):
+    healthy: bool
+
+    def summary(self) -> str:
+        return f"the application on {listed(self.names)} is {'healthy' if self.healthy else 'unhealthy'}"
+
+
+def _vms(names: list[str] | tuple[str, ...]) -> str:
+    return names[0] if len(names) == 1 else f"{counted(len(names), 'VM')} ({listed(names, limit=2)})"
+
+
+MILESTONES = (
+    events.GoalChanged,
+    events.GroupSettled,
+    events.GroupStalled,
+    events.GroupUnstalled,
+    events.GroupDeletionStarted,
+    events.GroupDeleted,
+)

@@ -1,0 +1,1 @@
+"""The fleet's hardware in the log: pods, pools, faults, drains, maintenance, and who holds each chip."""

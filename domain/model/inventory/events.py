@@ -1,0 +1,143 @@
+"""What happens to hardware."""
+
+from datetime import datetime
+
+from ...core.events import Event, event, event_base
+from ...core.text import clock_time, counted
+from ...hardware.parts import PartKind
+from ...hardware.pods import Pod
+from ...hardware.pools import Pool
+
+
+@event
+class PodAdded(Event):
+    pod: Pod
+
+    @property
+    def subject(self) -> str:
+        return self.pod.id
+
+    def summary(self) -> str:
+        return f"a {self.pod.accelerator} pod of {counted(self.pod.chips, 'chip')} joined the fleet"
+
+
+@event
+class PoolAdded(Event):
+    pool: Pool
+
+    @property
+    def subject(self) -> str:
+        return self.pool.id
+
+    def summary(self) -> str:
+        return f"a pool of {self.pool.machine_type} nodes joined the fleet"
+
+
+@event
+class PreemptionReported(Event):
+    slice: str
+    cursor: int
+
+    @property
+    def subject(self) -> str:
+        return self.slice
+
+    def summary(self) -> str:
+        return "the fabric took its Spot VMs back"
+
+
+@event
+class VmEndReported(Event):
+    vm: str
+    deleted: bool
+    cursor: int
+
+    @property
+    def subject(self) -> str:
+        return self.vm
+
+    def summary(self) -> str:
+        return f"the fabric reports the VM {'deleted' if self.deleted else 'stopped'}"
+
+
+@event
+class LogRecovered(Event):
+    """The fleet's counters move past whatever the lost part of the log gave out."""
+
+    generation: int
+    vm_serial: int
+
+    @property
+    def subject(self) -> str:
+        return "log"
+
+    def summary(self) -> str:
+        return f"it was found to be behind the fabric, which is at generation {self.generation}"
+
+
+@event_base
+class PartEvent(Event):
+    part: str
+
+    @property
+    def subject(self) -> str:
+        return self.part
+
+
+@event
+class HardwareFailed(PartEvent):
+    kind: PartKind
+    cursor: int
+
+    def summary(self) -> str:
+        return f"the {self.kind} failed"
+
+
+@event
+class HardwareRecovered(PartEvent):
+    kind: PartKind
+    cursor: int
+
+    def summary(self) -> str:
+        return f"the {self.kind} recovered"
+
+
+@event
+class HardwareDrained(PartEvent):
+    def summary(self) -> str:
+        return "drained: it takes no new slices, and those on it move off"
+
+
+@event
+class HardwareUndrained(PartEvent):
+    def summary(self) -> str:
+        return "no longer drained"
+
+
+@event
+class MaintenanceScheduled(PartEvent):
+    starts_at: datetime
+    duration_seconds: float
+
+    def summary(self) -> str:
+        return f"maintenance of {self.duration_seconds:g} s is set for {clock_time(self.starts_at)}"
+
+
+@event
+class MaintenanceFellDue(PartEvent):
+    def summary(self) -> str:
+        return "maintenance is due, so slices move off"
+
+
+@event
+class MaintenanceStarted(PartEvent):
+    def summary(self) -> str:
+        return "it is empty, and maintenance has started"
+
+
+@event
+class MaintenanceEnded(PartEvent):
+    cancelled: bool = False
+
+    def summary(self) -> str:
+        return "maintenance was cancelled" if self.cancelled else "maintenance is over"

@@ -1,0 +1,118 @@
+"""What the log knows of the hardware, and its fold."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from ...core.events import Record
+from ...hardware.parts import Part, PartKind, find_part
+from ...hardware.pods import Pod
+from ...hardware.pools import Pool
+from . import events
+from .ledger import Ledger
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    """A part that is broken or withdrawn, and the position of the event that says so."""
+
+    part: Part
+    position: int
+
+
+class MaintenanceState(StrEnum):
+    SCHEDULED = "SCHEDULED"
+    DUE = "DUE"
+    RUNNING = "RUNNING"
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    part: Part
+    position: int
+    state: MaintenanceState
+    starts_at: datetime
+    duration_seconds: float
+
+    @property
+    def next_change_at(self) -> datetime | None:
+        """A due window has no such time: it starts when its hardware is empty."""
+        if self.state is MaintenanceState.DUE:
+            return None
+        running = self.state is MaintenanceState.RUNNING
+        return self.starts_at + timedelta(seconds=self.duration_seconds if running else 0)
+
+
+@dataclass(slots=True)
+class Hardware:
+    pods: dict[str, Pod] = field(default_factory=dict[str, Pod])
+    ledger: Ledger = field(default_factory=Ledger)
+    faults: dict[str, Outage] = field(default_factory=dict[str, Outage])
+    drains: dict[str, Outage] = field(default_factory=dict[str, Outage])
+    maintenance: dict[str, Window] = field(default_factory=dict[str, Window])
+    health_cursor: int = 0
+    """The last of the fabric's health reports that the log has."""
+    pools: dict[str, Pool] = field(default_factory=dict[str, Pool])
+
+    @property
+    def sites(self) -> dict[str, Pod | Pool]:
+        return self.pods | self.pools
+
+    def copy(self) -> "Hardware":
+        return Hardware(
+            self.pods.copy(),
+            self.ledger.copy(),
+            self.faults.copy(),
+            self.drains.copy(),
+            self.maintenance.copy(),
+            self.health_cursor,
+            self.pools.copy(),
+        )
+
+    def withdrawals(self) -> list[Outage]:
+        """Parts that slices must leave although they work: the drained, and those due for maintenance."""
+        due = (window for window in self.maintenance.values() if window.state is not MaintenanceState.SCHEDULED)
+        return [*self.drains.values(), *(Outage(window.part, window.position) for window in due)]
+
+    def failed_switches(self, pod: str) -> list[str]:
+        parts = (fault.part for fault in self.faults.values())
+        return sorted(part.id for part in parts if part.kind is PartKind.SWITCH and part.pod == pod)
+
+    def next_due_at(self) -> datetime | None:
+        return min((time for window in self.maintenance.values() if (time := window.next_change_at)), default=None)
+
+    def apply(self, record: Record) -> None:
+        position = record.position
+        match record.event:
+            case events.PodAdded(pod):
+                self.pods[pod.id] = pod
+            case events.PoolAdded(pool):
+                self.pools[pool.id] = pool
+            case events.HardwareFailed(part, cursor=cursor):
+                self.faults[part] = Outage(find_part(self.sites, part), position)
+                self.health_cursor = cursor
+            case events.HardwareRecovered(part, cursor=cursor):
+                self.faults.pop(part, None)
+                self.health_cursor = cursor
+            case events.PreemptionReported(cursor=cursor) | events.VmEndReported(cursor=cursor):
+                self.health_cursor = cursor
+            case events.HardwareDrained(part):
+                self.drains[part] = Outage(find_part(self.sites, part), position)
+            case events.HardwareUndrained(part):
+                self.drains.pop(part, None)
+            case events.MaintenanceScheduled(part, starts_at, seconds):
+                found = find_part(self.sites, part)
+                self.maintenance[part] = Window(found, position, MaintenanceState.SCHEDULED, starts_at, seconds)
+            case events.MaintenanceFellDue(part):
+                self.maintenance[part] = replace(self.maintenance[part], position=position, state=MaintenanceState.DUE)
+            case events.MaintenanceStarted(part):
+                self.maintenance[part] = replace(
+                    self.maintenance[part],
+                    position=position,
+                    state=MaintenanceState.RUNNING,
+                    starts_at=record.time,
+                )
+            case events.MaintenanceEnded(part):
+                del self.maintenance[part]
+            case other:
+                raise TypeError(f"The hardware fold has no rule for {type(other).__name__}")

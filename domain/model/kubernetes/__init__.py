@@ -1,0 +1,1 @@
+"""Workloads, Kueue's objects and GKE's Slice objects in the log."""

@@ -1,0 +1,186 @@
+"""What happens to workloads, queues and Slice objects."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...core.events import Event, event, event_base
+from ...core.text import counted, listed
+from .nodes import Toleration
+from .spec import ClusterSettings, Queues, SliceObjectSpec, WorkloadSpec
+
+Fate = Literal["requeued", "finished", "failed", "deleted"]
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """The topology that a pod set was placed in, kept so that a failed node can be replaced in the same one."""
+
+    topology: str
+    levels: tuple[str, ...]
+    labels: tuple[tuple[str, str], ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    honours_annotations: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    cluster_queue: str | None = None
+    quota: tuple[tuple[str, str, int], ...] = ()
+    """Flavor, resource and amount."""
+    slices: dict[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])
+    """By gang."""
+    nodes: dict[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])
+    """By pod set, in rank order, for those that are booked on nodes directly."""
+    sites: dict[str, Site] = field(default_factory=dict[str, Site])
+
+    @property
+    def slice_names(self) -> list[str]:
+        return [name for names in self.slices.values() for name in names]
+
+
+@event_base
+class ClusterEvent(Event):
+    @property
+    def subject(self) -> str:
+        return "cluster"
+
+
+@event
+class ClusterConfigured(ClusterEvent):
+    settings: ClusterSettings
+
+    def summary(self) -> str:
+        return f"the fleet stands for a GKE {self.settings.mode} cluster at {self.settings.version}"
+
+
+@event
+class ManifestsReceived(ClusterEvent):
+    action: str
+    workloads: tuple[str, ...]
+    """Their keys."""
+    slices: tuple[str, ...]
+
+    def summary(self) -> str:
+        return (
+            f"asked to {self.action} {counted(len(self.workloads), 'workload')} "
+            f"and {counted(len(self.slices), 'Slice')}"
+        )
+
+
+@event
+class QueuesChanged(ClusterEvent):
+    stored: Queues
+    removed: Queues
+
+    def summary(self) -> str:
+        return "Kueue's objects changed"
+
+
+@event_base
+class SliceObjectEvent(ClusterEvent):
+    name: str
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+
+@event
+class SliceObjectStored(SliceObjectEvent):
+    spec: SliceObjectSpec
+
+    def summary(self) -> str:
+        return f"a Slice object asks for {self.spec.shape} on {listed(self.spec.partition_ids) or 'no partition'}"
+
+
+@event
+class SliceObjectChecked(SliceObjectEvent):
+    reason: str
+    """GKE's reason for the Ready condition, or nothing if the slice is being formed."""
+    message: str = ""
+
+    def summary(self) -> str:
+        return f"{self.reason}: {self.message}" if self.reason else "its partitions are free and healthy"
+
+
+@event
+class SliceObjectRemoved(SliceObjectEvent):
+    def summary(self) -> str:
+        return "the Slice object is gone"
+
+
+@event_base
+class WorkloadEvent(ClusterEvent):
+    key: str
+
+    @property
+    def subject(self) -> str:
+        return self.key.rpartition("/")[2]
+
+
+@event
+class WorkloadSubmitted(WorkloadEvent):
+    spec: WorkloadSpec
+
+    def summary(self) -> str:
+        return f"submitted as a {self.spec.kind} of {counted(sum(each.count for each in self.spec.pod_sets), 'pod')}"
+
+
+@event
+class WorkloadBlocked(WorkloadEvent):
+    cause: str
+    reason: str
+    has_preempted: bool = False
+
+    def summary(self) -> str:
+        return f"waiting ({self.cause}): {self.reason}"
+
+
+@event
+class WorkloadAdmitted(WorkloadEvent):
+    admission: Admission
+
+    def summary(self) -> str:
+        queue = self.admission.cluster_queue
+        return f"admitted{f' by {queue}' if queue else ''}"
+
+
+@event
+class WorkloadStarted(WorkloadEvent):
+    def summary(self) -> str:
+        return "running"
+
+
+@event
+class WorkloadInterrupted(WorkloadEvent):
+    reason: str
+    spends_restart: bool
+
+    def summary(self) -> str:
+        return f"restarting: {self.reason}"
+
+
+@event
+class NodesReplaced(WorkloadEvent):
+    nodes: dict[str, tuple[str, ...]]
+
+    def summary(self) -> str:
+        return "its lost nodes were replaced, and the other pods kept their ranks"
+
+
+@event
+class WorkloadStopping(WorkloadEvent):
+    """With the fate `requeued`, this is an eviction."""
+
+    fate: Fate
+    cause: str
+    reason: str
+
+    def summary(self) -> str:
+        return f"stopping, to be {self.fate} ({self.cause}): {self.reason}"
+
+
+@event
+class WorkloadStopped(WorkloadEvent):
+    def summary(self) -> str:
+        return "stopped, and its quota and hardware are free"

@@ -1,0 +1,122 @@
+"""Kubernetes nodes, and what keeps a pod off one."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from ...hardware.labels import HOSTNAME
+
+Resources = dict[str, int]
+"""Every amount is in thousandths of its unit, so that 500m of a CPU is a whole number."""
+UNIT = 1_000
+PODS = "pods"
+
+
+def amount_text(resource: str, amount: int) -> str:
+    for suffix, size in (
+        (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20)) if "memory" in resource or "storage" in resource else ()
+    ):
+        if amount >= size * UNIT:
+            return f"{amount / (size * UNIT):.6g}{suffix}"
+    return f"{amount // UNIT}" if amount % UNIT == 0 else f"{amount}m"
+
+
+@dataclass(frozen=True, slots=True)
+class Taint:
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+@dataclass(frozen=True, slots=True)
+class Toleration:
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def matches(self, taint: Taint) -> bool:
+        same_value = self.operator == "Exists" or self.value == taint.value
+        return self.effect in ("", taint.effect) and self.key in ("", taint.key) and same_value
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def holds(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        if self.operator in ("Gt", "Lt"):
+            numbers = [int(text) for text in (value or "", *self.values) if re.fullmatch(r"-?[0-9]{1,18}", text)]
+            return (
+                len(numbers) == 2 and numbers[0] != numbers[1] and (numbers[0] > numbers[1]) == (self.operator == "Gt")
+            )
+        present = value is not None if self.operator in ("Exists", "DoesNotExist") else value in self.values
+        return present == (self.operator in ("In", "Exists"))
+
+
+NODE_NAME_FIELD = "metadata.name"
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    labels: dict[str, str]
+    allocatable: Resources
+    taints: tuple[Taint, ...] = ()
+    schedulable: bool = True
+    """Ready, and not cordoned."""
+    used: Resources = field(default_factory=Resources)
+    """By pods that were bound before, and that we do not manage."""
+
+    def unused(self) -> Resources:
+        return add_to(dict(self.allocatable), self.used.items(), -1)
+
+
+@dataclass(frozen=True, slots=True)
+class NodeFilter:
+    selector: tuple[tuple[str, str], ...] = ()
+    affinity: tuple[tuple[Requirement, ...], ...] = ()
+    """Required node affinity: any one term, with all of its requirements."""
+    tolerations: tuple[Toleration, ...] = ()
+
+    def untolerated(self, taints: Iterable[Taint]) -> Taint | None:
+        barring = (taint for taint in taints if taint.effect in ("NoSchedule", "NoExecute"))
+        return next((taint for taint in barring if not any(each.matches(taint) for each in self.tolerations)), None)
+
+    def objection(self, node: Node) -> str | None:
+        """In the words of Kueue's report."""
+        if taint := self.untolerated(node.taints):
+            return f'taint "{taint}"'
+        if any(node.labels.get(key) != value for key, value in self.selector):
+            return "nodeSelector"
+        if self.affinity:
+            labels = {HOSTNAME: node.name, **node.labels, NODE_NAME_FIELD: node.name}
+            if not any(term and all(each.holds(labels) for each in term) for term in self.affinity):
+                return "affinity"
+        return None
+
+    def keys(self) -> set[str]:
+        return {key for key, _ in self.selector} | {each.key for term in self.affinity for each in term}
+
+    def limited_to(self, keys: set[str]) -> "NodeFilter":
+        """Without its conditions on any other label."""
+        terms = tuple(tuple(each for each in term if each.key in keys) for term in self.affinity)
+        selector = tuple(pair for pair in self.selector if pair[0] in keys)
+        return NodeFilter(selector, terms if all(terms) else (), self.tolerations)
+
+
+def pods_that_fit(free: Mapping[str, int], request: Iterable[tuple[str, int]]) -> tuple[int, str]:
+    """With the resource that limits them. `request` includes `pods`."""
+    return min((max(0, free.get(resource, 0) // amount), resource) for resource, amount in request if amount)
+
+
+def add_to(total: Resources, request: Iterable[tuple[str, int]], times: int = 1) -> Resources:
+    for resource, amount in request:
+        total[resource] = total.get(resource, 0) + amount * times
+    return total

@@ -1,0 +1,1 @@
+"""Batches of profiles in the log. The fleet's state keeps nothing of them."""

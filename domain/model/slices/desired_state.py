@@ -1,0 +1,66 @@
+"""What the fabric must hold for one generation of a slice.
+
+The parts of a target never name the same chip for opposite ends, so within a generation they can be
+repeated, or arrive late, in any order.
+"""
+
+from dataclasses import dataclass
+
+from ...hardware.grid import CUBE, without
+from ...hardware.placement import Placement, VmSite
+from ...hardware.wiring import Circuit, torus_circuits
+from .state import Phase, Slice
+
+
+def vm_names(slice_: Slice) -> tuple[str, ...]:
+    """In rank order, for the slice's latest placement."""
+    if slice_.spec.group:
+        return slice_.spec.group.vm_names
+    return tuple(f"{slice_.name}-w{rank}" for rank in range(slice_.placement.shape.vm_count if slice_.placement else 0))
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    slice: str
+    generation: int
+    spot: bool
+    placement: Placement | None
+    """None for a teardown."""
+    vacated: dict[str, int]
+    """Chips that must end with no VM."""
+    cubes: tuple[str, ...]
+    """Cubes whose ports must end with exactly `circuits`: all that the slice holds whole, old or new."""
+
+    vm_names: tuple[str, ...]
+    restarts_in_place: bool
+    """Whether a VM comes back by itself when its host does."""
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return self.placement.units if self.placement else ()
+
+    def circuits(self) -> list[Circuit]:
+        return torus_circuits(self.placement) if self.placement else []
+
+    def vms(self) -> dict[str, VmSite]:
+        return dict(zip(self.vm_names, self.placement.vm_sites(), strict=True)) if self.placement else {}
+
+
+def target_of(slice_: Slice) -> Target:
+    placement = None if slice_.phase is Phase.CLEARING else slice_.placement
+    has_cubes = slice_.spec.shape.model.has_cubes
+    return Target(
+        slice=slice_.name,
+        generation=slice_.generation,
+        spot=slice_.spec.spot,
+        vm_names=vm_names(slice_),
+        restarts_in_place=slice_.spec.is_pinned,
+        placement=placement,
+        vacated=without(slice_.held, placement.chips if placement else {}),
+        cubes=tuple(unit for unit, mask in slice_.held.items() if has_cubes and mask == CUBE.whole),
+    )
+
+
+def existing_vms(slice_: Slice) -> dict[str, VmSite]:
+    """Its target's, less those that have been deleted since."""
+    return {name: site for name, site in target_of(slice_).vms().items() if not slice_.ended_vms.get(name)}

@@ -1,0 +1,10 @@
+"""What a slice that has no place is waiting for."""
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    CAPACITY = "capacity"
+    FRAGMENTATION = "fragmentation"
+    HEALTH = "health"
+    QUEUE = "queue"

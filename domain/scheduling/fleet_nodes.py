@@ -1,0 +1,136 @@
+"""The simulated fleet as Kubernetes nodes."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+from ..hardware import labels
+from ..hardware.catalog import CUBE_PARTITIONS
+from ..hardware.grid import CUBE, Box, spelled
+from ..hardware.placement import Placement
+from ..hardware.pods import Pod
+from ..hardware.pools import Pool
+from ..hardware.shapes import Shape, resolve_shape
+from ..model.fleet import Fleet
+from ..model.inventory.state import Hardware
+from ..model.kubernetes.nodes import PODS, UNIT, Node, Resources, Taint
+from .free_capacity import Room, Seeker
+
+_CPUS_AND_GIB = {
+    "ct5p-hightpu-4t": (208, 448),
+    "ct6e-standard-4t": (180, 720),
+    "tpu7x-standard-4t": (224, 960),
+    "a3-ultragpu-8g": (224, 2_944),
+}
+PODS_PER_NODE = 110
+"""GKE's default."""
+PARTITION_SHAPES = tuple(map(spelled, CUBE_PARTITIONS))
+
+
+class TpuNode(NamedTuple):
+    node: Node
+    placement: Placement
+    """Of a slice of this VM alone."""
+
+
+def machine_resources(machine_type: str) -> Resources:
+    """Those for which the catalog has a figure."""
+    cpus, gib = _CPUS_AND_GIB.get(machine_type, (0, 0))
+    return {PODS: PODS_PER_NODE * UNIT} | ({"cpu": cpus * UNIT, "memory": gib * 2**30 * UNIT} if cpus else {})
+
+
+def unusable_nodes(hardware: Hardware) -> frozenset[str]:
+    outages = (*hardware.faults.values(), *hardware.withdrawals())
+    return frozenset(outage.part.id for outage in outages) if hardware.pools else frozenset()
+
+
+@lru_cache(maxsize=4)
+def pool_nodes(pools: tuple[Pool, ...], unusable: frozenset[str]) -> tuple[Node, ...]:
+    nodes: list[Node] = []
+    for pool in pools:
+        gpus = pool.gpus_per_node
+        allocatable = machine_resources(pool.machine_type) | ({labels.GPU: gpus * UNIT} if gpus else {})
+        taints = (Taint(labels.GPU, "present"),) if gpus else ()
+        for name in pool.node_ids():
+            subblock = name.rpartition("-")[0]
+            path = dict(zip(labels.DEFAULT_LEVELS, (subblock.rpartition("-")[0], subblock, name, name), strict=True))
+            own = path | {labels.NODE_POOL: pool.id, labels.INSTANCE_TYPE: pool.machine_type}
+            nodes.append(Node(name, own, allocatable, taints, name not in unusable))
+    return tuple(nodes)
+
+
+def node_names(placement: Placement) -> list[str]:
+    """In rank order. A node has its host's id, and a number too where the host carries several."""
+    grid, shape = placement.shape.model.grid, placement.shape
+    if shape.chips_per_vm == prod(grid.host_size):
+        return [site.host for site in placement.vm_sites()]
+    boxes = [box.mask for box in grid.boxes(shape.vm_box)]
+    on_host = [[mask for mask in boxes if mask & host.mask] for host in grid.hosts]
+    return [f"{site.host}-vm{on_host[grid.host_of(site.chips)].index(site.chips)}" for site in placement.vm_sites()]
+
+
+def partition_id(cube: str, topology: str, index: int) -> str:
+    return cube if topology == "4x4x4" else f"{cube}-{topology}-{index}"
+
+
+def tpu_nodes(fleet: Fleet) -> Iterator[TpuNode]:
+    """A node for each VM of a slice, and four-chip nodes on the other hosts."""
+    hardware = fleet.hardware
+    occupants: dict[tuple[str, int], list[tuple[Shape, dict[str, str]]]] = {}
+    for slice_ in fleet.slices.values():
+        if slice_.placement:
+            shape = slice_.placement.shape
+            formed = {labels.SLICE: slice_.name, labels.TOPOLOGY: shape.topology} if slice_.is_active else {}
+            for site in slice_.placement.vm_sites():
+                occupants.setdefault((site.unit, site.chips), []).append((shape, formed))
+    split = {
+        (unit, each[0][0].model.grid.host_of(chips)): each[0][0].chips_per_vm
+        for (unit, chips), each in occupants.items()
+    }
+    for pod in hardware.pods.values():
+        grid = pod.model.grid
+        shapes = {machine.chips: _single_vm(pod, machine.chips) for machine in pod.model.machine_types}
+        healthy = Room(hardware, Seeker(shapes[4]), taken=False)
+        for unit in pod.units:
+            partitions = _partition_labels(hardware, pod, unit) if pod.model.has_dynamic_slicing else []
+            for chips, shape in shapes.items():
+                for box in (
+                    box for box in grid.boxes(shape.dims) if split.get((unit, grid.host_of(box.mask)), 4) == chips
+                ):
+                    extra = {key: value for mask, pair in partitions if mask & box.mask for key, value in pair.items()}
+                    extra |= next((formed for _, formed in occupants.get((unit, box.mask), ())), dict[str, str]())
+                    yield _tpu_node(hardware, Placement(shape, (unit,), box.origin), box, extra, healthy)
+
+
+def _single_vm(pod: Pod, chips: int) -> Shape:
+    return resolve_shape(pod.accelerator, spelled(pod.model.partition_with(chips)))
+
+
+def _tpu_node(hardware: Hardware, placement: Placement, box: Box, extra: dict[str, str], healthy: Room) -> TpuNode:
+    shape, unit = placement.shape, placement.units[0]
+    name = node_names(placement)[0]
+    own = dict(zip(labels.DEFAULT_LEVELS, (placement.pod, unit, name.partition("-vm")[0], name), strict=True))
+    own |= {labels.ACCELERATOR: shape.model.machine_types[-1].gke_label, labels.INSTANCE_TYPE: shape.machine_type}
+    chips = {labels.TPU: shape.chips * UNIT}
+    used = chips if hardware.ledger.used.get(unit, 0) & box.mask else {}
+    allocatable = machine_resources(shape.machine_type) | chips
+    taints = (Taint(labels.TPU, "present"),)
+    node = Node(
+        name, own | {labels.NODE_POOL: unit} | extra, allocatable, taints, healthy.is_open(unit, box.mask), used
+    )
+    return TpuNode(node, placement)
+
+
+def _partition_labels(hardware: Hardware, pod: Pod, cube: str) -> list[tuple[int, dict[str, str]]]:
+    """They report health, and not whether a partition is in use."""
+    faults = [fault.part for fault in hardware.faults.values() if fault.part.unit == cube]
+    found: list[tuple[int, dict[str, str]]] = []
+    for size in pod.model.partitions:
+        topology = spelled(size)
+        for index, box in enumerate(CUBE.boxes(size)):
+            state = "DEGRADED" if size == CUBE.size and hardware.failed_switches(pod.id) else "HEALTHY"
+            state = "UNHEALTHY" if any(part.is_used_by({cube: box.mask}) for part in faults) else state
+            named = {labels.partition_id_label(topology): partition_id(cube, topology, index)}
+            found.append((box.mask, named | {labels.partition_state_label(topology): state}))
+    return found

@@ -1,0 +1,165 @@
+"""The hardware that one request may use."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import filterfalse, repeat
+from math import prod
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ..hardware.blocks import Blocks
+from ..hardware.grid import Box, Chips, union, without
+from ..hardware.parts import PartKind, chips_of
+from ..hardware.pods import Pod
+from ..hardware.shapes import Shape
+from ..model.inventory.state import Hardware, Outage
+
+_NO_CHIPS: Chips = MappingProxyType({})
+
+
+class Seeker(NamedTuple):
+    """Who is looking for room, and what limits them beyond other holders and broken parts."""
+
+    shape: Shape
+    name: str = ""
+    held: Chips = _NO_CHIPS
+    """Its own chips, which count as free."""
+    pods: tuple[str, ...] | None = None
+    """The only ones that it may be in."""
+    claimed: Chips = _NO_CHIPS
+    """What is kept for those ahead of it in the line."""
+    avoided: Chips = _NO_CHIPS
+    stays_on_withdrawn: bool = False
+    """Whether drained chips that it already holds will do."""
+    may_take_spares: bool = False
+    blocks: Blocks | None = None
+
+
+def is_clear(mask: int, closed: int, cut_links: Iterable[int]) -> bool:
+    return not mask & closed and all(ends & mask != ends for ends in cut_links)
+
+
+class Room:
+    """`taken` and `outages` can each be left out, to ask what would fit without them."""
+
+    def __init__(self, hardware: Hardware, seeker: Seeker, *, taken: bool = True, outages: bool = True) -> None:
+        self.hardware = hardware
+        self.seeker = seeker
+        self.shape = seeker.shape
+        self.pods: list[Pod] = [
+            pod
+            for pod in hardware.pods.values()
+            if pod.accelerator == self.shape.accelerator and (seeker.pods is None or pod.id in seeker.pods)
+        ]
+        self._grid = self.shape.model.grid
+        self._whole = self._grid.whole
+        self._closed = without(hardware.ledger.used, seeker.held) if taken else {}
+        self._cut_links: dict[str, list[int]] = {}
+        if outages:
+            self._close_broken(hardware.faults.values())
+            if hardware.drains or hardware.maintenance:
+                withdrawn = chips_of(each.part for each in hardware.withdrawals())
+                self._close(without(withdrawn, seeker.held) if seeker.stays_on_withdrawn else withdrawn)
+        if not seeker.may_take_spares and any(pod.spares for pod in self.pods):
+            self._close(dict.fromkeys(self.spare_units(), self._whole))
+        self._close(seeker.avoided)
+        if taken:
+            self._close(without(seeker.claimed, seeker.held))
+            if self.shape.chips < prod(self._grid.host_size):
+                self._close(self._hosts_split_otherwise())
+
+    def spare_units(self) -> list[str]:
+        """Spares are a number, not certain cubes: when a repair takes one, the next to be freed replaces it."""
+        spares: list[str] = []
+        for pod in self.pods:
+            if pod.spares:
+                spares += [unit for unit in pod.units if self.is_pristine(unit) and unit not in self.seeker.held][
+                    -pod.spares :
+                ]
+        return spares
+
+    def units_in(self, pod: Pod) -> Sequence[str]:
+        return self.seeker.blocks.units_in(pod) if self.seeker.blocks else pod.units
+
+    def unfilled_units(self, pod: Pod) -> list[str]:
+        closed, whole = self._closed, self._whole
+        return [unit for unit in self.units_in(pod) if closed.get(unit) != whole]
+
+    def is_open(self, unit: str, mask: int) -> bool:
+        return is_clear(mask, *self.obstacles(unit))
+
+    def obstacles(self, unit: str) -> tuple[int, tuple[int, ...]]:
+        """Its closed chips, and the ends of each of its cut links."""
+        return self._closed.get(unit, 0), tuple(self._cut_links.get(unit, ()))
+
+    def is_pristine(self, unit: str) -> bool:
+        return unit not in self._closed and unit not in self._cut_links
+
+    def open_chip_count(self, pod: Pod) -> int:
+        return self.open_chips_among(self.units_in(pod))
+
+    def open_chips_among(self, units: Sequence[str]) -> int:
+        return len(units) * self._grid.chip_count - sum(map(int.bit_count, map(self._closed.get, units, repeat(0))))
+
+    def are_pristine(self, units: Sequence[str]) -> bool:
+        return self._closed.keys().isdisjoint(units) and self._cut_links.keys().isdisjoint(units)
+
+    def open_boxes(self, unit: str) -> list[Box]:
+        closed = self._closed.get(unit, 0)
+        boxes = [box for box in self._boxes if not box.mask & closed]
+        return [box for box in boxes if self.is_open(unit, box.mask)] if unit in self._cut_links else boxes
+
+    def whole_units(self, pod: Pod) -> list[str]:
+        """Those that the seeker could use. With fixed wiring, that takes the whole of a block."""
+        blocks, cubes = self.seeker.blocks, self.shape.unit_count
+        pristine = list(
+            filterfalse(self._cut_links.__contains__, filterfalse(self._closed.__contains__, self.units_in(pod)))
+        )
+        if blocks is None or cubes == 1:
+            return pristine
+        fixed = blocks.in_pod(pod, cubes) if len(pristine) >= cubes else ()
+        return [unit for block in fixed if self.are_pristine(block) for unit in block]
+
+    def count_in(self, pod: Pod) -> int:
+        """How many slices of this shape the pod could form at once."""
+        if self.shape.is_super_slice:
+            return len(self.whole_units(pod)) // self.shape.unit_count
+        return sum(len(self.open_boxes(unit)) for unit in self.unfilled_units(pod))
+
+    def has_space(self) -> bool:
+        if self.shape.is_super_slice:
+            return any(self.count_in(pod) for pod in self.pods)
+        return any(self.open_boxes(unit) for pod in self.pods for unit in self.unfilled_units(pod))
+
+    @cached_property
+    def _boxes(self) -> tuple[Box, ...]:
+        return self._grid.boxes(self.shape.box)
+
+    def _close(self, chips: Chips) -> None:
+        if not chips:
+            return
+        if set(chips.values()) == {self._whole}:  # As a claim on a pod is. This way is ten times as fast.
+            self._closed.update(chips)
+        else:
+            self._closed = union(self._closed, chips)
+
+    def _close_broken(self, faults: Iterable[Outage]) -> None:
+        for part in (fault.part for fault in faults):
+            if part.kind is PartKind.LINK:
+                self._cut_links.setdefault(part.unit, []).append(part.chips)
+            elif part.chips:
+                self._closed[part.unit] = self._closed.get(part.unit, 0) | part.chips
+
+    def _hosts_split_otherwise(self) -> Chips:
+        """A host carries VMs of one size, so one-chip and four-chip VMs never share one."""
+        grid = self._grid
+        closed: dict[str, int] = {}
+        for unit in (unit for pod in self.pods for unit in pod.units):
+            other_size = sum(
+                chips
+                for holder, chips in self.hardware.ledger.holders.get(unit, {}).items()
+                if holder != self.seeker.name and bool(chips.bit_count() % 4) != (self.shape.chips == 1)
+            )
+            if other_size:
+                closed[unit] = grid.whole_hosts(other_size)
+        return without(closed, self.seeker.held)

@@ -1,0 +1,103 @@
+"""Why a shape does not fit, and what would."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..core.errors import DoesNotFit
+from ..core.text import counted, listed
+from ..hardware.shapes import usual_shapes
+from ..model.inventory.state import Hardware
+from ..model.waiting import Cause
+from .free_capacity import Room, Seeker
+
+
+@dataclass(frozen=True)
+class Shortage:
+    """Most are never read, so the explanation is worked out when it is, from the hardware as it is then."""
+
+    hardware: Hardware
+    seeker: Seeker
+    ahead: list[str]
+    """The waiters whose claims bind the seeker."""
+
+    @property
+    def cause(self) -> Cause:
+        return self._diagnosis[0]
+
+    @property
+    def detail(self) -> str:
+        return self._diagnosis[1]
+
+    @cached_property
+    def fitting(self) -> tuple[str, ...]:
+        """The largest topologies that would fit instead."""
+        return _what_would_fit(self.hardware, self.seeker)
+
+    @cached_property
+    def _diagnosis(self) -> tuple[Cause, str]:
+        return _diagnose(self.hardware, self.seeker, self.ahead)
+
+    def __str__(self) -> str:
+        return f"({self.cause}): {self.detail}."
+
+    def as_error(self, name: str) -> DoesNotFit:
+        instead = (
+            f"The largest that would fit now: {', '.join(self.fitting)}." if self.fitting else "Nothing would fit now."
+        )
+        return DoesNotFit(f"{name} does not fit {self} {instead}", self.cause.value)
+
+
+def could_ever_fit(hardware: Hardware, seeker: Seeker) -> bool:
+    return Room(hardware, seeker, taken=False, outages=False).has_space()
+
+
+def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cause, str]:
+    shape = seeker.shape
+    unclaimed = seeker._replace(claimed={})
+    room = Room(hardware, unclaimed)
+    if not room.pods:
+        present = sorted({pod.accelerator for pod in hardware.pods.values()})
+        return Cause.CAPACITY, f"this fleet has no {shape.accelerator} pod" + (
+            f", only {', '.join(present)}" if present else ""
+        )
+    if room.has_space():
+        return Cause.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
+    if not could_ever_fit(hardware, seeker):
+        largest = max(room.pods, key=lambda pod: pod.cubes - pod.spares)
+        return (
+            Cause.CAPACITY,
+            f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest.cubes}"
+            + (f", of which {largest.spares} are held back as spares" if largest.spares else ""),
+        )
+    need = _need(room)
+    if any(pod.spares for pod in room.pods) and Room(hardware, unclaimed._replace(may_take_spares=True)).has_space():
+        return Cause.CAPACITY, f"{need}; it would fit but for the cubes that are held back as spares"
+    if Room(hardware, unclaimed, outages=False).has_space():
+        pods = {pod.id for pod in room.pods}
+        outages = [*hardware.faults.values(), *hardware.withdrawals()]
+        parts = sorted({each.part.id for each in outages if each.part.chips and each.part.pod in pods})
+        return Cause.HEALTH, f"{need}; it would fit but for broken or drained hardware ({listed(parts)})"
+    free = sum(room.open_chip_count(pod) for pod in room.pods)
+    if free >= shape.chips:
+        return Cause.FRAGMENTATION, f"{need}; {free:,} chips are free, but not together"
+    return Cause.CAPACITY, need
+
+
+def _need(room: Room) -> str:
+    shape = room.shape
+    if not shape.is_super_slice:
+        return f"{shape} needs an aligned {shape.topology} block of healthy chips, and none is free"
+    best = max(room.pods, key=lambda pod: len(room.whole_units(pod)))
+    cubes = room.whole_units(best)
+    own = sum(cube in room.seeker.held for cube in cubes)
+    has = f"{counted(own, 'cube')} of its own and {len(cubes) - own} spare" if own else f"{len(cubes)} free"
+    where = "in its own pod, since a swap stays there" if room.seeker.pods and room.seeker.held else "in one pod"
+    return f"{shape} needs {counted(shape.unit_count, 'whole healthy cube')} {where}, and {best.id} has {has}"
+
+
+def _what_would_fit(hardware: Hardware, seeker: Seeker) -> tuple[str, ...]:
+    shapes = usual_shapes(seeker.shape.model)
+    # Whatever has room for a shape has room for the smaller ones, so the limit can be bisected.
+    limit = bisect_left(shapes, True, key=lambda shape: not Room(hardware, seeker._replace(shape=shape)).has_space())
+    return tuple(shape.topology for shape in reversed(shapes[max(limit - 3, 0) : limit]))

@@ -1,1 +1,0 @@
-"""The life of a slice: its requests, events, fold and deciders."""

@@ -1,0 +1,45 @@
+"""How a request about a group ended, read from the group's milestones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..core.errors import Conflict, Failure, OperationFailed
+from ..core.events import Record
+from ..model.compute import events
+
+
+@dataclass(frozen=True, slots=True)
+class GroupStanding:
+    ended: bool = False
+    failure: Failure | None = None
+    stall: events.GroupStalled | None = None
+
+
+def group_standing(request: Record, milestones: Iterable[Record]) -> GroupStanding:
+    """`milestones` are those of the request's subject, after the request."""
+    asked = request.event
+    if isinstance(asked, events.OperationRefused):
+        return GroupStanding(ended=True, failure=asked.failure)
+    assert isinstance(asked, events.OperationAccepted)
+    if asked.awaits == "nothing":
+        return GroupStanding(ended=True)
+    name, stall = asked.ref.name, None
+    for record in milestones:
+        match record.event:
+            case events.GroupEvent(ref) if ref != asked.ref:
+                pass  # Another group of the same name.
+            case events.GroupDeleted():
+                return GroupStanding(ended=True)
+            case events.GroupDeletionStarted() if asked.awaits != "deletion":
+                return GroupStanding(True, Failure.of(OperationFailed(f"{name} was deleted before it was stable.")))
+            case events.GoalChanged(goal=goal) if asked.awaits == "rollout" and record.cause != request.position:
+                return GroupStanding(
+                    True, Failure.of(Conflict(f"The update of {name} was superseded by one to {goal}."))
+                )
+            case events.GroupSettled(reached=reached, failure=failure) if reached or asked.awaits == "rest":
+                return GroupStanding(True, Failure.of(OperationFailed(f"{name}: {failure}")) if failure else None)
+            case events.GroupStalled() as stalled:
+                stall = stalled
+            case _:
+                stall = None
+    return GroupStanding(stall=stall)

@@ -1,0 +1,181 @@
+"""Workloads, queues, Slice objects and nodes, as users see them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..model.fleet import Fleet
+from ..model.kubernetes.nodes import Node, amount_text
+from ..model.kubernetes.state import Eviction, SliceObject, Workload, WorkloadState
+from ..scheduling.cluster_nodes import plain_nodes
+from ..scheduling.fleet_nodes import node_names, tpu_nodes
+from ..scheduling.quota import usage_of
+from .slices import view_slices
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadSlice:
+    name: str | None
+    accelerator: str
+    topology: str
+    hosts: list[str]
+    """Its nodes, one for each VM."""
+
+
+@dataclass(frozen=True, slots=True)
+class PodSetView:
+    name: str
+    count: int
+    nodes: list[str]
+    """In rank order. Empty if it is not admitted, or was not placed."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadView:
+    name: str
+    namespace: str
+    kind: str
+    state: WorkloadState
+    admitted: bool
+    waiting_for: str | None
+    reason: str
+    queue: str | None
+    flavors: list[str]
+    priority: int
+    restarts: int
+    max_restarts: int | None
+    slices: list[WorkloadSlice]
+    pod_sets: list[PodSetView]
+    evictions: list[Eviction]
+
+
+def view_workload(fleet: Fleet, workload: Workload) -> WorkloadView:
+    spec, admission = workload.spec, workload.admission
+    slices, nodes = _places(fleet, workload)
+    cause, reason = workload.cause, workload.reason
+    blocked = [each for name in workload.slice_names if (each := fleet.slices.get(name)) and each.blocked]
+    if blocked and workload.state is WorkloadState.STARTING:
+        (first,) = view_slices(fleet, blocked[:1])
+        cause, reason = str(first.waiting_for), f"{first.name} is {first.reason}"
+    elif cause:
+        reason = f"waiting ({'queue order' if cause == 'queue' else cause}): {reason}"
+    return WorkloadView(
+        name=spec.name,
+        namespace=spec.namespace,
+        kind=spec.kind,
+        state=workload.state,
+        admitted=admission is not None,
+        waiting_for=cause or None,
+        reason=reason,
+        queue=spec.queue,
+        flavors=list(dict.fromkeys(flavor for flavor, _, _ in admission.quota)) if admission else [],
+        priority=fleet.cluster.queues.priority_of(spec),
+        restarts=workload.restarts,
+        max_restarts=spec.max_restarts,
+        slices=slices,
+        pod_sets=[PodSetView(each.name, each.count, nodes.get(each.name, [])) for each in spec.pod_sets],
+        evictions=list(workload.evictions),
+    )
+
+
+def _places(fleet: Fleet, workload: Workload) -> tuple[list[WorkloadSlice], dict[str, list[str]]]:
+    admission, gangs = workload.admission, workload.spec.gangs()
+    if admission is None:
+        return [], {}
+    slices: list[WorkloadSlice] = []
+    nodes = {name: list(names) for name, names in admission.nodes.items()}
+    for gang, names in admission.slices.items():
+        places = {name: each.placement for name in names if (each := fleet.slices.get(name)) and each.placement}
+        found = [
+            WorkloadSlice(name, at.shape.accelerator, at.shape.topology, node_names(at)) for name, at in places.items()
+        ]
+        hosts = [host for each in found for host in each.hosts] if len(found) == len(names) else []
+        slices += found
+        for pod_set in gangs.get(gang) or [each for each in workload.spec.pod_sets if each.name == gang]:
+            nodes[pod_set.name], hosts = hosts[: pod_set.count], hosts[pod_set.count :]
+    for gang, members in gangs.items():
+        hosts = [node for pod_set in members for node in nodes.get(pod_set.name, ())]
+        request = members[0].tpu
+        # Without a topology annotation, nothing keeps dynamic slices' pods on a user's own nodes together.
+        if gang not in admission.slices and request and (request.source != "dynamic" or members[0].topology):
+            shape, size = request.shape, request.shape.vm_count
+            slices += [
+                WorkloadSlice(None, shape.accelerator, shape.topology, hosts[at : at + size])
+                for at in range(0, len(hosts), size)
+            ]
+        nodes = {each.name: hosts[:1] * each.count for each in workload.spec.pod_sets if each.beside == gang} | nodes
+    return slices, nodes
+
+
+def view_queues(fleet: Fleet) -> list[dict[str, Any]]:
+    queues, usage = fleet.cluster.queues, usage_of(fleet)
+    shown: list[dict[str, Any]] = []
+    for name, queue in sorted(queues.cluster_queues.items()):
+        members = [each for each in fleet.cluster.workloads.values() if queues.cluster_queue_of(each.spec) is queue]
+        quotas = [
+            {"flavor": flavor, "resource": resource}
+            | {
+                "nominal": amount_text(resource, quota.nominal),
+                "used": amount_text(resource, usage[name, flavor, resource]),
+            }
+            for group in queue.groups
+            for flavor, resources in group.flavors.items()
+            for resource, quota in resources.items()
+        ]
+        shown.append(
+            {
+                "name": name,
+                "cohort": queue.cohort,
+                "strategy": "StrictFIFO" if queue.strict else "BestEffortFIFO",
+                "local_queues": sorted(
+                    key for key, local in queues.local_queues.items() if local.cluster_queue == name
+                ),
+                "admitted": sum(each.admission is not None for each in members),
+                "pending": sum(each.state is WorkloadState.PENDING for each in members),
+                "quotas": quotas,
+            }
+        )
+    return shown
+
+
+def view_slice_object(fleet: Fleet, known: SliceObject) -> dict[str, Any]:
+    spec, slice_ = known.spec, None if known.reason else fleet.slices.get(known.spec.name)
+    reason, message = (slice_.state.value, slice_.reason) if slice_ else (known.reason, known.message)
+    is_ready = reason in ("ACTIVE", "ACTIVE_DEGRADED")
+    conditions = [{"type": "Ready", "status": str(is_ready), "reason": reason, "message": message}]
+    conditions += (
+        [{"type": "NodeLabeled", "status": "True", "reason": "NodeLabelIsAdded", "message": ""}] if is_ready else []
+    )
+    return {
+        "apiVersion": "accelerator.gke.io/v1beta1",
+        "kind": "Slice",
+        "metadata": {"name": spec.name},
+        "spec": {
+            "type": spec.shape.accelerator,
+            "topology": spec.shape.topology,
+            "partitionIds": list(spec.partition_ids),
+        },
+        "status": {"conditions": conditions},
+    }
+
+
+def view_nodes(fleet: Fleet) -> dict[str, Any]:
+    withdrawn = {outage.part.id for outage in fleet.hardware.withdrawals()}
+
+    def is_among(node: Node, parts: Any) -> bool:
+        host = node.name.partition("-vm")[0]
+        return host in parts or host.rpartition("-h")[0] in parts
+
+    def shown(node: Node) -> dict[str, Any]:
+        resources = {resource: amount_text(resource, amount) for resource, amount in node.allocatable.items()}
+        ready = {"type": "Ready", "status": str(not is_among(node, fleet.hardware.faults))}
+        taints = [{"key": taint.key, "value": taint.value, "effect": taint.effect} for taint in node.taints]
+        return {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": node.name, "labels": node.labels},
+            "spec": {"taints": taints} | ({"unschedulable": True} if is_among(node, withdrawn) else {}),
+            "status": {"capacity": resources, "allocatable": resources, "conditions": [ready]},
+        }
+
+    nodes = [*(vm.node for vm in tpu_nodes(fleet)), *plain_nodes(fleet)]
+    return {"apiVersion": "v1", "kind": "List", "items": [shown(node) for node in nodes]}

@@ -1,0 +1,47 @@
+"""Batches of profiles, as users see them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..core.events import Record
+from ..model.profiles.events import AnalysisEnded, AnalysisRequested, BatchOutcome, Tally
+
+
+@dataclass(frozen=True, slots=True)
+class BatchView:
+    batch: str
+    state: str
+    """RUNNING until an outcome is logged, which a terminated workflow never does."""
+    requested_at: datetime
+    workflow_id: str
+    paths: list[str]
+    path_count: int
+    files: Tally
+    sessions: int
+    findings: dict[str, int]
+    reason: str
+
+
+def view_batches(records: Iterable[Record]) -> list[BatchView]:
+    kept = list(records)
+    outcomes = {each.event.batch: each.event.outcome for each in kept if isinstance(each.event, AnalysisEnded)}
+    views: list[BatchView] = []
+    for record in kept:
+        if isinstance(asked := record.event, AnalysisRequested):
+            outcome = outcomes.get(asked.batch, BatchOutcome(asked.batch, "RUNNING"))
+            views.append(
+                BatchView(
+                    batch=asked.batch,
+                    state=outcome.state,
+                    requested_at=record.time,
+                    workflow_id=record.author.workflow_id,
+                    paths=list(asked.first_paths),
+                    path_count=asked.path_count,
+                    files=outcome.files,
+                    sessions=outcome.sessions,
+                    findings=outcome.findings,
+                    reason=outcome.reason,
+                )
+            )
+    return views

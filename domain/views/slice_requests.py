@@ -1,0 +1,63 @@
+"""How a request ended, read from its slice's events. The answer is the same however late it is asked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..controllers.slices.requests import operation_of
+from ..core.errors import Failure, NotFound, OperationFailed
+from ..core.events import Event, Record
+from ..hardware.shapes import Shape
+from ..model.slices import events
+from ..model.slices.fold import replay
+from ..model.slices.spec import Operation
+from ..model.slices.state import Slice, SliceState
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """Where a request stands. `slice` is as it was at the end, or as it is now."""
+
+    slice: Slice | None
+    ended: bool = False
+    failure: Failure | None = None
+
+
+def standing(request: Record, life: Iterable[Record]) -> Standing:
+    """`life` is the subject's records, from the creation of the slice that the request met."""
+    asked = request.event
+    if isinstance(asked, events.RequestRefused):
+        return Standing(None, ended=True, failure=asked.failure)
+    operation = operation_of(asked)
+    shape = asked.shape if isinstance(asked, events.ReconfigurationRequested | events.RequestJoined) else None
+    slice_ = None
+    for record, slice_ in replay(life):
+        if record.position < request.position:
+            continue
+        if slice_ is None:
+            missing = NotFound(f"There is no slice named {asked.subject}.")
+            return Standing(None, ended=True, failure=Failure.of(missing))
+        if _has_ended(operation, record.event, slice_):
+            return Standing(slice_, ended=True, failure=_failure(operation, shape, slice_))
+    return Standing(slice_)
+
+
+def _has_ended(operation: Operation | None, latest: Event, slice_: Slice) -> bool:
+    if slice_.change is None:
+        return True
+    if isinstance(latest, events.DeletionRequested):
+        return operation is not Operation.DELETE
+    # The way back may wait long for a spare or for the fabric, and the answer is already known.
+    is_held_up = slice_.blocked is not None or isinstance(latest, events.FabricCommandFailed)
+    return operation in (Operation.CREATE, Operation.RECONFIGURE) and slice_.abandoned is not None and is_held_up
+
+
+def _failure(operation: Operation | None, shape: Shape | None, slice_: Slice) -> Failure | None:
+    if operation is Operation.DELETE or (slice_.is_active and shape in (None, slice_.spec.shape)):
+        return None
+    if slice_.abandoned and slice_.state is not SliceState.FAILED:
+        return slice_.abandoned
+    if slice_.state in (SliceState.DEACTIVATING, SliceState.DELETED):
+        return Failure.of(OperationFailed(f"{slice_.name} was deleted before its {operation} operation finished."))
+    if slice_.is_active:
+        return Failure.of(OperationFailed(f"{slice_.name} became {slice_.spec.shape}, at a later request."))
+    return Failure.of(OperationFailed(f"{slice_.name} is {slice_.state}: {slice_.reason}."))

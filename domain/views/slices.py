@@ -1,0 +1,121 @@
+"""Slices and their VMs, as users see them."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from ..hardware.placement import VmSite
+from ..model.fleet import Fleet
+from ..model.slices.desired_state import vm_names
+from ..model.slices.spec import Operation, RepairPolicy
+from ..model.slices.state import Phase, Slice, SliceState
+from ..scheduling.cycle import waiting_reasons
+
+
+class VmStatus(StrEnum):
+    PROVISIONING = "PROVISIONING"
+    RUNNING = "RUNNING"
+    REPAIRING = "REPAIRING"
+    STOPPING = "STOPPING"
+    TERMINATED = "TERMINATED"
+
+
+@dataclass(frozen=True, slots=True)
+class SliceView:
+    name: str
+    state: SliceState
+    reason: str
+    accelerator: str
+    topology: str
+    twisted: bool
+    generation: int
+    cubes: list[str]
+    hosts: list[str]
+    """One for each VM, in rank order."""
+    pod: str | None
+    chips: int
+    type: str
+    machine_type: str
+    wraparound: list[bool]
+    spot: bool
+    repair: RepairPolicy
+    priority: int
+    waiting_for: str | None
+    """`capacity`, `fragmentation`, `health` or `queue`, while it waits for hardware."""
+    created_at: datetime
+    group: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class VmView:
+    name: str
+    host: str
+    status: VmStatus
+    slice: str | None
+    group: str | None
+    rank: int
+
+
+def view_slice(slice_: Slice) -> SliceView:
+    placement = slice_.placement
+    shape = placement.shape if placement else slice_.wanted_shape
+    return SliceView(
+        name=slice_.name,
+        state=slice_.state,
+        reason=slice_.reason,
+        accelerator=shape.accelerator,
+        topology=shape.topology,
+        twisted=shape.twisted,
+        generation=slice_.generation,
+        cubes=list(placement.cubes) if placement else [],
+        hosts=[site.host for site in placement.vm_sites()] if placement else [],
+        pod=placement.pod if placement else None,
+        chips=shape.chips,
+        type=shape.type_name,
+        machine_type=shape.machine_type,
+        wraparound=list(shape.wraparound),
+        spot=slice_.spec.spot,
+        repair=slice_.spec.repair,
+        priority=slice_.spec.priority,
+        waiting_for=slice_.blocked.value if slice_.blocked else None,
+        created_at=slice_.created_at,
+        group=slice_.spec.group.name if slice_.spec.group else None,
+    )
+
+
+def view_vms(slice_: Slice) -> list[VmView]:
+    if slice_.placement is None:
+        return []
+    shared, group = _status_of_all(slice_), slice_.spec.group.name if slice_.spec.group else None
+
+    def status(name: str, site: VmSite) -> VmStatus:
+        if shared or name in slice_.ended_vms:
+            return shared or VmStatus.TERMINATED
+        if site.host in slice_.damage or site.unit in slice_.damage:
+            return VmStatus.REPAIRING if slice_.spec.is_pinned else VmStatus.TERMINATED
+        return VmStatus.RUNNING
+
+    return [
+        VmView(name, site.host, status(name, site), slice_.name, group, rank)
+        for rank, (name, site) in enumerate(zip(vm_names(slice_), slice_.placement.vm_sites(), strict=True))
+        if not slice_.ended_vms.get(name)
+    ]
+
+
+def _status_of_all(slice_: Slice) -> VmStatus | None:
+    """At rest there is none: each VM runs unless its own host has failed."""
+    if slice_.preempted:
+        return VmStatus.TERMINATED
+    if slice_.phase is Phase.CLEARING or slice_.operation in (Operation.DELETE, Operation.GIVE_UP):
+        return VmStatus.STOPPING
+    if slice_.operation is Operation.REPAIR:
+        return VmStatus.REPAIRING
+    return VmStatus.PROVISIONING if slice_.change else None
+
+
+def view_slices(fleet: Fleet, slices: list[Slice]) -> list[SliceView]:
+    waits = waiting_reasons(fleet) if any(slice_.blocked for slice_ in slices) else {}
+    return [
+        replace(view, reason=wait.reason, waiting_for=wait.cause.value) if (wait := waits.get(view.name)) else view
+        for view in map(view_slice, slices)
+    ]

@@ -1,1 +1,0 @@
-"""Kubernetes workloads: their admission by quota and topology, and their life on the fleet."""

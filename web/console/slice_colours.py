@@ -1,0 +1,69 @@
+"""How a slice is told from the others on a map: a colour, and a short tag for those who cannot rely on colour."""
+
+import re
+import threading
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, product
+from string import ascii_lowercase
+from typing import NamedTuple
+
+from ...domain.model.slices.state import Slice, SliceState
+
+COLOURS = 10
+"""As many as the stylesheet has."""
+MAX_REMEMBERED = 50_000
+
+
+class Look(NamedTuple):
+    colour: int
+    tag: str
+    condition: str
+    """`changing`, `failed` or nothing."""
+
+
+class Looks:
+    """It remembers its choices. Otherwise a slice could inherit a deleted one's look, and seem to be that one."""
+
+    def __init__(self) -> None:
+        self._chosen: dict[str, tuple[int, str]] = {}
+        self._turn = threading.Lock()
+
+    def of(self, slices: Iterable[Slice]) -> dict[str, Look]:
+        """By slice. Those of one owner look alike, and no two owners share a tag."""
+        tags, seen, looks = set[str](), set[str](), dict[str, Look]()
+        uses = Counter[tuple[str, int]]()  # Of each colour on each accelerator, since only those can be neighbours.
+        spare_tags = ("".join(each) for length in count(3) for each in product(ascii_lowercase, repeat=length))
+        with self._turn:
+            if len(self._chosen) > MAX_REMEMBERED:
+                self._chosen.clear()
+            for slice_ in sorted(slices, key=lambda each: (_key(each) not in self._chosen, each.created_position)):
+                key, accelerator = _key(slice_), slice_.spec.shape.accelerator
+                if key not in seen:
+                    if key not in self._chosen or self._chosen[key][1] in tags:
+                        name = slice_.spec.owner.name if slice_.spec.owner else slice_.name
+                        in_turn = [(zlib.crc32(name.encode()) + step) % COLOURS for step in range(COLOURS)]
+                        colour = min(in_turn, key=lambda each: uses[accelerator, each])
+                        free_tags = (tag for tag in chain(_tags(name), spare_tags) if tag not in tags)
+                        self._chosen[key] = colour, next(free_tags)
+                    seen.add(key)
+                    tags.add(self._chosen[key][1])
+                    uses[accelerator, self._chosen[key][0]] += 1
+                condition = "failed" if slice_.state is SliceState.FAILED else "changing" if slice_.change else ""
+                looks[slice_.name] = Look(*self._chosen[key], condition)
+        return looks
+
+
+def _key(slice_: Slice) -> str:
+    return slice_.spec.owner.path if slice_.spec.owner else slice_.name
+
+
+def _tags(name: str) -> Iterator[str]:
+    """A tag has a number only if that is the name's own."""
+    if number := re.search(r"(?<![0-9])[0-9]{1,3}$", name):
+        yield name[0] + number[0]
+    if (words := re.findall(r"(?<![a-z0-9])[a-z]", name))[1:]:
+        yield words[0] + words[-1]
+    yield from (name[0] + letter for letter in name[1:] if letter.isalpha())
+    yield name[0]
