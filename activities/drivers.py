@@ -7,7 +7,7 @@ from typing import Any
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowHandle
 from temporalio.service import RPCError, RPCStatusCode
 
-from ..domain.controllers.controller import Errand
+from ..domain.controllers.controller import PendingWork
 from ..domain.core.events import Driver
 from .conventions import TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL, searchable_by
 
@@ -29,23 +29,23 @@ class Drivers:
         is_same_chain = found.raw_info.first_run_id == logged.raw_info.first_run_id
         return self._client.get_workflow_handle(found.id, run_id=found.run_id) if is_same_chain else None
 
-    async def attend(self, errand: Errand) -> bool:
+    async def ensure_driver(self, work: PendingWork) -> bool:
         """See that a workflow is on the errand. Return whether that took a new one."""
-        if errand.driver and (run := await self.live_run(errand.driver)):
-            if errand.needs_waking:
-                await run.signal(WAKE_SIGNAL, errand.generation, rpc_timeout=RPC_TIMEOUT)
+        if work.driver and (run := await self.live_run(work.driver)):
+            if work.needs_waking:
+                await run.signal(WAKE_SIGNAL, work.generation, rpc_timeout=RPC_TIMEOUT)
             return False
         await self._client.start_workflow(
-            errand.workflow,
-            errand.argument,
-            id=errand.workflow_id,
+            work.workflow,
+            work.argument,
+            id=work.workflow_id,
             task_queue=TASK_QUEUE,
             task_timeout=TASK_TIMEOUT,
             start_signal=WAKE_SIGNAL,  # In case it runs already, and sleeps.
-            start_signal_args=[errand.generation],
-            static_summary=errand.summary,
+            start_signal_args=[work.generation],
+            static_summary=work.summary,
             static_details="Started by the reconciler.",
-            search_attributes=searchable_by(errand.slice) if errand.slice else None,
+            search_attributes=searchable_by(work.slice) if work.slice else None,
             rpc_timeout=RPC_TIMEOUT,
         )
         return True

@@ -7,7 +7,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from ..adapters.fabric.protocol import FabricError
-from ..domain.controllers.compute.inputs import Command
+from ..domain.controllers.compute.inputs import ComputeCall
 from ..domain.core.errors import Failure, OperationFailed, SlicewrightError, StorageBusy
 from .conventions import application_error
 
@@ -40,4 +40,4 @@ class _Classifier(ActivityInboundInterceptor):
 def _about(argument: object = None) -> dict[str, str]:
     """For the log lines of a step. A command names a group or a resource, and any other argument a slice."""
     name = getattr(argument, "name", None)
-    return {"subject" if isinstance(argument, Command) else "slice": name} if name else {}
+    return {"subject" if isinstance(argument, ComputeCall) else "slice": name} if name else {}

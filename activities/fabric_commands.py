@@ -8,13 +8,13 @@ from temporalio import activity
 
 from ..adapters.fabric.protocol import Fabric, FabricError, FabricRefusal, PreflightRejection
 from ..domain.controllers.slices.progress import WorkReport
-from ..domain.model.slices.desired_state import Target
+from ..domain.model.slices.desired_state import DesiredState
 
 HEARTBEAT_SECONDS = 1.0
 PATIENCE_SECONDS = 60.0
 """On top of the fabric's own delays."""
 
-Job = Callable[[Target], Awaitable[None]]
+Job = Callable[[DesiredState], Awaitable[None]]
 _T = TypeVar("_T")
 
 
@@ -23,29 +23,29 @@ class FabricCommands:
         self._fabric = fabric
         self._sent: set[asyncio.Future[Any]] = set()
 
-    async def program_and_preflight(self, target: Target) -> None:
-        if target.cubes:
-            await self._fabric.set_circuits(target)
-        if target.placement:
-            await self._fabric.preflight(target)
+    async def program_and_preflight(self, desired: DesiredState) -> None:
+        if desired.cubes:
+            await self._fabric.set_circuits(desired)
+        if desired.placement:
+            await self._fabric.preflight(desired)
 
-    async def reach(self, target: Target) -> None:
+    async def reach(self, desired: DesiredState) -> None:
         """All of a target's commands, in the order in which a slice's workflow sends them."""
-        if target.vacated:
-            await self._fabric.stop_vms(target)
-        await self.program_and_preflight(target)
-        if target.placement:
-            await self._fabric.start_vms(target)
+        if desired.vacated:
+            await self._fabric.stop_vms(desired)
+        await self.program_and_preflight(desired)
+        if desired.placement:
+            await self._fabric.start_vms(desired)
 
-    async def report_of(self, job: Job, target: Target) -> WorkReport:
+    async def report_of(self, job: Job, desired: DesiredState) -> WorkReport:
         """A refusal is a result. Any other error of the fabric is raised, since it is worth another try."""
         try:
-            await job(target)
+            await job(desired)
         except PreflightRejection as rejection:
-            return WorkReport(target.generation, "preflight-failed", str(rejection), rejection.units)
+            return WorkReport(desired.generation, "preflight-failed", str(rejection), rejection.units)
         except FabricRefusal as refusal:
-            return WorkReport(target.generation, "fabric-failed", str(refusal))
-        return WorkReport(target.generation, "done")
+            return WorkReport(desired.generation, "fabric-failed", str(refusal))
+        return WorkReport(desired.generation, "done")
 
     async def with_heartbeats(self, work: Awaitable[_T]) -> _T:
         """What was sent cannot be called back, so it outlives a cancelled activity, as on real hardware."""

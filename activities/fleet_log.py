@@ -7,73 +7,73 @@ from datetime import UTC, datetime, timedelta
 from temporalio import activity
 from temporalio.service import RPCError
 
-from ..domain.controllers.controller import Errand
+from ..domain.controllers.controller import PendingWork
 from ..domain.controllers.kubernetes.requests import ManifestRequest, request_manifests
-from ..domain.controllers.maintenance import UpkeepRequest, answers, request_upkeep
-from ..domain.controllers.wakeups import unattended
+from ..domain.controllers.maintenance import MaintenanceRequest, answers, request_maintenance
+from ..domain.controllers.wakeups import pending_work
 from ..domain.model.kubernetes.events import ManifestsReceived
-from .log_writer import ControlPlane
+from .log_writer import LogWriter
 
 CONCURRENT_CALLS = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Upkept:
+class MaintenanceLogged:
     part: str
     position: int
 
 
 @dataclass(frozen=True, slots=True)
-class Attendance:
+class WakeupCounts:
     checked: int = 0
     started: int = 0
     unreachable: int = 0
 
 
 class FleetLog:
-    def __init__(self, plane: ControlPlane, grace: timedelta) -> None:
-        self._plane = plane
+    def __init__(self, writer: LogWriter, grace: timedelta) -> None:
+        self._writer = writer
         self._grace = grace
 
     @activity.defn(name="request_upkeep")
-    async def request_upkeep(self, request: UpkeepRequest) -> Upkept:
+    async def request_maintenance(self, request: MaintenanceRequest) -> MaintenanceLogged:
         request_id = request.request_id
         assert request_id is not None
-        sites = (await asyncio.to_thread(self._plane.journal.current)).hardware.sites
-        logged = await self._plane.submit(
+        sites = (await asyncio.to_thread(self._writer.journal.current)).hardware.sites
+        logged = await self._writer.submit(
             request_id,
-            lambda draft: request_upkeep(draft, request, request_id),
+            lambda transaction: request_maintenance(transaction, request, request_id),
             lambda logged: answers(logged.event, request, sites),
         )
-        return Upkept(logged.event.subject, logged.position)
+        return MaintenanceLogged(logged.event.subject, logged.position)
 
     @activity.defn(name="request_manifests")
     async def request_manifests(self, request: ManifestRequest) -> int:
         request_id = request.request_id
         assert request_id is not None
-        logged = await self._plane.submit(
+        logged = await self._writer.submit(
             request_id,
-            lambda draft: request_manifests(draft, request, request_id),
+            lambda transaction: request_manifests(transaction, request, request_id),
             lambda logged: isinstance(logged.event, ManifestsReceived) and logged.event.action == request.action,
         )
         return logged.position
 
     @activity.defn(name="settle_fleet")
-    async def settle_fleet(self) -> int:
+    async def reconcile_fleet(self) -> int:
         """Return how many slices and groups need seeing to."""
-        return len(unattended(await self._plane.write(), datetime.now(UTC), self._grace))
+        return len(pending_work(await self._writer.write(), datetime.now(UTC), self._grace))
 
     @activity.defn(name="attend_slices")
-    async def attend_slices(self) -> Attendance:
-        fleet = await asyncio.to_thread(self._plane.journal.current)
+    async def wake_drivers(self) -> WakeupCounts:
+        fleet = await asyncio.to_thread(self._writer.journal.current)
         slots = asyncio.Semaphore(CONCURRENT_CALLS)
 
-        async def attend(errand: Errand) -> bool | None:
+        async def ensure_driver(work: PendingWork) -> bool | None:
             async with slots:
                 try:
-                    return await self._plane.drivers.attend(errand)
+                    return await self._writer.drivers.ensure_driver(work)
                 except RPCError:
                     return None  # It stays unattended, so the watchers ask for another pass.
 
-        results = await asyncio.gather(*map(attend, unattended(fleet, datetime.now(UTC), self._grace)))
-        return Attendance(len(results), results.count(True), results.count(None))
+        results = await asyncio.gather(*map(ensure_driver, pending_work(fleet, datetime.now(UTC), self._grace)))
+        return WakeupCounts(len(results), results.count(True), results.count(None))

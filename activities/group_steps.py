@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..domain.controllers.compute.status import Census
+from ..domain.controllers.compute.status import GroupStatus
 from ..domain.controllers.compute.wakeups import busy_slices
 from ..domain.core.errors import Failure
 from ..domain.core.events import Record
@@ -13,11 +13,11 @@ from ..domain.model.compute.events import ComputeEvent
 from ..domain.model.fleet import Fleet
 from ..domain.model.slices.state import Phase
 from ..domain.views.compute import view_group
-from ..domain.views.compute_requests import GroupStanding
+from ..domain.views.compute_requests import GroupRequestStatus
 
 
 @dataclass(frozen=True, slots=True)
-class GroupTicket:
+class GroupRequestRef:
     request_id: str
 
 
@@ -43,16 +43,16 @@ class GroupStep:
     failure: Failure | None = None
 
 
-def next_group_step(fleet: Fleet, request: Record, standing: GroupStanding) -> GroupStep:
+def next_group_step(fleet: Fleet, request: Record, status: GroupRequestStatus) -> GroupStep:
     assert isinstance(request.event, ComputeEvent)
     ref = request.event.ref
     group = fleet.compute.groups.get(ref.path)
     if group is None:
-        return GroupStep("finish", GroupProgress(step="Done"), result={"name": ref.name}, failure=standing.failure)
+        return GroupStep("finish", GroupProgress(step="Done"), result={"name": ref.name}, failure=status.failure)
     is_driver = group.driver is not None and group.driver.request_id == request.request_id
     busy = busy_slices(fleet).get(ref.path, [])
-    census = Census(fleet, group)
-    if standing.ended:
+    vms = GroupStatus(fleet, group)
+    if status.ended:
         action, step = "finish", "Done"
     elif is_driver and busy:
         counts = {
@@ -67,9 +67,7 @@ def next_group_step(fleet: Fleet, request: Record, standing: GroupStanding) -> G
             "wait",
             "Stalled" if group.stall else "Paused" if group.settled else "Waiting for VMs to be ready",
         )
-    up_to_date = len(census.live) - len(census.outdated)
-    progress = GroupProgress(
-        ref.name, str(group.config.goal), group.size, up_to_date, census.available, step, group.stall
-    )
-    result = view_group(fleet, group, base="") if standing.ended and not standing.failure else None
-    return GroupStep(action, progress, is_driver, result=result, failure=standing.failure)
+    up_to_date = len(vms.live) - len(vms.outdated)
+    progress = GroupProgress(ref.name, str(group.config.goal), group.size, up_to_date, vms.available, step, group.stall)
+    result = view_group(fleet, group, base="") if status.ended and not status.failure else None
+    return GroupStep(action, progress, is_driver, result=result, failure=status.failure)

@@ -7,7 +7,7 @@ from opentelemetry import metrics
 from ..domain.core.events import Record
 from ..domain.model.fleet import Fleet
 from ..domain.model.slices.events import SliceActivated
-from ..domain.model.slices.spec import Operation
+from ..domain.model.slices.spec import ChangeKind
 from ..domain.views.capacity import pod_usage
 
 _BUCKET_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180, 600, 3_600)
@@ -16,11 +16,11 @@ _durations = {
     operation: _meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=_BUCKET_SECONDS)
     for operation, name, description in (
         (
-            Operation.CREATE,
+            ChangeKind.CREATE,
             "slicewright.slice.time_to_active",
             "From the request to ACTIVE, queueing included",
         ),
-        (Operation.REPAIR, "slicewright.slice.time_to_repair", "From the start of a repair to ACTIVE again"),
+        (ChangeKind.REPAIR, "slicewright.slice.time_to_repair", "From the start of a repair to ACTIVE again"),
     )
 }
 

@@ -4,13 +4,13 @@ from temporalio import activity
 
 from ..domain.core.events import Event, Record
 from ..domain.model.profiles.events import AnalysisEnded, AnalysisRequested, BatchOutcome
-from ..domain.model.transaction import Draft
-from .log_writer import ControlPlane
+from ..domain.model.transaction import Transaction
+from .log_writer import LogWriter
 
 
 class ProfileLog:
-    def __init__(self, plane: ControlPlane) -> None:
-        self._plane = plane
+    def __init__(self, writer: LogWriter) -> None:
+        self._writer = writer
 
     @activity.defn(name="log_batch")
     async def log_batch(self, request_id: str, asked: AnalysisRequested) -> None:
@@ -24,13 +24,13 @@ class ProfileLog:
         return logged.outcome
 
     async def _log_once(self, request_id: str, event: Event) -> Record:
-        def emit(draft: Draft) -> None:
-            earlier = self._plane.journal.store.find_last(event.subject, kind=AnalysisRequested)
-            draft.emit(event, cause=earlier.position if earlier else None, request_id=request_id)
+        def emit(transaction: Transaction) -> None:
+            earlier = self._writer.journal.store.find_last(event.subject, kind=AnalysisRequested)
+            transaction.emit(event, cause=earlier.position if earlier else None, request_id=request_id)
 
         def is_same(logged: Record) -> bool:
             return logged.event == event or (
                 isinstance(event, AnalysisEnded) and isinstance(logged.event, AnalysisEnded)
             )
 
-        return await self._plane.submit(request_id, emit, is_same)
+        return await self._writer.submit(request_id, emit, is_same)

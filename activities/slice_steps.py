@@ -5,20 +5,20 @@ from typing import Literal
 
 from ..domain.controllers.slices.progress import WorkReport
 from ..domain.core.errors import Failure
-from ..domain.model.slices.desired_state import target_of
+from ..domain.model.slices.desired_state import desired_state_of
 from ..domain.model.slices.state import Phase, driver_of
-from ..domain.views.slice_requests import Standing
+from ..domain.views.slice_requests import RequestStatus
 from ..domain.views.slices import SliceView, view_slice
 
 
 @dataclass(frozen=True, slots=True)
-class Ticket:
+class RequestRef:
     name: str
     request_id: str
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class FabricStepInput:
     """Work for the fabric. The target itself stays in the log."""
 
     name: str
@@ -26,7 +26,7 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class RecordWorkInput:
     name: str
     request_id: str
     report: WorkReport
@@ -63,19 +63,19 @@ class Progress:
     reason: str = ""
 
 
-def next_step(standing: Standing, request_id: str) -> Step:
-    slice_ = standing.slice
+def next_step(status: RequestStatus, request_id: str) -> Step:
+    slice_ = status.slice
     if slice_ is None:
-        return Step("finish", failure=standing.failure)
+        return Step("finish", failure=status.failure)
     driver = driver_of(slice_)
     is_driver = driver is not None and driver.request_id == request_id
-    if standing.ended:
+    if status.ended:
         action = "finish"
     elif is_driver and slice_.has_fabric_work:
         action = "form" if slice_.phase is Phase.FORMING else "clear"
     else:
         action = "wait"
-    target, shape = target_of(slice_), slice_.wanted_shape
+    desired, shape = desired_state_of(slice_), slice_.wanted_shape
     return Step(
         action,
         state=slice_.state.value,
@@ -86,9 +86,9 @@ def next_step(standing: Standing, request_id: str) -> Step:
         pod=slice_.placement.pod if slice_.placement else "",
         place=str(slice_.placement or ""),
         vm_count=shape.vm_count,
-        wired_cubes=len(target.cubes),
-        vacated_chips=sum(mask.bit_count() for mask in target.vacated.values()),
+        wired_cubes=len(desired.cubes),
+        vacated_chips=sum(mask.bit_count() for mask in desired.vacated.values()),
         is_driver=is_driver,
-        result=view_slice(slice_) if standing.ended and not standing.failure else None,
-        failure=standing.failure,
+        result=view_slice(slice_) if status.ended and not status.failure else None,
+        failure=status.failure,
     )

@@ -13,7 +13,7 @@ from ..domain.core.errors import InvalidRequest
 from ..domain.core.events import Event
 from ..domain.core.inputs import Input, InvalidField
 from ..domain.core.text import quoted
-from ..domain.hardware.pods import Pod, PodGroup, build_pods
+from ..domain.hardware.pods import PodGroup, TpuPod, build_pods
 from ..domain.hardware.pools import Pool, PoolEntry
 from ..domain.model.compute.config import Reservation
 from ..domain.model.compute.events import ReservationAdded
@@ -56,7 +56,7 @@ class ReservationEntry(Input):
 
 @dataclass(frozen=True, slots=True)
 class FleetPlan:
-    pods: list[Pod]
+    pods: list[TpuPod]
     reservations: tuple[Reservation, ...] = ()
     pools: tuple[Pool, ...] = ()
     cluster: ClusterSettings = field(default_factory=ClusterSettings)

@@ -12,9 +12,9 @@ from ..domain.core.events import Author, Event, Record
 from ..domain.model.compute.events import MILESTONES
 from ..domain.model.fleet import Fleet
 from ..domain.model.slices.events import SliceRequested
-from ..domain.model.transaction import Draft
-from ..domain.views.compute_requests import GroupStanding, group_standing
-from ..domain.views.slice_requests import Standing, standing
+from ..domain.model.transaction import Transaction
+from ..domain.views.compute_requests import GroupRequestStatus, group_request_status
+from ..domain.views.slice_requests import RequestStatus, request_status
 from .event_store.protocol import PAGE_SIZE, AppendConflict, EventStore
 from .event_store.snapshots import restore_snapshot, take_snapshot
 
@@ -29,10 +29,10 @@ class Journal:
         self._snapshot_every = snapshot_every
         self._snapshot_position = 0
         self._fleet: Fleet | None = None
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     def current(self) -> Fleet:
-        with self._turn:
+        with self._lock:
             self._fleet = self._fold(self._fleet) if self._fleet is not None else None
             if self._fleet is None:
                 start = self._from_snapshot()
@@ -50,20 +50,20 @@ class Journal:
         assert fleet is not None
         return fleet
 
-    def write(self, author: Author, decide: Callable[[Draft], None]) -> Draft:
+    def write(self, author: Author, decide: Callable[[Transaction], None]) -> Transaction:
         """Catch up, decide and append. `decide` runs again whenever another process got in first."""
-        with self._turn:
+        with self._lock:
             for attempt in range(MAX_APPEND_ATTEMPTS):
-                draft = Draft(self.current(), datetime.now(UTC), author)
-                decide(draft)
+                transaction = Transaction(self.current(), datetime.now(UTC), author)
+                decide(transaction)
                 try:
-                    self.store.append(draft.records)
+                    self.store.append(transaction.records)
                 except AppendConflict:
                     time.sleep(random.uniform(0, 0.001 * attempt))
                     continue
-                self._fleet = draft.fleet
-                self._snapshot_if_due(draft.fleet)
-                return draft
+                self._fleet = transaction.fleet
+                self._snapshot_if_due(transaction.fleet)
+                return transaction
         raise StorageBusy(f"Other writers got to the log first {MAX_APPEND_ATTEMPTS} times in a row.")
 
     def records(
@@ -81,11 +81,11 @@ class Journal:
         created = self.store.find_last(name, kind=SliceRequested, up_to=at)
         return self.records(created.position - 1 if created else 0, name)
 
-    def standing(self, request: Record) -> Standing:
-        return standing(request, self.life(request.event.subject, request.position))
+    def request_status(self, request: Record) -> RequestStatus:
+        return request_status(request, self.life(request.event.subject, request.position))
 
-    def group_standing(self, request: Record) -> GroupStanding:
-        return group_standing(request, self.records(request.position, request.event.subject, MILESTONES))
+    def group_request_status(self, request: Record) -> GroupRequestStatus:
+        return group_request_status(request, self.records(request.position, request.event.subject, MILESTONES))
 
     def request(self, request_id: str) -> Record:
         request = self.store.find_request(request_id)

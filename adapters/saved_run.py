@@ -8,7 +8,7 @@ from ..domain.analysis.simulation.run import OnRecords
 from ..domain.core.errors import InvalidRequest
 from ..domain.core.events import Record
 from ..domain.hardware.delays import Delays
-from ..domain.hardware.pods import Pod
+from ..domain.hardware.pods import TpuPod
 from .event_store.snapshots import take_snapshot
 from .home import Home
 
@@ -35,7 +35,7 @@ def reserved(folder: Path) -> Generator[None]:
 
 
 @contextmanager
-def saving_to(folder: Path, pods: Sequence[Pod]) -> Generator[OnRecords]:
+def saving_to(folder: Path, pods: Sequence[TpuPod]) -> Generator[OnRecords]:
     """Its fabric stays empty, so a stack that is started on it refuses every change."""
     unsaved: list[Record] = []
     with closing(Home(folder).create_stores()) as stores:

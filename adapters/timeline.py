@@ -16,10 +16,10 @@ class Timeline:
         self._journal = journal
         self._checkpoints: dict[int, Fleet] = {}
         self._last = Fleet()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def at(self, position: int) -> Fleet:
-        with self._turn:
+        with self._lock:
             spacing = max(MIN_SPACING, 1 << (self._journal.store.head() // MAX_CHECKPOINTS).bit_length())
             self._checkpoints = {at: fleet for at, fleet in self._checkpoints.items() if at % spacing == 0}
             earlier = [each for each in (*self._checkpoints.values(), self._last) if each.position <= position]

@@ -16,11 +16,11 @@ from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.pods import PodGroup, build_pods
 from slicewright.domain.model.fleet import Fleet
 from slicewright.domain.model.inventory.events import PodAdded
-from slicewright.domain.model.transaction import Draft
+from slicewright.domain.model.transaction import Transaction
 from slicewright.web.console import pages
 from slicewright.web.console.moment import Moment
 from slicewright.web.console.rendering import render
-from slicewright.web.console.slice_colours import Looks
+from slicewright.web.console.slice_colours import SliceColours
 
 A_POD = ["8x16x16"] * 2 + ["8x8x8"] * 6 + ["4x4x8"] * 10 + ["2x2x4"] * 48
 """It fills all 144 cubes, twelve of them with partitions."""
@@ -41,18 +41,24 @@ def console() -> None:
 
 
 def _map_of(home: Home, pods: int) -> Callable[[], Cost]:
-    draft = Draft(Fleet(), START, Author())
+    transaction = Transaction(Fleet(), START, Author())
     for pod in build_pods([PodGroup(accelerator="tpu7x", count=pods)]):
-        draft.emit(PodAdded(pod))
+        transaction.emit(PodAdded(pod))
     for number, topology in enumerate(each for each in A_POD for _ in range(pods)):
-        create_slice(draft, f"job-{number}", topology)
-    assert len(draft.fleet.hardware.ledger.used) == 144 * pods
-    journal, looks = home.create_stores().journal, Looks()
-    journal.store.append(draft.records)
+        create_slice(transaction, f"job-{number}", topology)
+    assert len(transaction.fleet.hardware.ledger.used) == 144 * pods
+    journal, colours = home.create_stores().journal, SliceColours()
+    journal.store.append(transaction.records)
 
     def page() -> None:
         moment = Moment(
-            journal, journal.current(), draft.fleet.position, True, "/", {}, looks.of(draft.fleet.slices.values())
+            journal,
+            journal.current(),
+            transaction.fleet.position,
+            True,
+            "/",
+            {},
+            colours.of(transaction.fleet.slices.values()),
         )
         render("fleet.html", pages.fleet(moment) | {"moment": moment, "temporal": None})
 

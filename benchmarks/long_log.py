@@ -19,7 +19,7 @@ from slicewright.domain.hardware.delays import Delays
 from slicewright.domain.hardware.pods import default_pods
 from slicewright.domain.model.fleet import Fleet
 from slicewright.domain.model.inventory.events import PodAdded
-from slicewright.domain.model.transaction import Draft
+from slicewright.domain.model.transaction import Transaction
 
 RESIDENT_SLICES = 20
 EVENTS_AN_APPEND = 5_000
@@ -46,16 +46,18 @@ def write_home(path: Path, events: int, *, tail: int | None) -> Home:
 
 def history(events: int) -> Iterator[Record]:
     """The deciders write one slice's life, which is then repeated under new names, generations and ids."""
-    draft = Draft(Fleet(), START, Author())
+    transaction = Transaction(Fleet(), START, Author())
     for pod in default_pods():
-        draft.emit(PodAdded(pod))
+        transaction.emit(PodAdded(pod))
     for number in range(RESIDENT_SLICES):
-        create_slice(draft, f"resident-{number}")
-    founded, generation = draft.fleet.position, draft.fleet.generation
-    create_slice(draft, "passing")
-    _carry_out(draft, "passing", lambda draft: request_delete(draft, SliceRequest(name="passing"), "delete"))
-    life, generations = draft.records[founded:], draft.fleet.generation - generation
-    yield from draft.records[:founded]
+        create_slice(transaction, f"resident-{number}")
+    founded, generation = transaction.fleet.position, transaction.fleet.generation
+    create_slice(transaction, "passing")
+    _carry_out(
+        transaction, "passing", lambda transaction: request_delete(transaction, SliceRequest(name="passing"), "delete")
+    )
+    life, generations = transaction.records[founded:], transaction.fleet.generation - generation
+    yield from transaction.records[:founded]
     for number in count():
         shift, name, author = number * len(life), f"passing-{number}", Author()
         for position, _, event, _, cause, request_id in life:
@@ -74,11 +76,14 @@ def history(events: int) -> Iterator[Record]:
             )
 
 
-def create_slice(draft: Draft, name: str, topology: str = "4x4x8") -> None:
+def create_slice(transaction: Transaction, name: str, topology: str = "4x4x8") -> None:
     request = CreateRequest.of(name=name, accelerator="tpu7x", topology=topology)
-    _carry_out(draft, name, lambda draft: request_create(draft, request, f"create-{name}"))
+    _carry_out(transaction, name, lambda transaction: request_create(transaction, request, f"create-{name}"))
 
 
-def _carry_out(draft: Draft, name: str, request: Decider) -> None:
-    decide(draft, request)
-    decide(draft, lambda draft: record_work(draft, name, WorkReport(draft.slice(name).generation, "done")))
+def _carry_out(transaction: Transaction, name: str, request: Decider) -> None:
+    decide(transaction, request)
+    decide(
+        transaction,
+        lambda transaction: record_work(transaction, name, WorkReport(transaction.slice(name).generation, "done")),
+    )

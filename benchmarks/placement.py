@@ -17,7 +17,7 @@ from slicewright.domain.hardware.labels import GPU
 from slicewright.domain.hardware.pools import Pool
 from slicewright.domain.model.fleet import Fleet
 from slicewright.domain.model.inventory.events import PoolAdded
-from slicewright.domain.model.transaction import Draft
+from slicewright.domain.model.transaction import Transaction
 
 QUEUE = Path(__file__).parent.parent / "examples/manifests/gpu-queue.yaml"
 JOBS, PODS = 12, 8
@@ -50,15 +50,15 @@ def _admit_all(empty: Fleet, jobs: list[ManifestRequest]) -> Cost:
 
 def _admit(fleet: Fleet, request: ManifestRequest) -> tuple[Fleet, float]:
     started = time.process_time()
-    draft = Draft(fleet, datetime.now(UTC), Author())
-    decide(draft, lambda draft: request_manifests(draft, request, "request"))
-    return draft.fleet, time.process_time() - started
+    transaction = Transaction(fleet, datetime.now(UTC), Author())
+    decide(transaction, lambda transaction: request_manifests(transaction, request, "request"))
+    return transaction.fleet, time.process_time() - started
 
 
 def _fleet(pool: Pool) -> Fleet:
-    draft = Draft(Fleet(), datetime.now(UTC), Author())
-    draft.emit(PoolAdded(pool))
-    return _admit(draft.fleet, _read(QUEUE))[0]
+    transaction = Transaction(Fleet(), datetime.now(UTC), Author())
+    transaction.emit(PoolAdded(pool))
+    return _admit(transaction.fleet, _read(QUEUE))[0]
 
 
 def _read(path: Path) -> ManifestRequest:

@@ -18,7 +18,7 @@ from .slices import Slices
 
 if TYPE_CHECKING:
     from ..domain.controllers.recovery import Recovery
-    from .compute import Compute
+    from .compute import ComputeCalls
     from .fabric import FabricReader
     from .faults import Faults
     from .groups import Groups
@@ -100,10 +100,10 @@ class Client:
         return MaintenanceControl(self._connection)
 
     @cached_property
-    def _compute(self) -> "Compute":
-        from .compute import Compute
+    def _compute(self) -> "ComputeCalls":
+        from .compute import ComputeCalls
 
-        return Compute(self._connection)
+        return ComputeCalls(self._connection)
 
     @cached_property
     def profiles(self) -> "Profiles":

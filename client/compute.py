@@ -8,8 +8,8 @@ from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypedDict
 
-from ..domain.controllers.compute.inputs import Command
-from ..domain.controllers.compute.requests import decide_command
+from ..domain.controllers.compute.inputs import ComputeCall
+from ..domain.controllers.compute.requests import decide_call
 from ..domain.core.errors import DoesNotFit, NotFound, OperationFailed, StackUnreachable, WaitTimedOut
 from ..domain.core.events import Author, Record
 from ..domain.core.text import quoted
@@ -19,8 +19,8 @@ from ..domain.model.compute.lookup import find, find_group, refs_of
 from ..domain.model.compute.refs import Kind, Query, Ref, location_of
 from ..domain.model.compute.state import Group, instance_ref
 from ..domain.model.fleet import Fleet
-from ..domain.model.transaction import Draft
-from ..domain.model.waiting import Cause
+from ..domain.model.transaction import Transaction
+from ..domain.model.waiting import WaitingFor
 from ..domain.views import compute as views
 from .connection import Connection
 from .following import Narrator, OnEvent, logged_request, watch_request
@@ -45,12 +45,12 @@ def query_of(kind: Kind, name: str, where: Where) -> Query:
     return Query(kind, name, where.get("project"), location_of(where.get("zone"), where.get("region")))
 
 
-def command_of(verb: str, kind: Kind, name: str, where: Where, body: Json | None = None) -> Command:
+def call_of(verb: str, kind: Kind, name: str, where: Where, body: Json | None = None) -> ComputeCall:
     query = query_of(kind, name, where)
-    return Command.of(verb=verb, kind=kind, name=name, project=query.project, location=query.location, body=body)
+    return ComputeCall.of(verb=verb, kind=kind, name=name, project=query.project, location=query.location, body=body)
 
 
-class Compute:
+class ComputeCalls:
     """`base` is the URL that links in results begin with. By default it is the stack's own."""
 
     def __init__(self, connection: Connection, base: str | None = None) -> None:
@@ -62,18 +62,18 @@ class Compute:
         addresses = None if self._base else self.connection.home.last_addresses()
         return self._base or (f"{addresses.http}/compute/v1/" if addresses else "")
 
-    async def start(self, command: Command) -> "Handle":
+    async def start(self, call: ComputeCall) -> "Handle":
         """What would be refused is refused here, and starts nothing. The workflow checks once more."""
-        draft = Draft(await self.connection.fleet(), datetime.now(UTC), Author())
-        await asyncio.to_thread(decide_command, draft, command, "trial")
-        accepted = draft.records[0].event
+        transaction = Transaction(await self.connection.fleet(), datetime.now(UTC), Author())
+        await asyncio.to_thread(decide_call, transaction, call, "trial")
+        accepted = transaction.records[0].event
         assert isinstance(accepted, OperationAccepted)
-        is_group = command.kind is Kind.GROUP
+        is_group = call.kind is Kind.GROUP
         return await (await self.connection.launcher()).start(
-            _WORKFLOWS.get(command.verb, "ChangeCompute") if is_group else "ChangeCompute",
-            command,
-            label=f"{command.verb}/{command.name}",
-            summary=f"{command.verb}: {accepted.ref.path}",
+            _WORKFLOWS.get(call.verb, "ChangeCompute") if is_group else "ChangeCompute",
+            call,
+            label=f"{call.verb}/{call.name}",
+            summary=f"{call.verb}: {accepted.ref.path}",
             result_type=dict,
         )
 
@@ -90,28 +90,28 @@ class Compute:
                 request = await anext(changes)
                 asked, warn = _acceptance(request, warn=warn), False
                 fleet = await self.connection.fleet()
-                standing = await asyncio.to_thread(self.connection.journal.group_standing, request)
+                request_status = await asyncio.to_thread(self.connection.journal.group_request_status, request)
                 await narrator.catch_up(asked.ref.name, request.position)
-                if standing.failure:
-                    raise standing.failure.as_error()
-                if standing.ended or (standing.stall and asked.verb == "pause"):
+                if request_status.failure:
+                    raise request_status.failure.as_error()
+                if request_status.ended or (request_status.stall and asked.verb == "pause"):
                     await self._reach_the_fabric(handle, asked)
                     return await self._present(asked.ref)
-                if standing.stall and not _may_pass(standing.stall, fleet):
-                    message = f"{asked.ref.name} is stalled, and goes on when it can: {standing.stall.reason}"
-                    raise (DoesNotFit if standing.stall.cause in set(Cause) else OperationFailed)(
-                        message, standing.stall.cause
+                if request_status.stall and not _may_pass(request_status.stall, fleet):
+                    message = f"{asked.ref.name} is stalled, and goes on when it can: {request_status.stall.reason}"
+                    raise (DoesNotFit if request_status.stall.cause in set(WaitingFor) else OperationFailed)(
+                        message, request_status.stall.cause
                     )
 
-    async def operate(self, command: Command) -> Json:
+    async def operate(self, call: ComputeCall) -> Json:
         """Return Compute Engine's operation once the request is in the log. A repeated request id does nothing."""
         store = self.connection.journal.store
-        request = await asyncio.to_thread(store.find_request, command.request_id) if command.request_id else None
+        request = await asyncio.to_thread(store.find_request, call.request_id) if call.request_id else None
         if request is None:
-            handle = await self.start(command)
+            handle = await self.start(call)
             try:
                 request = await logged_request(
-                    self.connection, handle, command.request_id, API_PATIENCE_SECONDS, any_author=True
+                    self.connection, handle, call.request_id, API_PATIENCE_SECONDS, any_author=True
                 )
             except WaitTimedOut:
                 await handle.terminate(reason="No worker took the request in time, and its caller was told so")
@@ -195,4 +195,4 @@ def _acceptance(request: Record, *, warn: bool) -> OperationAccepted:
 
 def _may_pass(stall: GroupStalled, fleet: Fleet) -> bool:
     """Hardware that is being freed just now may be all that it lacks."""
-    return stall.cause in set(Cause) and any(slice_.has_fabric_work for slice_ in fleet.slices.values())
+    return stall.cause in set(WaitingFor) and any(slice_.has_fabric_work for slice_ in fleet.slices.values())

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from ..domain.hardware.parts import Part, PartKind, find_part, parts_inside
-from ..domain.hardware.pods import Pod, pod_of
+from ..domain.hardware.pods import TpuPod, pod_of
 from ..domain.views.slices import VmStatus
 from .connection import Connection
 
@@ -46,7 +46,7 @@ class PartView:
 
 @dataclass(frozen=True, slots=True)
 class FabricState:
-    pods: list[Pod]
+    pods: list[TpuPod]
     switches: list[SwitchView]
     circuits: list[CircuitView]
     vms: list[FabricVm]
@@ -101,8 +101,8 @@ class FabricReader:
 
         return [PartView(part.id, part.kind, is_healthy(part)) for part in parts]
 
-    def _pods(self) -> dict[str, Pod]:
-        return {name: site for name, site in self._fabric.sites().items() if isinstance(site, Pod)}
+    def _pods(self) -> dict[str, TpuPod]:
+        return {name: site for name, site in self._fabric.sites().items() if isinstance(site, TpuPod)}
 
     def _broken(self) -> set[str]:
         return {fault.id for fault in self._fabric.faults() if fault.state == "ACTIVE"}

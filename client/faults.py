@@ -4,7 +4,7 @@ import asyncio
 import builtins
 from datetime import UTC, datetime, timedelta
 
-from ..adapters.fabric.faults import Command, Effect, Fault
+from ..adapters.fabric.faults import Effect, FabricCommand, Fault
 from ..domain.core.errors import Conflict, InvalidRequest, WaitTimedOut
 from ..domain.core.inputs import read_choice
 from ..domain.core.text import as_duration
@@ -80,7 +80,7 @@ class Faults:
 
     async def recorded(self, *, timeout: float | None = None) -> None:
         """Wait until the log has every fault that the fabric has now."""
-        cursor = (await asyncio.to_thread(self._fabric.pulse)).health_cursor
+        cursor = (await asyncio.to_thread(self._fabric.watermark)).health_cursor
         async for _ in polls(timeout):
             if (await self._connection.fleet()).hardware.health_cursor >= cursor:
                 return
@@ -95,12 +95,12 @@ class Faults:
         return find_part(await asyncio.to_thread(self._fabric.sites), id, PartKind(chosen))
 
 
-def _command(text: str) -> Command:
-    return read_choice(Command, text, "fabric command")
+def _command(text: str) -> FabricCommand:
+    return read_choice(FabricCommand, text, "fabric command")
 
 
 def _command_fault(text: str, effect_name: str, on_call: int, times: int | None, now: datetime) -> Fault:
     command, effect = _command(text), read_choice(Effect, effect_name, "command effect")
-    if effect is Effect.REJECT and command is not Command.PREFLIGHT:
+    if effect is Effect.REJECT and command is not FabricCommand.PREFLIGHT:
         raise InvalidRequest(f"Only a preflight can reject. For {command}, use error, partial, timeout or stall.")
     return Fault(COMMAND, command, "PLANNED", now, calls_left=on_call, command=command, effect=effect, times=times)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..domain.controllers.compute.inputs import UpdateRequest, api_word
-from ..domain.controllers.compute.status import Census
+from ..domain.controllers.compute.status import GroupStatus
 from ..domain.core.errors import OperationFailed, WaitTimedOut
 from ..domain.model.compute.bodies import Json, merge_patch
 from ..domain.model.compute.config import Reservation
@@ -82,7 +82,7 @@ class Groups(Resources):
             min_ready_seconds=min_ready_seconds,
             **where,
         )
-        return await self._compute.start(request.command())
+        return await self._compute.start(request.call())
 
     update = and_wait(start_update)
 
@@ -168,22 +168,22 @@ class Groups(Resources):
         """Wait until the group is stable, through any stall. Faults injected before the call are counted first."""
         connection, query = self._compute.connection, query_of(self.kind, name, where)
         narrator, began = Narrator(connection, on_event), (await connection.fleet()).position
-        cursor = (await asyncio.to_thread(connection.fabric.pulse)).health_cursor
+        cursor = (await asyncio.to_thread(connection.fabric.watermark)).health_cursor
         checked, why = None, ""
         async for _ in polls(timeout):
             fleet = await connection.fleet()
             if fleet.position == checked:
                 continue
-            checked, census = fleet.position, Census(fleet, find_group(fleet.compute, query))
+            checked, status = fleet.position, GroupStatus(fleet, find_group(fleet.compute, query))
             await narrator.catch_up(name, began + 1)
             if fleet.hardware.health_cursor < cursor:
                 why = "no worker has recorded the latest fault"
-            elif not census.is_stable:
-                why = census.group.stall or "it is still changing"
-            elif census.slice_failure:
-                raise OperationFailed(f"{name}: {census.slice_failure}")
-            elif version_target_reached and not census.is_reached:
-                why = f"{len(census.outdated)} VMs are not up to date, and no update is running"
+            elif not status.is_stable:
+                why = status.group.stall or "it is still changing"
+            elif status.slice_failure:
+                raise OperationFailed(f"{name}: {status.slice_failure}")
+            elif version_target_reached and not status.is_reached:
+                why = f"{len(status.outdated)} VMs are not up to date, and no update is running"
             else:
                 return await self.get(name, **where)
         connection.check_still_up()

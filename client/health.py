@@ -25,5 +25,5 @@ async def check_health(temporal: Client | None, stores: Stores) -> dict[str, boo
         "temporal": temporal is not None
         and await answers(temporal.service_client.check_health(timeout=timedelta(seconds=2))),
         "log": await answers(asyncio.to_thread(stores.journal.store.head)),
-        "fabric": await answers(asyncio.to_thread(stores.fabric.pulse)),
+        "fabric": await answers(asyncio.to_thread(stores.fabric.watermark)),
     }

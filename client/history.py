@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 
 from ..adapters.journal import Journal
-from ..domain.controllers.compute.status import Census
+from ..domain.controllers.compute.status import GroupStatus
 from ..domain.core.errors import InvalidRequest, NotFound, suggestion
 from ..domain.core.events import Record
 from ..domain.core.text import as_utc, clock_time, parse_time, quoted
@@ -68,7 +68,7 @@ def slices_named(fleet: Fleet, name: str) -> list[Slice]:
     if name in fleet.slices:
         return [fleet.slices[name]]
     if any(group.ref.name == name for group in compute.groups.values()):
-        return Census(fleet, find_group(compute, Query(Kind.GROUP, name))).slices
+        return GroupStatus(fleet, find_group(compute, Query(Kind.GROUP, name))).slices
     if any(name in group.instances for group in compute.groups.values()):
         slice_ = fleet.slices.get(find_instance(compute, Query(Kind.INSTANCE, name))[1].slice)
         return [slice_] if slice_ else []
@@ -96,11 +96,11 @@ def explain(journal: Journal, name: str, at: int | datetime | str | None = None)
         group for group in fleet.compute.groups.values() if subject == group.ref.name or subject in group.instances
     ]
     if groups and subject not in fleet.slices:
-        census = Census(fleet, max(groups, key=lambda group: group.position))
-        instance = census.group.instances.get(subject) or (census.config.is_multi_host and next(iter(census.all), None))
-        if instance and (slice_ := census.slice_of(instance)):
+        status = GroupStatus(fleet, max(groups, key=lambda group: group.position))
+        instance = status.group.instances.get(subject) or (status.config.is_multi_host and next(iter(status.all), None))
+        if instance and (slice_ := status.slice_of(instance)):
             return replace(_explain_slice(journal, fleet, slice_), name=subject)
-        return Explanation(subject, census.state, census.group.stall, _chain(journal, census.group.position))
+        return Explanation(subject, status.state, status.group.stall, _chain(journal, status.group.position))
     workloads = [each for each in fleet.cluster.workloads.values() if each.spec.name == subject]
     if workloads and subject not in fleet.slices:
         workload = max(workloads, key=lambda each: each.position)

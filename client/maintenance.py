@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from ..domain.controllers.maintenance import UpkeepAction, UpkeepRequest
+from ..domain.controllers.maintenance import MaintenanceAction, MaintenanceRequest
 from ..domain.core.errors import Conflict, DoesNotFit
 from ..domain.core.text import as_duration, check_timeout
 from ..domain.hardware.parts import Part, PartKind, find_part
@@ -29,13 +29,13 @@ class Emptied:
     """The slices that were on it."""
 
 
-class _Upkeep:
+class _MaintenanceCalls:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    async def _start(self, action: UpkeepAction, id: str, summary: str, **fields: Any) -> "Handle":
+    async def _start(self, action: MaintenanceAction, id: str, summary: str, **fields: Any) -> "Handle":
         part = find_part((await self._connection.fleet()).hardware.sites, id, PartKind.CUBE, PartKind.HOST)
-        request = UpkeepRequest.of(action=action, part=part.id, **fields)
+        request = MaintenanceRequest.of(action=action, part=part.id, **fields)
         launcher = await self._connection.launcher()
         return await launcher.start(
             "ChangeHardware",
@@ -85,7 +85,7 @@ def _is_empty(fleet: Fleet, part: Part) -> bool:
     raise Conflict(f"{still_there}. It is {stuck.state}: repair or delete it.")
 
 
-class HardwareControl(_Upkeep):
+class HardwareControl(_MaintenanceCalls):
     async def drain(self, id: str, *, timeout: float | None = None) -> Emptied:
         """Move slices off a cube or host, and keep new ones away. The drain holds even if this raises."""
         check_timeout(timeout)
@@ -102,7 +102,7 @@ class HardwareControl(_Upkeep):
         return await self._start("undrain", id, "Undrain")
 
 
-class MaintenanceControl(_Upkeep):
+class MaintenanceControl(_MaintenanceCalls):
     """When a window falls due, slices move off. The work starts once the part is empty, and lasts `duration`."""
 
     async def schedule(

@@ -19,7 +19,7 @@ from ..domain.hardware.shapes import Shape, resolve_shape
 from ..domain.model.fleet import Fleet
 from ..domain.model.kubernetes.topology import Policy
 from ..domain.model.slices.names import check_new_name
-from ..domain.model.transaction import Draft
+from ..domain.model.transaction import Transaction
 from ..domain.views.assumptions import assumptions_of
 from ..domain.views.kubernetes import WorkloadView, view_slice_object, view_workload
 from .paths import Paths, each_of
@@ -78,12 +78,14 @@ def plan(
     existing = dict(map(_read_slice, slices))
     reading = read_manifests(files, values)
     own_nodes = reading.nodes() or None
-    draft = Draft(Fleet(), now, Author())
+    transaction = Transaction(Fleet(), now, Author())
     for event in layout.events():
-        draft.emit(event)
+        transaction.emit(event)
     policy = read_choice(_POLICIES, placement, "placement")
     bound = {} if own_nodes else reading.bound
-    fleet = replace(draft.fleet, cluster=replace(draft.fleet.cluster, own_nodes=own_nodes, policy=policy, bound=bound))
+    fleet = replace(
+        transaction.fleet, cluster=replace(transaction.fleet.cluster, own_nodes=own_nodes, policy=policy, bound=bound)
+    )
     reading.check(fleet)
     result = report(*dry_run(fleet, reading.manifests, {} if own_nodes else existing, now), reading)
     if own_nodes and (existing or pods or pools or fleet_file):

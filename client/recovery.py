@@ -7,20 +7,22 @@ from ..adapters.journal import Journal
 from ..domain.controllers.decide import decide
 from ..domain.controllers.recovery import Recovery, check_in_step, recover
 from ..domain.core.events import Author
-from ..domain.model.transaction import Draft
+from ..domain.model.transaction import Transaction
 
 
 def recover_log(journal: Journal, fabric: Fabric, *, dry_run: bool) -> Recovery:
     inventory, found = fabric.inventory(), list[Recovery]()
 
-    def bring_into_step(draft: Draft) -> None:
-        found[:] = [recover(draft, inventory)]
-        check_in_step(draft.fleet, inventory.pulse, fabric.pulse)  # A fabric that is behind the log cannot be mended.
+    def bring_into_step(transaction: Transaction) -> None:
+        found[:] = [recover(transaction, inventory)]
+        check_in_step(
+            transaction.fleet, inventory.watermark, fabric.watermark
+        )  # A fabric that is behind the log cannot be mended.
         if found[0].was_behind:
-            decide(draft, None, fabric.health_since(draft.fleet.hardware.health_cursor))
+            decide(transaction, None, fabric.health_since(transaction.fleet.hardware.health_cursor))
 
     if dry_run:
-        bring_into_step(Draft(journal.current(), datetime.now(UTC), Author()))
+        bring_into_step(Transaction(journal.current(), datetime.now(UTC), Author()))
     else:
         journal.write(Author("recover"), bring_into_step)
     return found[0]

@@ -12,7 +12,7 @@ from ..domain.model.compute.bodies import Json, merge_patch
 from ..domain.model.compute.lookup import find_instance
 from ..domain.model.compute.refs import Kind
 from ..domain.model.slices.desired_state import vm_names
-from .compute import Compute, Where, command_of, query_of
+from .compute import ComputeCalls, Where, call_of, query_of
 from .following import OnEvent
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def and_wait(
 class Resources:
     kind: ClassVar[Kind]
 
-    def __init__(self, compute: Compute) -> None:
+    def __init__(self, compute: ComputeCalls) -> None:
         self._compute = compute
 
     async def get(self, name: str, **where: Unpack[Where]) -> Json:
@@ -62,7 +62,7 @@ class Resources:
         return await self._compute.accepted(handle, timeout, on_event)
 
     async def _start(self, verb: str, name: str, where: Where, body: Json | None = None) -> "Handle":
-        return await self._compute.start(command_of(verb, self.kind, name, where, body))
+        return await self._compute.start(call_of(verb, self.kind, name, where, body))
 
 
 class Templates(Resources):

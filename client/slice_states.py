@@ -59,7 +59,7 @@ def _states(journal: Journal, name: str, at: int | None = None) -> list[Slice]:
 
 
 def _last_unrecorded_report(connection: Connection, name: str) -> int:
-    connection.fabric.pulse()
+    connection.fabric.watermark()
     fleet = connection.journal.current()
     pods = {pod_of(unit) for unit in fleet.slices[name].held} if name in fleet.slices else set[str]()
 

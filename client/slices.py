@@ -140,21 +140,21 @@ class Slices:
         async with aclosing(watch_request(self._connection, handle, request_id, timeout)) as changes:
             while True:
                 request = await anext(changes)
-                standing = await asyncio.to_thread(self._connection.journal.standing, request)
+                request_status = await asyncio.to_thread(self._connection.journal.request_status, request)
                 await narrator.catch_up(request.event.subject, request.position)
-                if standing.failure:
-                    raise standing.failure.as_error()
-                if standing.ended and standing.slice:
-                    return view_slice(standing.slice)
+                if request_status.failure:
+                    raise request_status.failure.as_error()
+                if request_status.ended and request_status.slice:
+                    return view_slice(request_status.slice)
 
     async def accepted(
         self, handle: "Handle", *, request_id: str | None = None, timeout: float | None = None
     ) -> SliceView:
         """Wait only until a started request is in the log. Raise if it was refused."""
         request = await logged_request(self._connection, handle, request_id, timeout)
-        standing = await asyncio.to_thread(self._connection.journal.standing, request)
-        if standing.failure:
-            raise standing.failure.as_error()
+        request_status = await asyncio.to_thread(self._connection.journal.request_status, request)
+        if request_status.failure:
+            raise request_status.failure.as_error()
         return await self.get(request.event.subject)
 
     async def get(self, name: str) -> SliceView:

@@ -36,7 +36,7 @@ def verify(journal: Journal, fabric: Fabric) -> Verification:
         *check_progress(fleet, datetime.now(UTC), PATIENCE + timedelta(seconds=fabric.delays().total_seconds)),
     ]
     try:
-        check_in_step(fleet, inventory.pulse, fabric.pulse)
+        check_in_step(fleet, inventory.watermark, fabric.watermark)
     except StorageError as error:
         violations.insert(0, Violation(4, str(error)))
     if not journal.at(fleet.position, use_snapshot=False) == journal.at(fleet.position) == fleet:

@@ -16,7 +16,7 @@ from ..domain.model.fleet import Fleet
 from ..domain.model.kubernetes.events import ManifestsReceived
 from ..domain.model.kubernetes.spec import Manifests
 from ..domain.model.kubernetes.state import WorkloadState
-from ..domain.model.transaction import Draft
+from ..domain.model.transaction import Transaction
 from ..domain.views import kubernetes as views
 from .connection import Connection
 from .following import Narrator, OnEvent, watch_request
@@ -121,7 +121,7 @@ class Workloads:
     async def _start(self, request: ManifestRequest, reading: Reading) -> "Handle":
         if len(request.model_dump_json(exclude_defaults=True)) > MAX_REQUEST_BYTES:
             raise InvalidRequest(f"These manifests come to more than {MAX_REQUEST_BYTES:,} bytes. Give them in parts.")
-        request_manifests(Draft(await self._connection.fleet(), datetime.now(UTC), Author()), request, "trial")
+        request_manifests(Transaction(await self._connection.fleet(), datetime.now(UTC), Author()), request, "trial")
         count = len(request.keys or request.manifests.workloads)
         handle = await (await self._connection.launcher()).start(
             "ChangeManifests",

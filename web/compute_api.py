@@ -9,9 +9,9 @@ from typing import Any, cast
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 
-from ..client.compute import Compute
+from ..client.compute import ComputeCalls
 from ..client.connection import Connection
-from ..domain.controllers.compute.inputs import Command
+from ..domain.controllers.compute.inputs import ComputeCall
 from ..domain.controllers.compute.requests import OWN_VERBS
 from ..domain.core.errors import InvalidRequest, NotFound
 from ..domain.core.text import quoted
@@ -29,7 +29,7 @@ _WRITES = {"PATCH": "patch", "PUT": "update", "DELETE": "delete"}
 @dataclass(frozen=True)
 class Call:
     request: Request
-    compute: Compute
+    compute: ComputeCalls
     project: str
     location: str
     collection: str
@@ -57,7 +57,7 @@ def compute_router(connection: Connection) -> APIRouter:
         if parts is None:
             raise not_emulated(f"{request.method} {quoted(path)}")
         # Links lead back here, so a script that follows one never leaves for Google.
-        compute = Compute(connection, base=f"{request.base_url}compute/{version}/")
+        compute = ComputeCalls(connection, base=f"{request.base_url}compute/{version}/")
         call = Call(request, compute, *parts.group("project", "location", "collection", "name", "method"))
         return JSONResponse(await _route(call))
 
@@ -83,7 +83,7 @@ async def _route(call: Call) -> Json:
         errors = await call.compute.errors(call.query(kind))
         return page(errors, "items", call.request.query_params, lambda item: item["error"]["code"])
     if verb != "GET":
-        return await call.compute.operate(await _command(call, kind))
+        return await call.compute.operate(await _call(call, kind))
     if call.method:
         raise not_emulated(f"{kind}.{call.method}")
     if call.name:
@@ -104,7 +104,7 @@ async def _operations(call: Call) -> Json:
     raise not_emulated(f"operations.{call.method or call.request.method.lower()}")
 
 
-async def _command(call: Call, kind: Kind) -> Command:
+async def _call(call: Call, kind: Kind) -> ComputeCall:
     parameters, http_verb = call.request.query_params, call.request.method
     verb = call.method or _WRITES.get(http_verb) or "insert"
     is_insert = verb == "insert"
@@ -122,7 +122,7 @@ async def _command(call: Call, kind: Kind) -> Command:
     if name is None:
         raise refusal("name", "It is required.", f"Name the {kind.noun}.")
     client_id = _read_request_id(parameters.get("requestId"))
-    return Command.of(
+    return ComputeCall.of(
         verb=verb,
         kind=kind,
         name=name,

@@ -18,7 +18,7 @@ from ..domain.core.errors import Conflict, InvalidRequest, StorageError
 from ..domain.core.events import Author
 from ..domain.core.text import listed, quoted
 from ..domain.hardware.pods import default_pods
-from ..domain.model.transaction import Draft
+from ..domain.model.transaction import Transaction
 from ..web.app import create_app
 from ..web.console.story import TemporalUi
 from ..web.guard import is_loopback
@@ -98,14 +98,14 @@ def prepare_stores(home: Home, settings: Settings, options: StackOptions) -> Sto
     """The log gets its pods before the fabric does, so a first start that was cut short can be repeated."""
     stores = home.create_stores()
 
-    def found_fleet(draft: Draft) -> None:
-        if draft.fleet.position == 0:
+    def found_fleet(transaction: Transaction) -> None:
+        if transaction.fleet.position == 0:
             if stores.fabric.sites():
                 raise StorageError(
                     f"{home.events} is missing or empty, but the fabric is not. Restore it from a backup."
                 )
             for event in (options.fleet or FleetPlan(default_pods())).events():
-                draft.emit(event)
+                transaction.emit(event)
 
     try:
         fleet = stores.journal.write(Author(), found_fleet).fleet

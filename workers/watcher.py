@@ -11,9 +11,9 @@ from temporalio.service import RPCError
 
 from ..activities.conventions import RECONCILE_ID, TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL
 from ..activities.drivers import RPC_TIMEOUT
-from ..activities.log_writer import ControlPlane
+from ..activities.log_writer import LogWriter
 from ..domain.controllers.decide import next_due_at
-from ..domain.controllers.wakeups import unattended
+from ..domain.controllers.wakeups import pending_work
 from ..domain.core.errors import StorageError
 from ..domain.core.events import Driver
 
@@ -25,11 +25,11 @@ _log = structlog.get_logger()
 
 
 class Watcher:
-    def __init__(self, client: Client, plane: ControlPlane, grace: timedelta) -> None:
+    def __init__(self, client: Client, writer: LogWriter, grace: timedelta) -> None:
         self._client = client
         self._due: tuple[int, datetime | None] = (-1, None)
         """The next deadline, and the position that it was worked out at."""
-        self._plane = plane
+        self._writer = writer
         self._grace = grace
         self._backoff: dict[Hashable, tuple[float, float]] = {}
         """For each open concern, when to act on it again, and the pause after that."""
@@ -52,14 +52,14 @@ class Watcher:
             pause = self._backoff[key][1]
             self._backoff[key] = (now + pause, max(pause, min(pause * 2, LONGEST_BACKOFF_SECONDS)))
         for driver in (concerns[key] for key in due):
-            if driver is None or not await self._plane.drivers.live_run(driver):
+            if driver is None or not await self._writer.drivers.live_run(driver):
                 await self._reconcile()
                 return
 
     def _concerns(self) -> dict[Hashable, Driver | None]:
         """What may need the reconciler. One that comes with a driver does only if that has closed."""
-        cursor = self._plane.fabric.pulse().health_cursor
-        fleet, now = self._plane.journal.current(), datetime.now(UTC)
+        cursor = self._writer.fabric.watermark().health_cursor
+        fleet, now = self._writer.journal.current(), datetime.now(UTC)
         concerns: dict[Hashable, Driver | None] = {}
         if cursor > fleet.hardware.health_cursor:
             concerns["health", cursor] = None
@@ -67,8 +67,8 @@ class Watcher:
             self._due = fleet.position, next_due_at(fleet)
         if (due_at := self._due[1]) and due_at <= now:
             concerns["due", due_at] = None
-        for errand in unattended(fleet, now, self._grace):
-            concerns[errand.workflow_id, errand.position] = None if errand.needs_waking else errand.driver
+        for work in pending_work(fleet, now, self._grace):
+            concerns[work.workflow_id, work.position] = None if work.needs_waking else work.driver
         return concerns
 
     async def _reconcile(self) -> None:

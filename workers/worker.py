@@ -14,7 +14,7 @@ from ..activities.errors import ErrorPolicy
 from ..activities.fabric_commands import FabricCommands
 from ..activities.fleet_log import FleetLog
 from ..activities.group_work import GroupWork
-from ..activities.log_writer import ControlPlane
+from ..activities.log_writer import LogWriter
 from ..activities.metrics import observe_chips
 from ..activities.profile_log import ProfileLog
 from ..activities.profile_work import ProfileWork
@@ -60,14 +60,14 @@ async def _parse_profiles(client: Client, stores: Stores, settings: Settings, dr
 
 async def _control(client: Client, stores: Stores, settings: Settings, drain: Drain) -> None:
     """Serve the main task queue, and watch the fleet."""
-    plane = ControlPlane(stores.journal, stores.fabric, Drivers(client))
+    writer = LogWriter(stores.journal, stores.fabric, Drivers(client))
     commands, grace = FabricCommands(stores.fabric), timedelta(seconds=settings.grace_seconds)
     steps = (
-        SliceLog(plane),
-        SliceFabric(plane, commands),
-        GroupWork(plane, commands),
-        FleetLog(plane, grace),
-        ProfileLog(plane),
+        SliceLog(writer),
+        SliceFabric(writer, commands),
+        GroupWork(writer, commands),
+        FleetLog(writer, grace),
+        ProfileLog(writer),
     )
     worker = Worker(
         client,
@@ -84,7 +84,7 @@ async def _control(client: Client, stores: Stores, settings: Settings, drain: Dr
         max_heartbeat_throttle_interval=timedelta(seconds=1),
     )
     observe_chips(stores.journal.current)
-    await first_to_end(worker.run(), Watcher(client, plane, grace).run())
+    await first_to_end(worker.run(), Watcher(client, writer, grace).run())
 
 
 def _activities_of(holder: object) -> list[Callable[..., Any]]:

@@ -5,8 +5,8 @@ from typing import Any
 from temporalio import workflow
 
 from ..activities.conventions import PROGRESS_QUERY
-from ..activities.fleet_log import FleetLog, Upkept
-from ..domain.controllers.maintenance import UpkeepRequest
+from ..activities.fleet_log import FleetLog, MaintenanceLogged
+from ..domain.controllers.maintenance import MaintenanceRequest
 from .common import on_log, read_request
 
 
@@ -22,9 +22,9 @@ class ChangeHardware:
         return {"step": self._step}
 
     @workflow.run
-    async def run(self, *arguments: Any) -> Upkept:
-        request = read_request(UpkeepRequest, arguments)
-        logged = await on_log(FleetLog.request_upkeep, request, summary=f"Log the request to {request.action}")
+    async def run(self, *arguments: Any) -> MaintenanceLogged:
+        request = read_request(MaintenanceRequest, arguments)
+        logged = await on_log(FleetLog.request_maintenance, request, summary=f"Log the request to {request.action}")
         self._step = f"Logged the request to {request.action} {logged.part} at position {logged.position}"
         workflow.set_current_details(self._step)
         return logged

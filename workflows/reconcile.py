@@ -30,9 +30,9 @@ class Reconcile:
     async def run(self) -> dict[str, int]:
         for number in range(1, MAX_PASSES + 1):
             self._asked_again = False
-            if await on_log(FleetLog.settle_fleet, summary="Record health, and admit waiters"):
-                attendance = await on_log(FleetLog.attend_slices, summary="Wake or start the workflows that have work")
-                self._counts["drivers_started"] += attendance.started
+            if await on_log(FleetLog.reconcile_fleet, summary="Record health, and admit waiters"):
+                wakeups = await on_log(FleetLog.wake_drivers, summary="Wake or start the workflows that have work")
+                self._counts["drivers_started"] += wakeups.started
             self._counts["passes"] = number
             workflow.set_current_details(f"Passes: {number}. Workflows started: {self._counts['drivers_started']}.")
             if not self._asked_again:

@@ -6,7 +6,7 @@ from temporalio import workflow
 
 from ..domain.controllers.compute.inputs import ResizeRequest
 from ..domain.model.compute.bodies import Json
-from .group_procedure import GroupProcedure, read_command
+from .group_procedure import GroupProcedure, read_call
 
 
 @workflow.defn(name="ResizeGroup")
@@ -18,4 +18,4 @@ class ResizeGroup(GroupProcedure):
 
     @workflow.run
     async def run(self, *arguments: Any) -> Json:
-        return await self.carry_out(read_command(arguments, ResizeRequest))
+        return await self.carry_out(read_call(arguments, ResizeRequest))

@@ -4,7 +4,7 @@ from typing import Any
 
 from temporalio import workflow
 
-from ..domain.controllers.compute.inputs import Command
+from ..domain.controllers.compute.inputs import ComputeCall
 from ..domain.model.compute.bodies import Json
 from .common import read_request
 from .group_procedure import GroupProcedure
@@ -19,4 +19,4 @@ class ResumeGroup(GroupProcedure):
 
     @workflow.run
     async def run(self, *arguments: Any) -> Json:
-        return await self.carry_out(read_request(Command, arguments))
+        return await self.carry_out(read_request(ComputeCall, arguments))

@@ -6,7 +6,7 @@ from temporalio import workflow
 
 from ..domain.controllers.compute.inputs import UpdateRequest
 from ..domain.model.compute.bodies import Json
-from .group_procedure import GroupProcedure, read_command
+from .group_procedure import GroupProcedure, read_call
 
 
 @workflow.defn(name="RollingUpdate")
@@ -22,4 +22,4 @@ class RollingUpdate(GroupProcedure):
 
     @workflow.run
     async def run(self, *arguments: Any) -> Json:
-        return await self.carry_out(read_command(arguments, UpdateRequest))
+        return await self.carry_out(read_call(arguments, UpdateRequest))

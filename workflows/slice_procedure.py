@@ -14,7 +14,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from ..activities.conventions import ACCELERATOR, POD, PROGRESS_QUERY, SLICE, application_error
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
-from ..activities.slice_steps import Order, Progress, Receipt, Step, Ticket
+from ..activities.slice_steps import FabricStepInput, Progress, RecordWorkInput, RequestRef, Step
 from ..domain.controllers.slices.inputs import SliceRequest
 from ..domain.controllers.slices.progress import WorkReport
 from ..domain.core.text import counted
@@ -41,21 +41,21 @@ class SliceProcedure(Procedure):
         return await self._shielded(self._follow(request, submit, summary))
 
     async def _follow(self, request: SliceRequest, submit: Callable[..., Awaitable[Step]], summary: str) -> SliceView:
-        ticket = Ticket(request.name, request.request_id or "")
+        request_ref = RequestRef(request.name, request.request_id or "")
         step = await on_log(submit, request, summary=summary)
         while step.action != "finish":
             self._index(step)
             if self._must_withdraw():
                 self._withdrawn = True
-                step = await on_log(SliceLog.withdraw_request, ticket, summary="Withdraw the cancelled request")
+                step = await on_log(SliceLog.withdraw_request, request_ref, summary="Withdraw the cancelled request")
             elif self._history_is_long():
                 workflow.continue_as_new(request)
             elif step.action == "wait":
                 await self._wait(step)
-                step = await on_log(SliceLog.check_slice, ticket, summary="Look at the slice again")
+                step = await on_log(SliceLog.check_slice, request_ref, summary="Look at the slice again")
             else:
                 report = await (self._form(step) if step.action == "form" else self._clear(step))
-                step = await self._record(ticket, report)
+                step = await self._record(request_ref, report)
         return self._finish(step)
 
     async def _form(self, step: Step) -> WorkReport:
@@ -74,13 +74,13 @@ class SliceProcedure(Procedure):
     async def _on_fabric(self, step: Step, plan: Sequence[tuple[FabricStep, str]]) -> WorkReport:
         for activity, summary in plan:
             self._show(step, summary)
-            report = await self._command(step, activity, summary)
+            report = await self._call(step, activity, summary)
             if report.result != "done":
                 return report
         return WorkReport(step.generation, "done")
 
-    async def _command(self, step: Step, activity: FabricStep, summary: str) -> WorkReport:
-        running = on_fabric(activity, Order(self._name, step.generation), summary=summary)
+    async def _call(self, step: Step, activity: FabricStep, summary: str) -> WorkReport:
+        running = on_fabric(activity, FabricStepInput(self._name, step.generation), summary=summary)
         await workflow.wait_condition(
             lambda: running.done() or self._must_withdraw() or self._latest_generation > step.generation
         )
@@ -97,9 +97,11 @@ class SliceProcedure(Procedure):
         # Cancelled, or its workers died: that says nothing against the hardware.
         return WorkReport(step.generation, "overtaken")
 
-    async def _record(self, ticket: Ticket, report: WorkReport) -> Step:
+    async def _record(self, request_ref: RequestRef, report: WorkReport) -> Step:
         summary = "Record the result" if report.result == "done" else "Record the setback, and plan again"
-        step = await on_log(SliceLog.record_work, Receipt(ticket.name, ticket.request_id, report), summary=summary)
+        step = await on_log(
+            SliceLog.record_work, RecordWorkInput(request_ref.name, request_ref.request_id, report), summary=summary
+        )
         if step.action in ("form", "clear") and step.generation == report.generation:
             self._show(step, "Pausing before another try")
             await self._pause(self._progress.step)

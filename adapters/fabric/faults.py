@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 
-class Command(StrEnum):
+class FabricCommand(StrEnum):
     CONNECT = "connect"
     PREFLIGHT = "preflight"
     START = "start"
@@ -38,16 +38,16 @@ class Fault:
     due_at: datetime | None = None
     calls_left: int | None = None
     """It strikes on the call that brings this to 0."""
-    command: Command = Command.ANY
+    command: FabricCommand = FabricCommand.ANY
     """Which calls count."""
     effect: Effect | None = None
     times: int | None = None
     """How many calls a command fault strikes. None: all, until it is cleared."""
     hits: int = 0
 
-    def meets(self, command: Command) -> "tuple[Fault, bool]":
+    def meets(self, command: FabricCommand) -> "tuple[Fault, bool]":
         """The fault after one more call of `command`, and whether it strikes that call."""
-        if self.calls_left is None or self.command not in (command, Command.ANY) or self.hits == self.times:
+        if self.calls_left is None or self.command not in (command, FabricCommand.ANY) or self.hits == self.times:
             return self, False
         if self.calls_left > 1:
             return replace(self, calls_left=self.calls_left - 1), False

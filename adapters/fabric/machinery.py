@@ -13,7 +13,7 @@ from ...domain.hardware.parts import Part, PartKind
 from ...domain.hardware.pods import SWITCHES_PER_POD
 from ...domain.hardware.reports import HeldCircuit, HeldVm
 from ...domain.hardware.wiring import joined_faces, switches_of
-from ...domain.model.slices.desired_state import Target
+from ...domain.model.slices.desired_state import DesiredState
 from .protocol import FabricRefusal, PreflightRejection, StaleGeneration
 
 
@@ -35,60 +35,68 @@ class Machinery:
         self.units = defaultdict[str, Unit](Unit, units)
         self.faults = {part.id: part for part in faults}
 
-    def set_circuits(self, target: Target, *, half: bool = False) -> None:
-        cubes = {cube: self.units[cube] for cube in target.cubes}
+    def set_circuits(self, desired: DesiredState, *, half: bool = False) -> None:
+        cubes = {cube: self.units[cube] for cube in desired.cubes}
         for cube, unit in cubes.items():
-            if unit.port_generation > target.generation:
-                raise _stale(f"the ports of {cube}", unit.port_generation, target)
+            if unit.port_generation > desired.generation:
+                raise _stale(f"the ports of {cube}", unit.port_generation, desired)
         for cube, unit in cubes.items():
             far_ends = {far for far, _ in unit.plus_ports.values()} | set(unit.minus_ports.values())
-            if far_ends and (unit.port_user != target.slice or not far_ends <= cubes.keys()):
+            if far_ends and (unit.port_user != desired.slice or not far_ends <= cubes.keys()):
                 raise FabricRefusal(f"the ports of {cube} are in use by {unit.port_user}")
         switch_count = SWITCHES_PER_POD // 2 if half else SWITCHES_PER_POD
         before = {cube: unit.plus_ports for cube, unit in cubes.items()}
         for unit in cubes.values():
-            unit.port_generation, unit.port_user = target.generation, target.slice
+            unit.port_generation, unit.port_user = desired.generation, desired.slice
             unit.plus_ports = {switch: end for switch, end in unit.plus_ports.items() if switch >= switch_count}
             unit.minus_ports = {switch: end for switch, end in unit.minus_ports.items() if switch >= switch_count}
-        for switches, plus, minus in _bundles(target):
-            held, ports, new = before[plus], cubes[plus].plus_ports, (minus, target.generation)
+        for switches, plus, minus in _bundles(desired):
+            held, ports, new = before[plus], cubes[plus].plus_ports, (minus, desired.generation)
             reached = range(switches.start, min(switches.stop, switch_count))
             for switch in reached:
                 ports[switch] = held[switch] if switch in held and held[switch][0] == minus else new
             cubes[minus].minus_ports.update(dict.fromkeys(reached, plus))
 
-    def preflight(self, target: Target) -> None:
-        chips = target.placement.chips if target.placement else {}
+    def preflight(self, desired: DesiredState) -> None:
+        chips = desired.placement.chips if desired.placement else {}
         if broken := [part for part in self.faults.values() if part.is_used_by(chips)]:
             names = listed([f"{part.kind} {part.id}" for part in broken])
             raise PreflightRejection(f"no answer from {names}", sorted({part.unit for part in broken}))
         wanted = defaultdict[str, dict[int, str]](dict)
-        for switches, plus, minus in _bundles(target):
+        for switches, plus, minus in _bundles(desired):
             wanted[plus].update(dict.fromkeys(switches, minus))
         walked = {unit: {switch: far for switch, (far, _) in self.units[unit].plus_ports.items()} for unit in chips}
         if miswired := [unit for unit in chips if walked[unit] != wanted[unit]]:
             raise PreflightRejection(f"the circuits of {listed(miswired)} lead to the wrong neighbours", miswired)
 
-    def start_vms(self, target: Target, *, half: bool = False) -> None:
-        chips = target.placement.chips if target.placement else {}
-        self._check_chips(chips, target)
+    def start_vms(self, desired: DesiredState, *, half: bool = False) -> None:
+        chips = desired.placement.chips if desired.placement else {}
+        self._check_chips(chips, desired)
         for part in self.faults.values():
             if part.kind is not PartKind.LINK and part.is_used_by(chips):
                 raise FabricRefusal(f"no VM can start on failed {part.kind} {part.id}")
-        self._clear_chips(chips, target)
+        self._clear_chips(chips, desired)
         existing = {(unit, vm.chips) for unit in chips for vm in self.units[unit].vms}
-        wanted = list(target.vms().items())
+        wanted = list(desired.vms().items())
         for name, (host, unit, mask) in wanted[: len(wanted) // 2] if half else wanted:
             if (unit, mask) not in existing:
                 vm = HeldVm(
-                    name, host, unit, mask, target.slice, target.generation, target.spot, True, target.restarts_in_place
+                    name,
+                    host,
+                    unit,
+                    mask,
+                    desired.slice,
+                    desired.generation,
+                    desired.spot,
+                    True,
+                    desired.restarts_in_place,
                 )
                 self.units[unit].vms.append(vm)
 
-    def stop_vms(self, target: Target, *, half: bool = False) -> None:
-        self._check_chips(target.vacated, target)
-        vacated = list(target.vacated.items())
-        self._clear_chips(dict(vacated[: len(vacated) // 2] if half else vacated), target)
+    def stop_vms(self, desired: DesiredState, *, half: bool = False) -> None:
+        self._check_chips(desired.vacated, desired)
+        vacated = list(desired.vacated.items())
+        self._clear_chips(dict(vacated[: len(vacated) // 2] if half else vacated), desired)
 
     def break_part(self, part: Part) -> None:
         self.faults[part.id] = part
@@ -135,31 +143,31 @@ class Machinery:
         for _, unit in sorted(self.units.items()):
             yield from (vm for vm in unit.vms if not vm.deleted)
 
-    def _check_chips(self, chips: Chips, target: Target) -> None:
+    def _check_chips(self, chips: Chips, desired: DesiredState) -> None:
         for name, mask in chips.items():
             for generation, stamped in self.units[name].chips_by_generation.items():
-                if stamped & mask and generation > target.generation:
-                    raise _stale(f"chips of {name}", generation, target)
+                if stamped & mask and generation > desired.generation:
+                    raise _stale(f"chips of {name}", generation, desired)
         for name, mask in chips.items():
             for vm in self.units[name].vms:
-                if vm.chips & mask and vm.slice != target.slice:
+                if vm.chips & mask and vm.slice != desired.slice:
                     raise FabricRefusal(f"chips of {vm.host} are in use by {vm.slice}")
 
-    def _clear_chips(self, chips: Chips, target: Target) -> None:
+    def _clear_chips(self, chips: Chips, desired: DesiredState) -> None:
         """Stamp the chips with the target's generation, and remove older VMs from them."""
         for name, mask in chips.items():
             unit = self.units[name]
             stamps = {generation: rest for generation, old in unit.chips_by_generation.items() if (rest := old & ~mask)}
-            stamps[target.generation] = stamps.get(target.generation, 0) | mask
+            stamps[desired.generation] = stamps.get(desired.generation, 0) | mask
             unit.chips_by_generation = stamps
-            unit.vms = [vm for vm in unit.vms if not vm.chips & mask or vm.generation == target.generation]
+            unit.vms = [vm for vm in unit.vms if not vm.chips & mask or vm.generation == desired.generation]
 
 
-def _bundles(target: Target) -> list[tuple[range, str, str]]:
+def _bundles(desired: DesiredState) -> list[tuple[range, str, str]]:
     """The target's circuits, with those that join the same two faces together. A pod has 6,912 one by one."""
-    faces = joined_faces(target.placement) if target.placement else []
+    faces = joined_faces(desired.placement) if desired.placement else []
     return [(switches_of(axis), plus, minus) for axis, plus, minus in faces]
 
 
-def _stale(what: str, seen: int, target: Target) -> StaleGeneration:
-    return StaleGeneration(f"{what} are at generation {seen}, so generation {target.generation} is too late")
+def _stale(what: str, seen: int, desired: DesiredState) -> StaleGeneration:
+    return StaleGeneration(f"{what} are at generation {seen}, so generation {desired.generation} is too late")

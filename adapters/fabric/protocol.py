@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from ...domain.hardware.delays import Delays
-from ...domain.hardware.reports import HealthReport, Inventory, Pulse
-from ...domain.model.slices.desired_state import Target
+from ...domain.hardware.reports import FabricInventory, FabricWatermark, HealthReport
+from ...domain.model.slices.desired_state import DesiredState
 
 
 class FabricError(Exception):
@@ -29,30 +29,30 @@ class PreflightRejection(FabricRefusal):
 class Fabric(Protocol):
     """Each command states the whole target for the parts that it names, so each is idempotent."""
 
-    async def set_circuits(self, target: Target) -> None:
-        """Leave the ports of `target.cubes` with exactly the target's circuits."""
+    async def set_circuits(self, desired: DesiredState) -> None:
+        """Leave the ports of `desired.cubes` with exactly the target's circuits."""
         ...
 
-    async def preflight(self, target: Target) -> None:
+    async def preflight(self, desired: DesiredState) -> None:
         """Check the hosts and links of the placement, and walk the circuits that are really held."""
         ...
 
-    async def start_vms(self, target: Target) -> None:
+    async def start_vms(self, desired: DesiredState) -> None:
         """Leave the placement's chips with exactly the target's VMs. Those of older generations restart."""
         ...
 
-    async def stop_vms(self, target: Target) -> None:
-        """Leave `target.vacated` with no VM."""
+    async def stop_vms(self, desired: DesiredState) -> None:
+        """Leave `desired.vacated` with no VM."""
         ...
 
     def end_vm(self, slice_name: str, generation: int, vm: str, *, delete: bool) -> None:
         """Stop or delete one VM of that generation, and report it as a change of health."""
         ...
 
-    def pulse(self) -> Pulse: ...
+    def watermark(self) -> FabricWatermark: ...
 
     def health_since(self, cursor: int) -> list[HealthReport]: ...
 
-    def inventory(self) -> Inventory: ...
+    def inventory(self) -> FabricInventory: ...
 
     def delays(self) -> Delays: ...

@@ -12,13 +12,13 @@ from functools import partial
 
 from ...domain.hardware.delays import Delays
 from ...domain.hardware.parts import Part, find_part
-from ...domain.hardware.pods import Pod
+from ...domain.hardware.pods import TpuPod
 from ...domain.hardware.pools import Pool
-from ...domain.hardware.reports import HealthReport, Inventory, Pulse
-from ...domain.model.slices.desired_state import Target
+from ...domain.hardware.reports import FabricInventory, FabricWatermark, HealthReport
+from ...domain.model.slices.desired_state import DesiredState
 from ..locations import Location
 from ..sql import Database
-from .faults import Command, Effect, Fault
+from .faults import Effect, FabricCommand, Fault
 from .machinery import Machinery
 from .protocol import FabricError, PreflightRejection
 from .tables import TABLES, Tables
@@ -31,7 +31,7 @@ class SimulatedFabric:
     def __init__(self, location: Location) -> None:
         self.database = Database(location, TABLES)
 
-    def install(self, sites: Sequence[Pod | Pool], delays: Delays) -> None:
+    def install(self, sites: Sequence[TpuPod | Pool], delays: Delays) -> None:
         """Give a new fabric its pods and pools. One that has them takes only the delays."""
         with self._writing() as tables:
             tables.install(sites, delays)
@@ -39,59 +39,59 @@ class SimulatedFabric:
     def close(self) -> None:
         self.database.close()
 
-    async def set_circuits(self, target: Target) -> None:
-        wires = target.placement is not None and target.placement.shape.is_super_slice
-        command = Command.CONNECT if wires else Command.DISCONNECT
-        await self._change(command, target, target.cubes, Machinery.set_circuits)
+    async def set_circuits(self, desired: DesiredState) -> None:
+        wires = desired.placement is not None and desired.placement.shape.is_super_slice
+        command = FabricCommand.CONNECT if wires else FabricCommand.DISCONNECT
+        await self._change(command, desired, desired.cubes, Machinery.set_circuits)
 
-    async def start_vms(self, target: Target) -> None:
-        await self._change(Command.START, target, target.units, Machinery.start_vms)
+    async def start_vms(self, desired: DesiredState) -> None:
+        await self._change(FabricCommand.START, desired, desired.units, Machinery.start_vms)
 
-    async def stop_vms(self, target: Target) -> None:
-        await self._change(Command.STOP, target, target.vacated, Machinery.stop_vms)
+    async def stop_vms(self, desired: DesiredState) -> None:
+        await self._change(FabricCommand.STOP, desired, desired.vacated, Machinery.stop_vms)
 
-    async def preflight(self, target: Target) -> None:
-        effect = await self._begin(Command.PREFLIGHT)
+    async def preflight(self, desired: DesiredState) -> None:
+        effect = await self._begin(FabricCommand.PREFLIGHT)
         if effect is Effect.REJECT:
-            raise PreflightRejection(f"the test workload failed on {target.units[0]}", target.units[:1])
+            raise PreflightRejection(f"the test workload failed on {desired.units[0]}", desired.units[:1])
         if effect is not None:
             raise FabricError(f"the preflight command failed (injected {effect})")
-        await asyncio.to_thread(self._walk, target)
+        await asyncio.to_thread(self._walk, desired)
 
-    def pulse(self) -> Pulse:
+    def watermark(self) -> FabricWatermark:
         with self._reading() as tables:
-            pulse, next_due = tables.pulse()
+            watermark, next_due = tables.watermark()
         if next_due is None or next_due > time.time():
-            return pulse
+            return watermark
         with self._writing() as tables:
             plans, now = tables.plans(), datetime.now(UTC)
             due = [plan for plan in plans if plan.due_at and plan.due_at <= now]
             for plan in due:
                 _break(tables, find_part(tables.sites(), plan.id))
             tables.save_plans([plan for plan in plans if plan not in due])
-            return tables.pulse()[0]
+            return tables.watermark()[0]
 
     def health_since(self, cursor: int) -> list[HealthReport]:
         with self._reading() as tables:
             return tables.reports_since(cursor)
 
-    def inventory(self) -> Inventory:
-        self.pulse()
+    def inventory(self) -> FabricInventory:
+        self.watermark()
         with self.database.snapshot() as connection:
             tables = Tables(connection)
             machinery = Machinery(tables.units())
-            return Inventory(tables.pulse()[0], list(machinery.circuits()), list(machinery.vms()))
+            return FabricInventory(tables.watermark()[0], list(machinery.circuits()), list(machinery.vms()))
 
     def delays(self) -> Delays:
         with self._reading() as tables:
             return tables.delays()
 
-    def sites(self) -> dict[str, Pod | Pool]:
+    def sites(self) -> dict[str, TpuPod | Pool]:
         with self._reading() as tables:
             return tables.sites()
 
     def faults(self) -> list[Fault]:
-        self.pulse()
+        self.watermark()
         with self._reading() as tables:
             return [*tables.broken(), *tables.plans()]
 
@@ -106,7 +106,7 @@ class SimulatedFabric:
 
     def clear_fault(self, fault_id: str, part: Part | None = None) -> bool:
         """Drop the plans with this id and mend the part. Return whether there was anything to clear."""
-        self.pulse()
+        self.watermark()
         with self._writing() as tables:
             plans = tables.plans()
             kept = [plan for plan in plans if plan.id != fault_id]
@@ -130,15 +130,17 @@ class SimulatedFabric:
                 tables.save_units(machinery.units)
                 tables.report_vm_end(slice_name, generation, vm, deleted=delete)
 
-    async def _change(self, command: Command, target: Target, units: Iterable[str], rule: Callable[..., None]) -> None:
+    async def _change(
+        self, command: FabricCommand, desired: DesiredState, units: Iterable[str], rule: Callable[..., None]
+    ) -> None:
         effect = await self._begin(command)
         if effect is not Effect.ERROR:
-            apply = partial(rule, target=target, half=effect is Effect.PARTIAL)
-            await asyncio.to_thread(self._apply, target.generation, units, apply)
+            apply = partial(rule, desired=desired, half=effect is Effect.PARTIAL)
+            await asyncio.to_thread(self._apply, desired.generation, units, apply)
         if effect is not None:
             raise FabricError(f"the {command} command failed (injected {effect})")
 
-    async def _begin(self, command: Command) -> Effect | None:
+    async def _begin(self, command: FabricCommand) -> Effect | None:
         """Take the command's time, and return how it is to fail. Its checks come after, as it lands."""
         delays, struck = await asyncio.to_thread(self._count_call, command)
         await asyncio.sleep(getattr(delays, f"{command}_seconds"))
@@ -150,7 +152,7 @@ class SimulatedFabric:
             await asyncio.sleep(_STALL_POLL_SECONDS)
         return Effect.ERROR
 
-    def _count_call(self, command: Command) -> tuple[Delays, Fault | None]:
+    def _count_call(self, command: FabricCommand) -> tuple[Delays, Fault | None]:
         with self._reading() as tables:
             delays = tables.delays()
             if not tables.plans():
@@ -171,18 +173,18 @@ class SimulatedFabric:
         return delays, struck
 
     def _apply(self, generation: int, units: Iterable[str], apply: Callable[[Machinery], None]) -> None:
-        self.pulse()
+        self.watermark()
         with self._writing() as tables:
             machinery = Machinery(tables.units(units), tables.broken_parts())
             apply(machinery)
             tables.save_units(machinery.units)
             tables.note_generation(generation)
 
-    def _walk(self, target: Target) -> None:
-        self.pulse()
+    def _walk(self, desired: DesiredState) -> None:
+        self.watermark()
         with self._reading() as tables:
-            machinery = Machinery(tables.units(target.units), tables.broken_parts())
-        machinery.preflight(target)
+            machinery = Machinery(tables.units(desired.units), tables.broken_parts())
+        machinery.preflight(desired)
 
     @contextmanager
     def _reading(self) -> Generator[Tables]:

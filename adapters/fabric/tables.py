@@ -18,9 +18,9 @@ from sqlalchemy import (
 
 from ...domain.hardware.delays import Delays
 from ...domain.hardware.parts import Part, PartKind, find_part
-from ...domain.hardware.pods import Pod
+from ...domain.hardware.pods import TpuPod
 from ...domain.hardware.pools import Pool
-from ...domain.hardware.reports import FaultReport, HealthReport, PreemptionReport, Pulse, VmReport
+from ...domain.hardware.reports import FabricWatermark, FaultReport, HealthReport, PreemptionReport, VmReport
 from ..serializers import serializer
 from .faults import Fault
 from .machinery import Unit
@@ -87,7 +87,7 @@ class Tables:
     def __init__(self, connection: Connection) -> None:
         self._sql = connection
 
-    def install(self, sites: Sequence[Pod | Pool], delays: Delays) -> None:
+    def install(self, sites: Sequence[TpuPod | Pool], delays: Delays) -> None:
         if self._sql.execute(_STATUS).first():
             self._sql.execute(_status.update().values(delays=delays.model_dump_json()))
             return
@@ -96,14 +96,14 @@ class Tables:
         )
         self._sql.execute(_sites.insert(), [{"number": n, "data": _dump(site)} for n, site in enumerate(sites)])
 
-    def sites(self) -> dict[str, Pod | Pool]:
+    def sites(self) -> dict[str, TpuPod | Pool]:
         rows = self._sql.scalars(select(_sites.c.data).order_by(_sites.c.number))
-        return {site.id: site for site in map(serializer(Pod | Pool).validate_json, rows)}
+        return {site.id: site for site in map(serializer(TpuPod | Pool).validate_json, rows)}
 
-    def pulse(self) -> tuple[Pulse, float | None]:
+    def watermark(self) -> tuple[FabricWatermark, float | None]:
         """With the time at which the next planned fault is due."""
         row = self._sql.execute(_STATUS).one()
-        return Pulse(row.health_cursor, row.highest_generation), row.next_due_unix
+        return FabricWatermark(row.health_cursor, row.highest_generation), row.next_due_unix
 
     def delays(self) -> Delays:
         return Delays.model_validate_json(self._sql.execute(_STATUS).one().delays)
@@ -165,6 +165,6 @@ class Tables:
         self._sql.execute(_status.update().values(next_due_unix=due))
 
     def _report(self, subject: str, kind: str, value: int) -> None:
-        cursor = self.pulse()[0].health_cursor + 1
+        cursor = self.watermark()[0].health_cursor + 1
         self._sql.execute(_status.update().values(health_cursor=cursor))
         self._sql.execute(_reports.insert().values(cursor=cursor, subject=subject, kind=str(kind), value=value))

@@ -16,7 +16,7 @@ from ...domain.core.errors import InvalidRequest
 from ...domain.core.inputs import at_field
 from ...domain.core.text import as_utc, counted
 from ...domain.hardware.parts import find_part
-from ...domain.hardware.pods import Pod
+from ...domain.hardware.pods import TpuPod
 from ...domain.hardware.shapes import Shape
 from ...domain.model.fleet import EPOCH
 from .table import Table, read_table
@@ -100,7 +100,7 @@ def _lengths(table: Table, trace: Trace, began: Times) -> list[float]:
     return lengths
 
 
-def _with_jobs(traces: Traces, read: _Read, trace: JobTrace, pod: Pod, origin: float | None) -> Traces:
+def _with_jobs(traces: Traces, read: _Read, trace: JobTrace, pod: TpuPod, origin: float | None) -> Traces:
     table = read.table
     uses_start = "start" in table.columns and "duration" not in table.columns
     lengths = _lengths(table, trace, times(table, "start", trace) if uses_start else read.times)
@@ -163,11 +163,11 @@ def _outages(read: _Read, trace: FaultTrace, origin: float | None) -> list[Outag
     return outages + [Outage(at, last - at, part) for part, starts in open_since.items() for at in starts]
 
 
-def _names_our_parts(table: Table, pods: list[Pod]) -> bool:
+def _names_our_parts(table: Table, pods: list[TpuPod]) -> bool:
     return any(re.match(rf"{pods[0].accelerator}-p[0-9]+-", part.lower()) for part in table.columns["part"])
 
 
-def _with_own_faults(traces: Traces, table: Table, outages: list[Outage], pods: list[Pod]) -> Traces:
+def _with_own_faults(traces: Traces, table: Table, outages: list[Outage], pods: list[TpuPod]) -> Traces:
     sites, ids = {pod.id: pod for pod in pods}, dict[str, str]()
     for row, part in enumerate(table.columns["part"]):
         try:

@@ -17,10 +17,10 @@ from ..model.kubernetes.events import ManifestsReceived
 from ..model.kubernetes.spec import Manifests
 from ..model.slices.events import SliceRequested
 from ..model.slices.spec import SliceSpec
-from ..model.transaction import Draft
+from ..model.transaction import Transaction
 from ..scheduling.fleet_nodes import tpu_nodes
 from ..scheduling.queue import find_place_for_request
-from ..scheduling.unschedulable import Shortage
+from ..scheduling.unschedulable import Unschedulable
 
 MAX_ROUNDS = 1_000
 
@@ -29,34 +29,34 @@ def dry_run(
     fleet: Fleet, manifests: Manifests, slices: Mapping[str, Shape], now: datetime
 ) -> tuple[Fleet, tuple[str, ...]]:
     """Return the fleet at rest after the manifests, and the keys of their workloads. `slices` exist beforehand."""
-    draft = Draft(fleet, now, Author())
+    transaction = Transaction(fleet, now, Author())
     busy = {name for name, used in fleet.cluster.bound.items() if used.get(labels.TPU)}
     for vm in [vm for vm in tpu_nodes(fleet) if vm.node.name in busy and not vm.node.used] if busy else ():
-        draft.emit(SliceRequested(vm.node.name, SliceSpec(vm.placement.shape)), cause=fleet.position)
-        transitions.assign(draft, vm.node.name, vm.placement)
+        transaction.emit(SliceRequested(vm.node.name, SliceSpec(vm.placement.shape)), cause=fleet.position)
+        transitions.assign(transaction, vm.node.name, vm.placement)
     for name, shape in slices.items():
-        if name in draft.fleet.slices:
+        if name in transaction.fleet.slices:
             continue
-        found = find_place_for_request(draft.fleet, shape, priority=0)
-        if isinstance(found, Shortage):
+        found = find_place_for_request(transaction.fleet, shape, priority=0)
+        if isinstance(found, Unschedulable):
             raise found.as_error(f"--slice {name}")
-        draft.emit(SliceRequested(name, SliceSpec(shape)), cause=fleet.position)
-        transitions.assign(draft, name, found)
+        transaction.emit(SliceRequested(name, SliceSpec(shape)), cause=fleet.position)
+        transitions.assign(transaction, name, found)
     # Slice objects come first, so that the workloads which need them meet them in their turn.
     for part in (replace(manifests, workloads=()), manifests):
-        request_manifests(draft, ManifestRequest(action="apply", manifests=part), "plan")
-        _come_to_rest(draft)
-        label_own_nodes(draft.fleet.cluster)
-    received = [record.event for record in draft.records if isinstance(record.event, ManifestsReceived)]
-    return draft.fleet, received[-1].workloads
+        request_manifests(transaction, ManifestRequest(action="apply", manifests=part), "plan")
+        _come_to_rest(transaction)
+        label_own_nodes(transaction.fleet.cluster)
+    received = [record.event for record in transaction.records if isinstance(record.event, ManifestsReceived)]
+    return transaction.fleet, received[-1].workloads
 
 
-def _come_to_rest(draft: Draft) -> None:
+def _come_to_rest(transaction: Transaction) -> None:
     """As if the fabric did everything at once."""
     for _ in range(MAX_ROUNDS):
-        decide(draft)
-        busy = [slice_ for slice_ in draft.fleet.slices.values() if slice_.has_fabric_work]
+        decide(transaction)
+        busy = [slice_ for slice_ in transaction.fleet.slices.values() if slice_.has_fabric_work]
         if not busy:
             return
         for slice_ in busy:
-            record_work(draft, slice_.name, WorkReport(slice_.generation, "done"))
+            record_work(transaction, slice_.name, WorkReport(slice_.generation, "done"))

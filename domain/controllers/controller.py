@@ -7,7 +7,7 @@ from ..core.events import Driver
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class PendingWork:
     """Work that may have no workflow, and the one to start if so."""
 
     workflow_id: str

@@ -5,39 +5,39 @@ from datetime import datetime
 
 from ..hardware.reports import HealthReport
 from ..model.fleet import Fleet
-from ..model.transaction import Draft
-from .compute.controller import advance_groups, next_group_deadline
-from .kubernetes.lifecycle import advance_workloads
-from .maintenance import advance_maintenance
-from .slices.damage import follow_pinned_slices, record_health
-from .slices.scheduler import admit_waiters
+from ..model.transaction import Transaction
+from .compute.controller import next_group_deadline, reconcile_groups
+from .kubernetes.lifecycle import reconcile_workloads
+from .maintenance import reconcile_windows
+from .slices.damage import reconcile_pinned_slices, record_health
+from .slices.scheduler import reconcile_queue
 
-Decider = Callable[[Draft], None]
+Decider = Callable[[Transaction], None]
 
 
-def decide(draft: Draft, decider: Decider | None = None, reports: Sequence[HealthReport] = ()) -> None:
+def decide(transaction: Transaction, decider: Decider | None = None, reports: Sequence[HealthReport] = ()) -> None:
     """Bring health and time up to date, decide, and hand out whatever that freed.
 
     It is all one append, so no request is judged on stale health or gets in ahead of a waiting repair.
     """
-    record_health(draft, reports)
-    _settle(draft)
+    record_health(transaction, reports)
+    reconcile(transaction)
     if decider is not None:
-        settled_at = draft.fleet.position
-        decider(draft)
-        if draft.fleet.position != settled_at:
-            _settle(draft)
+        settled_at = transaction.fleet.position
+        decider(transaction)
+        if transaction.fleet.position != settled_at:
+            reconcile(transaction)
 
 
-def _settle(draft: Draft) -> None:
+def reconcile(transaction: Transaction) -> None:
     position = None
-    while position != draft.fleet.position:
-        position = draft.fleet.position
-        advance_maintenance(draft)
-        follow_pinned_slices(draft)
-    admit_waiters(draft)
-    advance_groups(draft)
-    advance_workloads(draft)
+    while position != transaction.fleet.position:
+        position = transaction.fleet.position
+        reconcile_windows(transaction)
+        reconcile_pinned_slices(transaction)
+    reconcile_queue(transaction)
+    reconcile_groups(transaction)
+    reconcile_workloads(transaction)
 
 
 def next_due_at(fleet: Fleet) -> datetime | None:

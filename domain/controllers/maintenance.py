@@ -11,25 +11,25 @@ from ..core.events import Event
 from ..core.inputs import Request
 from ..core.text import LONGEST_DURATION, as_utc
 from ..hardware.parts import PartKind, find_part
-from ..hardware.pods import Pod
+from ..hardware.pods import TpuPod
 from ..hardware.pools import Pool
 from ..model.inventory import events
 from ..model.inventory.state import MaintenanceState
-from ..model.transaction import Draft
+from ..model.transaction import Transaction
 
 DEFAULT_MAINTENANCE_SECONDS = 60.0
-UpkeepAction = Literal["drain", "undrain", "schedule", "run", "cancel"]
+MaintenanceAction = Literal["drain", "undrain", "schedule", "run", "cancel"]
 
 
-class UpkeepRequest(Request):
-    action: UpkeepAction
+class MaintenanceRequest(Request):
+    action: MaintenanceAction
     part: str
     starts_at: datetime | None = None
     duration_seconds: float | None = Field(default=None, ge=0, le=LONGEST_DURATION.total_seconds())
 
 
-def request_upkeep(draft: Draft, request: UpkeepRequest, request_id: str) -> None:
-    hardware = draft.fleet.hardware
+def request_maintenance(transaction: Transaction, request: MaintenanceRequest, request_id: str) -> None:
+    hardware = transaction.fleet.hardware
     part = find_part(hardware.sites, request.part, PartKind.CUBE, PartKind.HOST).id
     window = hardware.maintenance.get(part)
     match request.action:
@@ -47,11 +47,11 @@ def request_upkeep(draft: Draft, request: UpkeepRequest, request_id: str) -> Non
             seconds = request.duration_seconds
             if seconds is None:
                 seconds = window.duration_seconds if window else DEFAULT_MAINTENANCE_SECONDS
-            event = events.MaintenanceScheduled(part, as_utc(request.starts_at or draft.now), seconds)
-    draft.emit(event, request_id=request_id)
+            event = events.MaintenanceScheduled(part, as_utc(request.starts_at or transaction.now), seconds)
+    transaction.emit(event, request_id=request_id)
 
 
-def answers(logged: Event, request: UpkeepRequest, sites: Mapping[str, Pod | Pool]) -> bool:
+def answers(logged: Event, request: MaintenanceRequest, sites: Mapping[str, TpuPod | Pool]) -> bool:
     """Whether `logged` could be the event of this request, and not of another that had the same id."""
     kinds = {
         "drain": events.HardwareDrained,
@@ -62,22 +62,22 @@ def answers(logged: Event, request: UpkeepRequest, sites: Mapping[str, Pod | Poo
     return isinstance(logged, expected) and logged.subject == find_part(sites, request.part).id
 
 
-def advance_maintenance(draft: Draft) -> None:
-    for part in list(draft.fleet.hardware.maintenance):
-        while step := _next_step(draft, part):
-            draft.emit(step, cause=draft.fleet.hardware.maintenance[part].position)
+def reconcile_windows(transaction: Transaction) -> None:
+    for part in list(transaction.fleet.hardware.maintenance):
+        while step := _next_step(transaction, part):
+            transaction.emit(step, cause=transaction.fleet.hardware.maintenance[part].position)
 
 
-def _next_step(draft: Draft, part: str) -> events.PartEvent | None:
-    hardware = draft.fleet.hardware
+def _next_step(transaction: Transaction, part: str) -> events.PartEvent | None:
+    hardware = transaction.fleet.hardware
     window = hardware.maintenance.get(part)
     if window is None:
         return None
     if window.next_change_at is None:
-        holders = map(draft.slice, hardware.ledger.holders_of(window.part.unit, window.part.chips))
+        holders = map(transaction.slice, hardware.ledger.holders_of(window.part.unit, window.part.chips))
         occupied = any(not holder.spec.is_pinned or part not in holder.damage for holder in holders)
         return None if occupied else events.MaintenanceStarted(part)
-    if window.next_change_at > draft.now:
+    if window.next_change_at > transaction.now:
         return None
     running = window.state is MaintenanceState.RUNNING
     return events.MaintenanceEnded(part) if running else events.MaintenanceFellDue(part)

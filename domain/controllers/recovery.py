@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from ..core.errors import StorageError
 from ..hardware.grid import CUBE, union
 from ..hardware.pods import pod_of
-from ..hardware.reports import HeldCircuit, HeldVm, Inventory, Pulse
+from ..hardware.reports import FabricInventory, FabricWatermark, HeldCircuit, HeldVm
 from ..hardware.shapes import usual_shapes
 from ..hardware.wiring import Circuit
 from ..model.fleet import Fleet
 from ..model.inventory.events import LogRecovered
-from ..model.slices.desired_state import existing_vms, target_of
+from ..model.slices.desired_state import desired_state_of, existing_vms
 from ..model.slices.events import SliceLost, SliceQuarantined
 from ..model.slices.spec import RepairPolicy, SliceSpec
 from ..model.slices.state import Phase, Slice
-from ..model.transaction import Draft
+from ..model.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +48,8 @@ class _Holding:
         return dict(sorted(union(wired, *({vm.unit: vm.chips} for vm in self.vms)).items()))
 
 
-def recover(draft: Draft, inventory: Inventory) -> Recovery:
-    fleet, highest = draft.fleet, inventory.pulse.highest_generation
+def recover(transaction: Transaction, inventory: FabricInventory) -> Recovery:
+    fleet, highest = transaction.fleet, inventory.watermark.highest_generation
     if highest <= fleet.generation:
         return Recovery(False, [], [])
     holdings = defaultdict[str, _Holding](_Holding)
@@ -61,19 +61,19 @@ def recover(draft: Draft, inventory: Inventory) -> Recovery:
     # The VMs of a group are numbered, and the log must not give out a number that is in use.
     serial = max((int(name.partition(".")[2]) + len(holdings[name].vms) for name in found if "." in name), default=0)
     outdated = [each.name for each in fleet.slices.values() if not _agrees(each, holdings[each.name])]
-    cause = draft.emit(LogRecovered(highest, serial))
+    cause = transaction.emit(LogRecovered(highest, serial))
     for name in outdated:  # All of these first, since another may now have their chips.
-        draft.emit(SliceLost(name), cause=cause)
+        transaction.emit(SliceLost(name), cause=cause)
     quarantined: list[Quarantine] = []
     for name in (name for name in found if name in outdated or name not in fleet.slices):
         holding, chips = holdings[name], holdings[name].chips()
-        spec, known = _likely_spec(draft, chips), fleet.slices.get(name)
+        spec, known = _likely_spec(transaction, chips), fleet.slices.get(name)
         # The name may since have gone to a slice of another kind, whose teardown needs other commands.
         if known and known.spec.shape.accelerator == spec.shape.accelerator:
             spec = known.spec
         elif known:
             spec = replace(known.spec, shape=spec.shape)
-        draft.emit(SliceQuarantined(name, spec, chips), cause=cause)
+        transaction.emit(SliceQuarantined(name, spec, chips), cause=cause)
         quarantined.append(
             Quarantine(
                 name,
@@ -96,17 +96,17 @@ def _agrees(slice_: Slice, holding: _Holding) -> bool:
     vms = {(name, site.unit, site.chips, slice_.generation) for name, site in existing_vms(slice_).items()}
     held_vms = {(vm.name, vm.unit, vm.chips, vm.generation) for vm in holding.vms}
     held_circuits = {Circuit(each.switch, each.plus, each.minus) for each in holding.circuits}
-    return held_vms == vms and held_circuits == set(target_of(slice_).circuits())
+    return held_vms == vms and held_circuits == set(desired_state_of(slice_).circuits())
 
 
-def _likely_spec(draft: Draft, chips: dict[str, int]) -> SliceSpec:
+def _likely_spec(transaction: Transaction, chips: dict[str, int]) -> SliceSpec:
     """The usual shape of its size. A quarantined slice is never formed, so a guess will do."""
-    model = draft.fleet.hardware.pods[pod_of(next(iter(chips)))].model
+    model = transaction.fleet.hardware.pods[pod_of(next(iter(chips)))].model
     count = sum(map(int.bit_count, chips.values()))
     return SliceSpec(min(usual_shapes(model), key=lambda shape: abs(shape.chips - count)), repair=RepairPolicy.NONE)
 
 
-def check_in_step(fleet: Fleet, earlier: Pulse, pulse_now: Callable[[], Pulse]) -> None:
+def check_in_step(fleet: Fleet, earlier: FabricWatermark, watermark_now: Callable[[], FabricWatermark]) -> None:
     """Stop all changes if one store has lost what the other remembers.
 
     `earlier` was read before `fleet`, so that work in flight cannot look like a loss.
@@ -118,12 +118,13 @@ def check_in_step(fleet: Fleet, earlier: Pulse, pulse_now: Callable[[], Pulse]) 
             "`slicewright recover` has run."
         )
 
-    def is_behind(pulse: Pulse) -> bool:
+    def is_behind(watermark: FabricWatermark) -> bool:
         return (
-            pulse.highest_generation < fleet.confirmed_generation or pulse.health_cursor < fleet.hardware.health_cursor
+            watermark.highest_generation < fleet.confirmed_generation
+            or watermark.health_cursor < fleet.hardware.health_cursor
         )
 
-    if is_behind(earlier) and is_behind(pulse_now()):
+    if is_behind(earlier) and is_behind(watermark_now()):
         raise StorageError(
             "The fabric lacks changes that the log has confirmed: its store may be an old backup. "
             "Changes have stopped. Restore the log and the fabric from the same backup."

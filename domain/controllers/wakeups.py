@@ -7,16 +7,16 @@ from ..core.events import Driver, Record
 from ..model.compute.events import MILESTONES
 from ..model.fleet import Fleet
 from ..model.slices.events import DriverAssigned, Remark, SliceEvent, SlicePlaced
-from .compute.wakeups import unattended_groups
-from .controller import Errand
-from .slices.wakeups import unattended_slices
+from .compute.wakeups import pending_group_work
+from .controller import PendingWork
+from .slices.wakeups import pending_slice_work
 
 
-def unattended(fleet: Fleet, now: datetime, grace: timedelta) -> list[Errand]:
-    return [*unattended_slices(fleet, now, grace), *unattended_groups(fleet, now, grace)]
+def pending_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[PendingWork]:
+    return [*pending_slice_work(fleet, now, grace), *pending_group_work(fleet, now, grace)]
 
 
-def to_tell(before: Fleet, after: Fleet, committed: Sequence[Record]) -> dict[Driver, int]:
+def workflows_to_wake(before: Fleet, after: Fleet, committed: Sequence[Record]) -> dict[Driver, int]:
     """The waiting workflows that these events may concern, each with its slice's latest generation."""
     told: dict[Driver, int] = {}
     for record in committed:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from .pods import Pod
+from .pods import TpuPod
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,14 +13,14 @@ class Blocks:
     spans: tuple[tuple[str, int, int], ...] | None = None
     """For a static pool, a pod with the pool's first cube and the one after its last. None: every pod, whole."""
 
-    def units_in(self, pod: Pod) -> tuple[str, ...]:
+    def units_in(self, pod: TpuPod) -> tuple[str, ...]:
         return pod.units if self.spans is None else _units_in(self.spans, pod)
 
-    def in_pod(self, pod: Pod, cubes: int) -> list[tuple[str, ...]]:
+    def in_pod(self, pod: TpuPod, cubes: int) -> list[tuple[str, ...]]:
         units = self.units_in(pod)
         return [units[first : first + cubes] for first in range(0, len(units) - cubes + 1, cubes)]
 
 
 @cache
-def _units_in(spans: tuple[tuple[str, int, int], ...], pod: Pod) -> tuple[str, ...]:
+def _units_in(spans: tuple[tuple[str, int, int], ...], pod: TpuPod) -> tuple[str, ...]:
     return tuple(unit for name, first, stop in spans if name == pod.id for unit in pod.units[first:stop])

@@ -8,7 +8,7 @@ from enum import StrEnum
 from ..core.errors import InvalidRequest, closest
 from ..core.text import listed, quoted
 from .grid import Grid, points, union
-from .pods import SWITCHES_PER_POD, Pod, host_id, pod_of
+from .pods import SWITCHES_PER_POD, TpuPod, host_id, pod_of
 from .pools import Pool
 
 AXES = "xyz"
@@ -48,7 +48,7 @@ _STEP = re.compile(r"[bchls][0-9]+[xyzpm]?")
 """What follows the pod or the pool in an id, such as `c001` and `h03`."""
 
 
-def find_part(sites: Mapping[str, Pod | Pool], text: str, *kinds: PartKind) -> Part:
+def find_part(sites: Mapping[str, TpuPod | Pool], text: str, *kinds: PartKind) -> Part:
     """The part with this id, which must be of one of `kinds` if any are given. A node's name stands for its host."""
     wanted, spelling = " or ".join(kinds) or "part", re.sub(r"-vm[0-7]$", "", text.strip().lower())
     site, part = _look_up(sites, spelling)
@@ -69,7 +69,7 @@ def chips_of(parts: Iterable[Part]) -> dict[str, int]:
     return union(*({part.unit: part.chips} for part in parts if part.kind is not PartKind.LINK))
 
 
-def parts_inside(pod: Pod, container: Part) -> list[Part]:
+def parts_inside(pod: TpuPod, container: Part) -> list[Part]:
     """A pod's cubes and switches; the hosts and links of a cube or a 2D pod; the links that touch a host."""
     grid = pod.model.grid
     if container.kind is PartKind.POD and pod.cubes:
@@ -85,24 +85,24 @@ def parts_inside(pod: Pod, container: Part) -> list[Part]:
     return [*hosts, *_copper_links(pod, unit), *optical]
 
 
-def _look_up(sites: Mapping[str, Pod | Pool], spelling: str) -> tuple[Pod | Pool | None, Part | None]:
+def _look_up(sites: Mapping[str, TpuPod | Pool], spelling: str) -> tuple[TpuPod | Pool | None, Part | None]:
     match, node = _PART_ID.fullmatch(spelling), _NODE_ID.fullmatch(spelling)
     site = sites.get(match["pod"] if match else node[1] if node else "")
-    if isinstance(site, Pod) and match:
+    if isinstance(site, TpuPod) and match:
         return site, _within(site, match)
     if isinstance(site, Pool) and node and (node_id := site.node_id(*map(int, node.groups()[1:]))):
         return site, Part(node_id, PartKind.HOST, node_id, chips=1)
     return site, None
 
 
-def _meant(sites: Mapping[str, Pod | Pool], spelling: str) -> Part | None:
+def _meant(sites: Mapping[str, TpuPod | Pool], spelling: str) -> Part | None:
     """Mends the pod's name and the dashes. A number that is out of range has no likely neighbour, so it stays."""
     head = _STEP.split(spelling, maxsplit=1)[0]
     steps = _STEP.findall(spelling)
     return next((_look_up(sites, "-".join([site, *steps]))[1] for site in closest(head.rstrip("-_ "), sites)), None)
 
 
-def _within(pod: Pod, match: re.Match[str]) -> Part | None:
+def _within(pod: TpuPod, match: re.Match[str]) -> Part | None:
     grid = pod.model.grid
     switch = int(match["switch"]) if match["switch"] else None
     if switch is not None and (not pod.cubes or switch >= SWITCHES_PER_POD):
@@ -134,7 +134,7 @@ def _optical_link(grid: Grid, cube: str, switch: int, port: str) -> Part:
     return Part(f"{cube}-s{switch:02}{port}", PartKind.LINK, cube, grid.whole)
 
 
-def _copper_link(pod: Pod, unit: str, chip: int, axis: int) -> Part | None:
+def _copper_link(pod: TpuPod, unit: str, chip: int, axis: int) -> Part | None:
     """The link from `chip` to its next neighbour along `axis`. Only a 2D pod wraps round in copper."""
     grid = pod.model.grid
     if chip >= grid.chip_count or axis >= len(grid.size):
@@ -147,22 +147,22 @@ def _copper_link(pod: Pod, unit: str, chip: int, axis: int) -> Part | None:
     return Part(f"{unit}-l{chip:02}{AXES[axis]}", PartKind.LINK, unit, ends)
 
 
-def _copper_links(pod: Pod, unit: str) -> Iterator[Part]:
+def _copper_links(pod: TpuPod, unit: str) -> Iterator[Part]:
     grid = pod.model.grid
     for chip, axis in points((grid.chip_count, len(grid.size))):
         if link := _copper_link(pod, unit, chip, axis):
             yield link
 
 
-def _hints(sites: list[Pod | Pool], kinds: tuple[PartKind, ...]) -> str:
-    pods = [each for each in sites if isinstance(each, Pod)]
+def _hints(sites: list[TpuPod | Pool], kinds: tuple[PartKind, ...]) -> str:
+    pods = [each for each in sites if isinstance(each, TpuPod)]
     pools = [each for each in sites if isinstance(each, Pool)][:2]
     hints = [_valid_ids(pods, kinds)] if pods else []
     hints += [f"The hosts of {pool.id} run from {pool.node_id(0, 0, 0)} to {pool.node_ids()[-1]}." for pool in pools]
     return " ".join(hints)
 
 
-def _valid_ids(pods: list[Pod], kinds: tuple[PartKind, ...]) -> str:
+def _valid_ids(pods: list[TpuPod], kinds: tuple[PartKind, ...]) -> str:
     """One range of ids for each wanted kind, from the first of these pods that has that kind."""
     ranges: dict[PartKind, str] = {}
     for pod in pods:

@@ -18,7 +18,7 @@ MAX_PODS = 1_000
 
 
 @dataclass(frozen=True, slots=True)
-class Pod:
+class TpuPod:
     id: str
     accelerator: str
     cubes: int
@@ -82,14 +82,14 @@ class PodGroup(Input):
         return self
 
 
-def build_pods(groups: Iterable[PodGroup]) -> list[Pod]:
-    pods: list[Pod] = []
+def build_pods(groups: Iterable[PodGroup]) -> list[TpuPod]:
+    pods: list[TpuPod] = []
     numbered = Counter[str]()
     for group in groups:
         model = read_accelerator(group.accelerator).accelerator
         for _ in range(group.count):
             pods.append(
-                Pod(
+                TpuPod(
                     f"{model.name}-p{numbered[model.name]}",
                     model.name,
                     group.cubes or model.cubes_per_pod,
@@ -102,6 +102,6 @@ def build_pods(groups: Iterable[PodGroup]) -> list[Pod]:
     return pods
 
 
-def default_pods() -> list[Pod]:
+def default_pods() -> list[TpuPod]:
     counts = {"tpu7x": 1, "v5p": 1, "v4": 1, "v6e": 2, "v5e": 2}
     return build_pods(PodGroup(accelerator=name, count=count) for name, count in counts.items())

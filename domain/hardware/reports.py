@@ -33,7 +33,7 @@ class VmReport:
 HealthReport = FaultReport | PreemptionReport | VmReport
 
 
-class Pulse(NamedTuple):
+class FabricWatermark(NamedTuple):
     health_cursor: int
     highest_generation: int
 
@@ -62,9 +62,9 @@ class HeldVm(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Inventory:
+class FabricInventory:
     """All that the fabric held at one moment."""
 
-    pulse: Pulse
+    watermark: FabricWatermark
     circuits: list[HeldCircuit]
     vms: list[HeldVm]

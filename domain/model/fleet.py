@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from ..core.events import DECLARED_TYPES, Record
 from .compute import fold as groups
 from .compute.events import ComputeEvent, ReservationAdded
-from .compute.state import Compute
+from .compute.state import ComputeState
 from .inventory.events import HardwareFailed, LogRecovered
 from .inventory.state import Hardware
 from .kubernetes.events import ClusterEvent
@@ -32,12 +32,12 @@ class Fleet:
     hardware: Hardware = field(default_factory=Hardware)
     slices: dict[str, Slice] = field(default_factory=dict[str, Slice])
     """Deleted slices drop out, so the state does not grow with history."""
-    compute: Compute = field(default_factory=Compute)
+    compute: ComputeState = field(default_factory=ComputeState)
     cluster: Cluster = field(default_factory=Cluster)
     confirmed_generation: int = 0
     """The highest that the fabric has carried out."""
     index: SliceIndex = field(default_factory=SliceIndex)
-    line_changed_at: int = 0
+    queue_changed_at: int = 0
     """The position of the last event that could give a blocked waiter a place."""
 
     def copy(self) -> "Fleet":
@@ -52,7 +52,7 @@ class Fleet:
             cluster=self.cluster.copy(),
             confirmed_generation=self.confirmed_generation,
             index=self.index.copy(),
-            line_changed_at=self.line_changed_at,
+            queue_changed_at=self.queue_changed_at,
         )
 
     def apply(self, record: Record) -> None:
@@ -67,7 +67,7 @@ class Fleet:
             self.compute.serial = max(self.compute.serial, record.event.vm_serial)
         elif not isinstance(record.event, BatchEvent):
             self.hardware.apply(record)
-            self.line_changed_at = record.position
+            self.queue_changed_at = record.position
         if isinstance(record.event, HardwareFailed | SliceDamaged):
             self.cluster.note_fault(record)
         self.position, self.time = record.position, record.time
@@ -85,7 +85,7 @@ class Fleet:
         elif before is None and after.held:
             hardware.ledger.move(name, {}, after.held)
         if self.index.update(before, after) or has_freed or hardware.drains or hardware.maintenance:
-            self.line_changed_at = record.position
+            self.queue_changed_at = record.position
         if before is not None and before.held and isinstance(record.event, SliceActivated | HardwareReleased):
             self.confirmed_generation = max(self.confirmed_generation, before.generation)
         self.generation = max(self.generation, after.generation)

@@ -8,7 +8,7 @@ from .slices.events import SliceEvent
 from .slices.state import Slice
 
 
-class Draft:
+class Transaction:
     """Events that are not yet committed, and the fleet as it would be with them."""
 
     def __init__(self, fleet: Fleet, now: datetime, author: Author) -> None:
@@ -18,24 +18,24 @@ class Draft:
         self.author = author
         self.records: list[Record] = []
         self._owns_fleet = False
-        self.line_served_at = -1
-        """The fleet's `line_changed_at` when waiters last had their turn. Until it moves, they need no other."""
+        self.queue_scheduled_at = -1
+        """The fleet's `queue_changed_at` when waiters last had their turn. Until it moves, they need no other."""
 
     @property
     def next_generation(self) -> int:
         return self.fleet.generation + 1
 
-    def following(self, now: datetime) -> "Draft":
+    def following(self, now: datetime) -> "Transaction":
         """The next decision of the only writer, who keeps no earlier fleet. So it changes this one in place."""
-        draft = Draft(self.fleet, now, self.author)
-        draft.line_served_at, draft._owns_fleet = self.line_served_at, True
-        return draft
+        transaction = Transaction(self.fleet, now, self.author)
+        transaction.queue_scheduled_at, transaction._owns_fleet = self.queue_scheduled_at, True
+        return transaction
 
-    def fork(self) -> "Draft":
+    def fork(self) -> "Transaction":
         """For trying something. Emit nothing here until the fork has been adopted or dropped."""
-        return Draft(self.fleet, self.now, self.author)
+        return Transaction(self.fleet, self.now, self.author)
 
-    def adopt(self, fork: "Draft") -> None:
+    def adopt(self, fork: "Transaction") -> None:
         self.fleet = fork.fleet
         self.records += fork.records
 

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Cause(StrEnum):
+class WaitingFor(StrEnum):
     CAPACITY = "capacity"
     FRAGMENTATION = "fragmentation"
     HEALTH = "health"

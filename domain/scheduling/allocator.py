@@ -6,58 +6,58 @@ from functools import lru_cache
 from ..hardware.catalog import Accelerator
 from ..hardware.grid import Box, Dims, points
 from ..hardware.placement import Placement
-from ..hardware.pods import Pod
-from .free_capacity import Room, is_clear
+from ..hardware.pods import TpuPod
+from .free_capacity import FreeCapacity, is_clear
 
 
-def place(room: Room, previous: Placement | None = None) -> Placement | None:
-    """The best place in `room`, keeping as much of `previous` as it can."""
-    return _place_cubes(room, previous) if room.shape.is_super_slice else _place_box(room, previous)
+def place(capacity: FreeCapacity, previous: Placement | None = None) -> Placement | None:
+    """The best place in `capacity`, keeping as much of `previous` as it can."""
+    return _place_cubes(capacity, previous) if capacity.shape.is_super_slice else _place_box(capacity, previous)
 
 
-def _place_cubes(room: Room, previous: Placement | None) -> Placement | None:
-    shape = room.shape
-    choices = [(pod, cubes) for pod in room.pods if len(cubes := room.whole_units(pod)) >= shape.unit_count]
+def _place_cubes(capacity: FreeCapacity, previous: Placement | None) -> Placement | None:
+    shape = capacity.shape
+    choices = [(pod, cubes) for pod in capacity.pods if len(cubes := capacity.whole_units(pod)) >= shape.unit_count]
     if not choices:
         return None
 
-    def preference(choice: tuple[Pod, list[str]]) -> tuple[bool, bool, int]:
+    def preference(choice: tuple[TpuPod, list[str]]) -> tuple[bool, bool, int]:
         pod, cubes = choice
         elsewhere = previous is None or previous.pod != pod.id
         # The fullest pod that will do, so that the emptier ones stay able to take large slices.
-        return elsewhere, bool(room.hardware.failed_switches(pod.id)), len(cubes)
+        return elsewhere, bool(capacity.hardware.failed_switches(pod.id)), len(cubes)
 
     _, available = min(choices, key=preference) if choices[1:] else choices[0]
-    if previous is None and not room.seeker.held:
+    if previous is None and not capacity.request.held:
         return Placement(shape, tuple(available[: shape.unit_count]), origin=(0, 0, 0))
     slots = list(points(shape.layout))
     # A cube that keeps its grid position keeps its ranks, and its circuits to neighbours that also stay.
     before = dict(zip(points(previous.shape.layout), previous.units, strict=True)) if previous else {}
     kept = {slot: before[slot] for slot in slots if before.get(slot) in available}
     unplaced = set(available).difference(kept.values())
-    spares = iter(sorted(unplaced, key=lambda cube: (cube not in room.seeker.held, cube)))
+    spares = iter(sorted(unplaced, key=lambda cube: (cube not in capacity.request.held, cube)))
     return Placement(shape, tuple(kept.get(slot) or next(spares) for slot in slots), origin=(0, 0, 0))
 
 
-def _place_box(room: Room, previous: Placement | None) -> Placement | None:
-    before, model, size = previous.chips if previous else {}, room.shape.model, room.shape.box
+def _place_box(capacity: FreeCapacity, previous: Placement | None) -> Placement | None:
+    before, model, size = previous.chips if previous else {}, capacity.shape.model, capacity.shape.box
     best: tuple[tuple[int, bool, int, int], str, Box] | None = None
-    for unit in _candidate_units(room):
-        closed, cut_links = room.obstacles(unit)
+    for unit in _candidate_units(capacity):
+        closed, cut_links = capacity.obstacles(unit)
         if found := _best_box(model, size, closed, cut_links, before.get(unit, 0)):
             kept_chips, gap, box = found
             preference = (-kept_chips, unit not in before, gap, -closed.bit_count())
             if best is None or preference < best[0]:
                 best = preference, unit, box
-    return Placement(room.shape, (best[1],), best[2].origin) if best else None
+    return Placement(capacity.shape, (best[1],), best[2].origin) if best else None
 
 
-def _candidate_units(room: Room) -> Iterator[str]:
+def _candidate_units(capacity: FreeCapacity) -> Iterator[str]:
     """All with any open chip, but only one that is untouched, since the others are no better."""
     offered_untouched = False
-    for pod in room.pods:
-        for unit in room.unfilled_units(pod):
-            is_untouched = room.is_pristine(unit) and unit not in room.seeker.held
+    for pod in capacity.pods:
+        for unit in capacity.unfilled_units(pod):
+            is_untouched = capacity.is_pristine(unit) and unit not in capacity.request.held
             if not (is_untouched and offered_untouched):
                 yield unit
             offered_untouched |= is_untouched

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from ..hardware.placement import Placement
 from ..model.fleet import Fleet
-from ..model.slices.index import lane_of
+from ..model.slices.index import equivalence_class_of
 from ..model.slices.state import Slice
-from ..model.waiting import Cause
-from .queue import Claims, Need, Waiter, find_place, waiter_of, waiters
-from .unschedulable import Shortage
+from ..model.waiting import WaitingFor
+from .queue import Claims, Need, PendingSlice, find_place, pending_slice_of, pending_slices
+from .unschedulable import Unschedulable
 
 
 class Wait(NamedTuple):
-    cause: Cause
+    cause: WaitingFor
     reason: str
 
 
@@ -25,39 +25,43 @@ def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
     This cannot use `scheduling_cycle`, which skips all but the first of an equivalence class, and which answers for
     a large shape with the reason of a smaller one.
     """
-    by_lane: dict[str, Shortage] = {}
+    by_class: dict[str, Unschedulable] = {}
     claims, waits = Claims(), dict[str, Wait]()
-    for waiter in waiters(fleet, whole_lanes=True):
-        lane = lane_of(waiter.slice) or waiter.slice.name
-        found = by_lane.get(lane) or find_place(fleet.hardware, waiter, claims)
-        if isinstance(found, Shortage):
-            claims.add(fleet.hardware, waiter)
-            by_lane[lane] = found
-            waits[waiter.slice.name] = Wait(found.cause, waiter.reason(found))
+    for pending in pending_slices(fleet, whole_classes=True):
+        equivalence_class = equivalence_class_of(pending.slice) or pending.slice.name
+        found = by_class.get(equivalence_class) or find_place(fleet.hardware, pending, claims)
+        if isinstance(found, Unschedulable):
+            claims.add(fleet.hardware, pending)
+            by_class[equivalence_class] = found
+            waits[pending.slice.name] = Wait(found.cause, pending.reason(found))
     return waits
 
 
-def scheduling_cycle(current: Callable[[], Fleet]) -> Iterator[tuple[Waiter, Placement | Shortage]]:
+def scheduling_cycle(current: Callable[[], Fleet]) -> Iterator[tuple[PendingSlice, Placement | Unschedulable]]:
     """Each waiter that may have a place, in order, in the fleet as the earlier turns have left it."""
     claims = Claims()
-    hopeless: dict[object, tuple[int, Shortage]] = {}
-    line = waiters(current())
-    while line:
-        waiter = heappop(line)
-        hardware, slice_ = current().hardware, waiter.slice
-        is_request, chips, family = waiter.rank.need is Need.REQUEST, slice_.wanted_shape.chips, _family(slice_)
-        least_chips, shortage = hopeless.get(family, (inf, None)) if is_request else (inf, None)
-        if shortage and chips >= least_chips and (slice_.blocked or shortage.seeker.shape == slice_.wanted_shape):
-            found = shortage
+    hopeless: dict[object, tuple[int, Unschedulable]] = {}
+    queue = pending_slices(current())
+    while queue:
+        pending = heappop(queue)
+        hardware, slice_ = current().hardware, pending.slice
+        is_request, chips, family = pending.rank.need is Need.REQUEST, slice_.wanted_shape.chips, _family(slice_)
+        least_chips, unschedulable = hopeless.get(family, (inf, None)) if is_request else (inf, None)
+        if (
+            unschedulable
+            and chips >= least_chips
+            and (slice_.blocked or unschedulable.request.shape == slice_.wanted_shape)
+        ):
+            found = unschedulable
         else:
-            found = find_place(hardware, waiter, claims)
-        if isinstance(found, Shortage):
-            claims.add(hardware, waiter)
+            found = find_place(hardware, pending, claims)
+        if isinstance(found, Unschedulable):
+            claims.add(hardware, pending)
             if is_request and chips < least_chips:
                 hopeless[family] = chips, found
-        yield waiter, found
-        if isinstance(found, Placement) and (rest := current().index.lanes.get(lane_of(slice_) or "")):
-            heappush(line, waiter_of(current().slices[rest[0][2]]))
+        yield pending, found
+        if isinstance(found, Placement) and (rest := current().index.queued.get(equivalence_class_of(slice_) or "")):
+            heappush(queue, pending_slice_of(current().slices[rest[0][2]]))
 
 
 def _family(slice_: Slice) -> object:

@@ -9,13 +9,13 @@ from ..hardware import labels
 from ..hardware.catalog import CUBE_PARTITIONS
 from ..hardware.grid import CUBE, Box, spelled
 from ..hardware.placement import Placement
-from ..hardware.pods import Pod
+from ..hardware.pods import TpuPod
 from ..hardware.pools import Pool
 from ..hardware.shapes import Shape, resolve_shape
 from ..model.fleet import Fleet
 from ..model.inventory.state import Hardware
 from ..model.kubernetes.nodes import PODS, UNIT, Node, Resources, Taint
-from .free_capacity import Room, Seeker
+from .free_capacity import FreeCapacity, PlacementRequest
 
 _CPUS_AND_GIB = {
     "ct5p-hightpu-4t": (208, 448),
@@ -91,7 +91,7 @@ def tpu_nodes(fleet: Fleet) -> Iterator[TpuNode]:
     for pod in hardware.pods.values():
         grid = pod.model.grid
         shapes = {machine.chips: _single_vm(pod, machine.chips) for machine in pod.model.machine_types}
-        healthy = Room(hardware, Seeker(shapes[4]), taken=False)
+        healthy = FreeCapacity(hardware, PlacementRequest(shapes[4]), taken=False)
         for unit in pod.units:
             partitions = _partition_labels(hardware, pod, unit) if pod.model.has_dynamic_slicing else []
             for chips, shape in shapes.items():
@@ -103,11 +103,13 @@ def tpu_nodes(fleet: Fleet) -> Iterator[TpuNode]:
                     yield _tpu_node(hardware, Placement(shape, (unit,), box.origin), box, extra, healthy)
 
 
-def _single_vm(pod: Pod, chips: int) -> Shape:
+def _single_vm(pod: TpuPod, chips: int) -> Shape:
     return resolve_shape(pod.accelerator, spelled(pod.model.partition_with(chips)))
 
 
-def _tpu_node(hardware: Hardware, placement: Placement, box: Box, extra: dict[str, str], healthy: Room) -> TpuNode:
+def _tpu_node(
+    hardware: Hardware, placement: Placement, box: Box, extra: dict[str, str], healthy: FreeCapacity
+) -> TpuNode:
     shape, unit = placement.shape, placement.units[0]
     name = node_names(placement)[0]
     own = dict(zip(labels.DEFAULT_LEVELS, (placement.pod, unit, name.partition("-vm")[0], name), strict=True))
@@ -122,7 +124,7 @@ def _tpu_node(hardware: Hardware, placement: Placement, box: Box, extra: dict[st
     return TpuNode(node, placement)
 
 
-def _partition_labels(hardware: Hardware, pod: Pod, cube: str) -> list[tuple[int, dict[str, str]]]:
+def _partition_labels(hardware: Hardware, pod: TpuPod, cube: str) -> list[tuple[int, dict[str, str]]]:
     """They report health, and not whether a partition is in use."""
     faults = [fault.part for fault in hardware.faults.values() if fault.part.unit == cube]
     found: list[tuple[int, dict[str, str]]] = []

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from ..hardware.blocks import Blocks
 from ..hardware.grid import Box, Chips, union, without
 from ..hardware.parts import PartKind, chips_of
-from ..hardware.pods import Pod
+from ..hardware.pods import TpuPod
 from ..hardware.shapes import Shape
 from ..model.inventory.state import Hardware, Outage
 
 _NO_CHIPS: Chips = MappingProxyType({})
 
 
-class Seeker(NamedTuple):
+class PlacementRequest(NamedTuple):
     """Who is looking for room, and what limits them beyond other holders and broken parts."""
 
     shape: Shape
@@ -39,32 +39,34 @@ def is_clear(mask: int, closed: int, cut_links: Iterable[int]) -> bool:
     return not mask & closed and all(ends & mask != ends for ends in cut_links)
 
 
-class Room:
+class FreeCapacity:
     """`taken` and `outages` can each be left out, to ask what would fit without them."""
 
-    def __init__(self, hardware: Hardware, seeker: Seeker, *, taken: bool = True, outages: bool = True) -> None:
+    def __init__(
+        self, hardware: Hardware, request: PlacementRequest, *, taken: bool = True, outages: bool = True
+    ) -> None:
         self.hardware = hardware
-        self.seeker = seeker
-        self.shape = seeker.shape
-        self.pods: list[Pod] = [
+        self.request = request
+        self.shape = request.shape
+        self.pods: list[TpuPod] = [
             pod
             for pod in hardware.pods.values()
-            if pod.accelerator == self.shape.accelerator and (seeker.pods is None or pod.id in seeker.pods)
+            if pod.accelerator == self.shape.accelerator and (request.pods is None or pod.id in request.pods)
         ]
         self._grid = self.shape.model.grid
         self._whole = self._grid.whole
-        self._closed = without(hardware.ledger.used, seeker.held) if taken else {}
+        self._closed = without(hardware.ledger.used, request.held) if taken else {}
         self._cut_links: dict[str, list[int]] = {}
         if outages:
             self._close_broken(hardware.faults.values())
             if hardware.drains or hardware.maintenance:
                 withdrawn = chips_of(each.part for each in hardware.withdrawals())
-                self._close(without(withdrawn, seeker.held) if seeker.stays_on_withdrawn else withdrawn)
-        if not seeker.may_take_spares and any(pod.spares for pod in self.pods):
+                self._close(without(withdrawn, request.held) if request.stays_on_withdrawn else withdrawn)
+        if not request.may_take_spares and any(pod.spares for pod in self.pods):
             self._close(dict.fromkeys(self.spare_units(), self._whole))
-        self._close(seeker.avoided)
+        self._close(request.avoided)
         if taken:
-            self._close(without(seeker.claimed, seeker.held))
+            self._close(without(request.claimed, request.held))
             if self.shape.chips < prod(self._grid.host_size):
                 self._close(self._hosts_split_otherwise())
 
@@ -73,15 +75,15 @@ class Room:
         spares: list[str] = []
         for pod in self.pods:
             if pod.spares:
-                spares += [unit for unit in pod.units if self.is_pristine(unit) and unit not in self.seeker.held][
+                spares += [unit for unit in pod.units if self.is_pristine(unit) and unit not in self.request.held][
                     -pod.spares :
                 ]
         return spares
 
-    def units_in(self, pod: Pod) -> Sequence[str]:
-        return self.seeker.blocks.units_in(pod) if self.seeker.blocks else pod.units
+    def units_in(self, pod: TpuPod) -> Sequence[str]:
+        return self.request.blocks.units_in(pod) if self.request.blocks else pod.units
 
-    def unfilled_units(self, pod: Pod) -> list[str]:
+    def unfilled_units(self, pod: TpuPod) -> list[str]:
         closed, whole = self._closed, self._whole
         return [unit for unit in self.units_in(pod) if closed.get(unit) != whole]
 
@@ -95,7 +97,7 @@ class Room:
     def is_pristine(self, unit: str) -> bool:
         return unit not in self._closed and unit not in self._cut_links
 
-    def open_chip_count(self, pod: Pod) -> int:
+    def open_chip_count(self, pod: TpuPod) -> int:
         return self.open_chips_among(self.units_in(pod))
 
     def open_chips_among(self, units: Sequence[str]) -> int:
@@ -109,9 +111,9 @@ class Room:
         boxes = [box for box in self._boxes if not box.mask & closed]
         return [box for box in boxes if self.is_open(unit, box.mask)] if unit in self._cut_links else boxes
 
-    def whole_units(self, pod: Pod) -> list[str]:
+    def whole_units(self, pod: TpuPod) -> list[str]:
         """Those that the seeker could use. With fixed wiring, that takes the whole of a block."""
-        blocks, cubes = self.seeker.blocks, self.shape.unit_count
+        blocks, cubes = self.request.blocks, self.shape.unit_count
         pristine = list(
             filterfalse(self._cut_links.__contains__, filterfalse(self._closed.__contains__, self.units_in(pod)))
         )
@@ -120,7 +122,7 @@ class Room:
         fixed = blocks.in_pod(pod, cubes) if len(pristine) >= cubes else ()
         return [unit for block in fixed if self.are_pristine(block) for unit in block]
 
-    def count_in(self, pod: Pod) -> int:
+    def count_in(self, pod: TpuPod) -> int:
         """How many slices of this shape the pod could form at once."""
         if self.shape.is_super_slice:
             return len(self.whole_units(pod)) // self.shape.unit_count
@@ -158,8 +160,8 @@ class Room:
             other_size = sum(
                 chips
                 for holder, chips in self.hardware.ledger.holders.get(unit, {}).items()
-                if holder != self.seeker.name and bool(chips.bit_count() % 4) != (self.shape.chips == 1)
+                if holder != self.request.name and bool(chips.bit_count() % 4) != (self.shape.chips == 1)
             )
             if other_size:
                 closed[unit] = grid.whole_hosts(other_size)
-        return without(closed, self.seeker.held)
+        return without(closed, self.request.held)

@@ -8,21 +8,21 @@ from ..core.errors import DoesNotFit
 from ..core.text import counted, listed
 from ..hardware.shapes import usual_shapes
 from ..model.inventory.state import Hardware
-from ..model.waiting import Cause
-from .free_capacity import Room, Seeker
+from ..model.waiting import WaitingFor
+from .free_capacity import FreeCapacity, PlacementRequest
 
 
 @dataclass(frozen=True)
-class Shortage:
+class Unschedulable:
     """Most are never read, so the explanation is worked out when it is, from the hardware as it is then."""
 
     hardware: Hardware
-    seeker: Seeker
+    request: PlacementRequest
     ahead: list[str]
     """The waiters whose claims bind the seeker."""
 
     @property
-    def cause(self) -> Cause:
+    def cause(self) -> WaitingFor:
         return self._diagnosis[0]
 
     @property
@@ -32,11 +32,11 @@ class Shortage:
     @cached_property
     def fitting(self) -> tuple[str, ...]:
         """The largest topologies that would fit instead."""
-        return _what_would_fit(self.hardware, self.seeker)
+        return _what_would_fit(self.hardware, self.request)
 
     @cached_property
-    def _diagnosis(self) -> tuple[Cause, str]:
-        return _diagnose(self.hardware, self.seeker, self.ahead)
+    def _diagnosis(self) -> tuple[WaitingFor, str]:
+        return _diagnose(self.hardware, self.request, self.ahead)
 
     def __str__(self) -> str:
         return f"({self.cause}): {self.detail}."
@@ -48,56 +48,63 @@ class Shortage:
         return DoesNotFit(f"{name} does not fit {self} {instead}", self.cause.value)
 
 
-def could_ever_fit(hardware: Hardware, seeker: Seeker) -> bool:
-    return Room(hardware, seeker, taken=False, outages=False).has_space()
+def could_ever_fit(hardware: Hardware, request: PlacementRequest) -> bool:
+    return FreeCapacity(hardware, request, taken=False, outages=False).has_space()
 
 
-def _diagnose(hardware: Hardware, seeker: Seeker, ahead: list[str]) -> tuple[Cause, str]:
-    shape = seeker.shape
-    unclaimed = seeker._replace(claimed={})
-    room = Room(hardware, unclaimed)
-    if not room.pods:
+def _diagnose(hardware: Hardware, request: PlacementRequest, ahead: list[str]) -> tuple[WaitingFor, str]:
+    shape = request.shape
+    unclaimed = request._replace(claimed={})
+    capacity = FreeCapacity(hardware, unclaimed)
+    if not capacity.pods:
         present = sorted({pod.accelerator for pod in hardware.pods.values()})
-        return Cause.CAPACITY, f"this fleet has no {shape.accelerator} pod" + (
+        return WaitingFor.CAPACITY, f"this fleet has no {shape.accelerator} pod" + (
             f", only {', '.join(present)}" if present else ""
         )
-    if room.has_space():
-        return Cause.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
-    if not could_ever_fit(hardware, seeker):
-        largest = max(room.pods, key=lambda pod: pod.cubes - pod.spares)
+    if capacity.has_space():
+        return WaitingFor.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
+    if not could_ever_fit(hardware, request):
+        largest = max(capacity.pods, key=lambda pod: pod.cubes - pod.spares)
         return (
-            Cause.CAPACITY,
+            WaitingFor.CAPACITY,
             f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest.cubes}"
             + (f", of which {largest.spares} are held back as spares" if largest.spares else ""),
         )
-    need = _need(room)
-    if any(pod.spares for pod in room.pods) and Room(hardware, unclaimed._replace(may_take_spares=True)).has_space():
-        return Cause.CAPACITY, f"{need}; it would fit but for the cubes that are held back as spares"
-    if Room(hardware, unclaimed, outages=False).has_space():
-        pods = {pod.id for pod in room.pods}
+    need = _need(capacity)
+    if (
+        any(pod.spares for pod in capacity.pods)
+        and FreeCapacity(hardware, unclaimed._replace(may_take_spares=True)).has_space()
+    ):
+        return WaitingFor.CAPACITY, f"{need}; it would fit but for the cubes that are held back as spares"
+    if FreeCapacity(hardware, unclaimed, outages=False).has_space():
+        pods = {pod.id for pod in capacity.pods}
         outages = [*hardware.faults.values(), *hardware.withdrawals()]
         parts = sorted({each.part.id for each in outages if each.part.chips and each.part.pod in pods})
-        return Cause.HEALTH, f"{need}; it would fit but for broken or drained hardware ({listed(parts)})"
-    free = sum(room.open_chip_count(pod) for pod in room.pods)
+        return WaitingFor.HEALTH, f"{need}; it would fit but for broken or drained hardware ({listed(parts)})"
+    free = sum(capacity.open_chip_count(pod) for pod in capacity.pods)
     if free >= shape.chips:
-        return Cause.FRAGMENTATION, f"{need}; {free:,} chips are free, but not together"
-    return Cause.CAPACITY, need
+        return WaitingFor.FRAGMENTATION, f"{need}; {free:,} chips are free, but not together"
+    return WaitingFor.CAPACITY, need
 
 
-def _need(room: Room) -> str:
-    shape = room.shape
+def _need(capacity: FreeCapacity) -> str:
+    shape = capacity.shape
     if not shape.is_super_slice:
         return f"{shape} needs an aligned {shape.topology} block of healthy chips, and none is free"
-    best = max(room.pods, key=lambda pod: len(room.whole_units(pod)))
-    cubes = room.whole_units(best)
-    own = sum(cube in room.seeker.held for cube in cubes)
+    best = max(capacity.pods, key=lambda pod: len(capacity.whole_units(pod)))
+    cubes = capacity.whole_units(best)
+    own = sum(cube in capacity.request.held for cube in cubes)
     has = f"{counted(own, 'cube')} of its own and {len(cubes) - own} spare" if own else f"{len(cubes)} free"
-    where = "in its own pod, since a swap stays there" if room.seeker.pods and room.seeker.held else "in one pod"
+    where = (
+        "in its own pod, since a swap stays there" if capacity.request.pods and capacity.request.held else "in one pod"
+    )
     return f"{shape} needs {counted(shape.unit_count, 'whole healthy cube')} {where}, and {best.id} has {has}"
 
 
-def _what_would_fit(hardware: Hardware, seeker: Seeker) -> tuple[str, ...]:
-    shapes = usual_shapes(seeker.shape.model)
+def _what_would_fit(hardware: Hardware, request: PlacementRequest) -> tuple[str, ...]:
+    shapes = usual_shapes(request.shape.model)
     # Whatever has room for a shape has room for the smaller ones, so the limit can be bisected.
-    limit = bisect_left(shapes, True, key=lambda shape: not Room(hardware, seeker._replace(shape=shape)).has_space())
+    limit = bisect_left(
+        shapes, True, key=lambda shape: not FreeCapacity(hardware, request._replace(shape=shape)).has_space()
+    )
     return tuple(shape.topology for shape in reversed(shapes[max(limit - 3, 0) : limit]))

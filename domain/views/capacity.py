@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..hardware.catalog import ACCELERATORS
 from ..hardware.parts import chips_of
-from ..hardware.pods import Pod
+from ..hardware.pods import TpuPod
 from ..hardware.shapes import usual_shapes
 from ..model.fleet import Fleet
 from ..model.inventory.state import Hardware
@@ -55,7 +55,7 @@ def pod_usage(hardware: Hardware) -> list[PodUsage]:
     broken = chips_of(fault.part for fault in hardware.faults.values())
     drained = chips_of(each.part for each in hardware.withdrawals())
 
-    def usage(pod: Pod) -> PodUsage:
+    def usage(pod: TpuPod) -> PodUsage:
         counts = [0, 0, 0]
         for unit in pod.units:
             counted = 0

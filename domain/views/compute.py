@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from pydantic.alias_generators import to_camel
 
-from ..controllers.compute.status import Census
+from ..controllers.compute.status import GroupStatus
 from ..core.events import Record
 from ..model.compute import events
 from ..model.compute.bodies import Json
@@ -42,15 +42,15 @@ def view(fleet: Fleet, ref: Ref, base: str) -> Json:
 
 
 def view_group(fleet: Fleet, group: Group, base: str) -> Json:
-    census, config = Census(fleet, group), group.config
+    status, config = GroupStatus(fleet, group), group.config
     body: Json = _linked(config.body, base)
     for field, calculated in zip(("maxSurge", "maxUnavailable"), config.update.budget(group.size), strict=True):
         body["updatePolicy"][field]["calculated"] = calculated
     quotas = config.goal.quotas(group.size)
     for entry, version in zip(body["versions"], reversed(config.goal.versions), strict=True):
         entry.setdefault("targetSize", {})["calculated"] = quotas[version]
-    actions = Counter[str](instance.action for instance in census.all)
-    actions[CurrentAction.CREATING] += group.size if config.bulk and not census.all else 0
+    actions = Counter[str](instance.action for instance in status.all)
+    actions[CurrentAction.CREATING] += group.size if config.bulk and not status.all else 0
     return (
         _identity(group.ref, group.created_position, group.created_at, base)
         | body
@@ -59,34 +59,34 @@ def view_group(fleet: Fleet, group: Group, base: str) -> Json:
             "targetSize": group.size,
             "instanceGroup": f"{base}projects/{group.ref.project}/{group.ref.location}/instanceGroups/{group.ref.name}",
             "currentActions": {to_camel(action.lower()): actions[action] for action in _ALL_ACTIONS},
-            "status": _status(census, base),
+            "status": _view_status(status, base),
         }
     )
 
 
 def view_managed_instances(fleet: Fleet, group: Group, base: str) -> list[Json]:
-    census = Census(fleet, group)
-    vms = _vms(census)
+    status = GroupStatus(fleet, group)
+    vms = _vms(status)
     if group.config.bulk and not vms:
         return []  # A BULK group has no VM until all fit.
-    return [_managed(census, instance, vms.get(instance.name), base) for instance in census.all]
+    return [_managed(status, instance, vms.get(instance.name), base) for instance in status.all]
 
 
 def view_instances(fleet: Fleet, group: Group, base: str, only: str | None = None) -> list[Json]:
     """Those that exist: a VM that waits for room, or was deleted, is only an entry of its group."""
-    census = Census(fleet, group)
-    vms = _vms(census)
+    status = GroupStatus(fleet, group)
+    vms = _vms(status)
     return [
-        _instance(census, instance, vms[instance.name], base)
-        for instance in census.all
+        _instance(status, instance, vms[instance.name], base)
+        for instance in status.all
         if instance.name in vms and only in (None, instance.name)
     ]
 
 
 def view_errors(fleet: Fleet, group: Group) -> list[Json]:
     """What is wrong now."""
-    problems = [(_ERROR_CODES.get(group.stall_cause, "ZONE_RESOURCE_POOL_EXHAUSTED"), group.stall)]
-    problems.append(("ACCELERATOR_TOPOLOGY_FAILED", Census(fleet, group).slice_failure))
+    problems = [(_ERROR_CODES.get(group.stall_kind, "ZONE_RESOURCE_POOL_EXHAUSTED"), group.stall)]
+    problems.append(("ACCELERATOR_TOPOLOGY_FAILED", GroupStatus(fleet, group).slice_failure))
     time = _timestamp(group.changed_at)
     return [{"error": {"code": code, "message": message}, "timestamp": time} for code, message in problems if message]
 
@@ -122,63 +122,63 @@ def _view_resource(fleet: Fleet, resource: Resource, base: str) -> Json:
     return shown | _linked(resource.body, base) | {"status": "ACTIVE", "recommendedSize": size}
 
 
-def _status(census: Census, base: str) -> Json:
-    group, config = census.group, census.config
-    counts = Counter(vm.status.lower() for vm in _vms(census).values())
-    waits_for_room = config.bulk and bool(group.size) and not counts and not census.slice_failure
-    status: Json = {
-        "isStable": census.is_stable,
-        "versionTarget": {"isReached": census.is_reached},
+def _view_status(status: GroupStatus, base: str) -> Json:
+    group, config = status.group, status.config
+    counts = Counter(vm.status.lower() for vm in _vms(status).values())
+    waits_for_room = config.bulk and bool(group.size) and not counts and not status.slice_failure
+    shown: Json = {
+        "isStable": status.is_stable,
+        "versionTarget": {"isReached": status.is_reached},
         "currentInstanceStatuses": dict(counts),
         "slicewright": {
-            "reason": census.slice_failure or group.stall,
-            "upToDate": len(census.live) - len(census.outdated),
-            "available": census.available,
+            "reason": status.slice_failure or group.stall,
+            "upToDate": len(status.live) - len(status.outdated),
+            "available": status.available,
             "load": group.load,
-            "slices": [slice_.name for slice_ in census.slices] if config.is_multi_host else [],
+            "slices": [slice_.name for slice_ in status.slices] if config.is_multi_host else [],
         },
     }
     if group.autoscaler:
-        status["autoscaler"] = base + group.autoscaler.path
+        shown["autoscaler"] = base + group.autoscaler.path
     if config.bulk:
-        forming = any(instance.action is CurrentAction.CREATING for instance in census.all)
-        status["bulkInstanceOperation"] = Json(inProgress=waits_for_room or forming)
+        forming = any(instance.action is CurrentAction.CREATING for instance in status.all)
+        shown["bulkInstanceOperation"] = Json(inProgress=waits_for_room or forming)
         if group.stall:
             check = {
                 "timestamp": _timestamp(group.changed_at),
-                "error": _errors(_ERROR_CODES.get(group.stall_cause, "ZONE_RESOURCE_POOL_EXHAUSTED"), group.stall),
+                "error": _errors(_ERROR_CODES.get(group.stall_kind, "ZONE_RESOURCE_POOL_EXHAUSTED"), group.stall),
             }
-            status["bulkInstanceOperation"]["lastProgressCheck"] = check
+            shown["bulkInstanceOperation"]["lastProgressCheck"] = check
     if config.slice_shape and config.is_multi_host:
-        status["appliedAcceleratorTopologies"] = [_topology(census, config.slice_shape.topology)]
-    return status
+        shown["appliedAcceleratorTopologies"] = [_topology(status, config.slice_shape.topology)]
+    return shown
 
 
-def _topology(census: Census, topology: str) -> Json:
-    slice_ = next(iter(census.slices), None)
+def _topology(status: GroupStatus, topology: str) -> Json:
+    slice_ = next(iter(status.slices), None)
     state = slice_.state if slice_ and slice_.state is not SliceState.PENDING else SliceState.INCOMPLETE
-    details: Json = {"timestamp": _timestamp(slice_.changed_at if slice_ else census.group.changed_at)}
+    details: Json = {"timestamp": _timestamp(slice_.changed_at if slice_ else status.group.changed_at)}
     if slice_ and slice_.reason and state not in (SliceState.ACTIVATING, SliceState.DEACTIVATING):
         details["error"] = _errors(f"ACCELERATOR_TOPOLOGY_{state}", slice_.reason)
     return {"acceleratorTopology": topology, "state": state.value, "stateDetails": details}
 
 
-def _managed(census: Census, instance: Instance, vm: VmView | None, base: str) -> Json:
+def _managed(status: GroupStatus, instance: Instance, vm: VmView | None, base: str) -> Json:
     version = {"instanceTemplate": base + instance.version.template.path}
     shown: Json = {
         "name": instance.name,
-        "instance": base + instance_ref(census.group, instance.name).path,
+        "instance": base + instance_ref(status.group, instance.name).path,
         "id": str(instance.serial),
         "currentAction": instance.action.value,
         "targetStatus": "DELETED" if instance.action is CurrentAction.DELETING else "RUNNING",
         "version": version | ({"name": instance.version.name} if instance.version.name else {}),
     }
-    slice_ = census.slice_of(instance)
+    slice_ = status.slice_of(instance)
     if vm:
         shown |= {"instanceStatus": vm.status.value, "slicewright": {"host": vm.host, "slice": vm.slice}}
-    if check := census.config.health_check:
+    if check := status.config.health_check:
         shown["instanceHealth"] = [
-            {"healthCheck": base + check.path, "detailedHealthState": census.health_of(instance)}
+            {"healthCheck": base + check.path, "detailedHealthState": status.health_of(instance)}
         ]
     if slice_ and slice_.blocked and slice_.change:
         shown["lastAttempt"] = {"errors": _errors("ZONE_RESOURCE_POOL_EXHAUSTED", slice_.reason)}
@@ -187,8 +187,8 @@ def _managed(census: Census, instance: Instance, vm: VmView | None, base: str) -
     return shown
 
 
-def _instance(census: Census, instance: Instance, vm: VmView, base: str) -> Json:
-    ref, template = instance_ref(census.group, instance.name), census.template(instance.version)
+def _instance(status: GroupStatus, instance: Instance, vm: VmView, base: str) -> Json:
+    ref, template = instance_ref(status.group, instance.name), status.template(instance.version)
     inherited = {
         key: value
         for key, value in template.body["properties"].items()
@@ -206,8 +206,8 @@ def _instance(census: Census, instance: Instance, vm: VmView, base: str) -> Json
     )
 
 
-def _vms(census: Census) -> dict[str, VmView]:
-    return {vm.name: vm for slice_ in census.slices for vm in view_vms(slice_)}
+def _vms(status: GroupStatus) -> dict[str, VmView]:
+    return {vm.name: vm for slice_ in status.slices for vm in view_vms(slice_)}
 
 
 def _identity(ref: Ref, number: int, created_at: datetime, base: str) -> Json:

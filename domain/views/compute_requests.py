@@ -9,37 +9,39 @@ from ..model.compute import events
 
 
 @dataclass(frozen=True, slots=True)
-class GroupStanding:
+class GroupRequestStatus:
     ended: bool = False
     failure: Failure | None = None
     stall: events.GroupStalled | None = None
 
 
-def group_standing(request: Record, milestones: Iterable[Record]) -> GroupStanding:
+def group_request_status(request: Record, milestones: Iterable[Record]) -> GroupRequestStatus:
     """`milestones` are those of the request's subject, after the request."""
     asked = request.event
     if isinstance(asked, events.OperationRefused):
-        return GroupStanding(ended=True, failure=asked.failure)
+        return GroupRequestStatus(ended=True, failure=asked.failure)
     assert isinstance(asked, events.OperationAccepted)
     if asked.awaits == "nothing":
-        return GroupStanding(ended=True)
+        return GroupRequestStatus(ended=True)
     name, stall = asked.ref.name, None
     for record in milestones:
         match record.event:
             case events.GroupEvent(ref) if ref != asked.ref:
                 pass  # Another group of the same name.
             case events.GroupDeleted():
-                return GroupStanding(ended=True)
+                return GroupRequestStatus(ended=True)
             case events.GroupDeletionStarted() if asked.awaits != "deletion":
-                return GroupStanding(True, Failure.of(OperationFailed(f"{name} was deleted before it was stable.")))
+                return GroupRequestStatus(
+                    True, Failure.of(OperationFailed(f"{name} was deleted before it was stable."))
+                )
             case events.GoalChanged(goal=goal) if asked.awaits == "rollout" and record.cause != request.position:
-                return GroupStanding(
+                return GroupRequestStatus(
                     True, Failure.of(Conflict(f"The update of {name} was superseded by one to {goal}."))
                 )
             case events.GroupSettled(reached=reached, failure=failure) if reached or asked.awaits == "rest":
-                return GroupStanding(True, Failure.of(OperationFailed(f"{name}: {failure}")) if failure else None)
+                return GroupRequestStatus(True, Failure.of(OperationFailed(f"{name}: {failure}")) if failure else None)
             case events.GroupStalled() as stalled:
                 stall = stalled
             case _:
                 stall = None
-    return GroupStanding(stall=stall)
+    return GroupRequestStatus(stall=stall)

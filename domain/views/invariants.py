@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from ..core.text import clock_time, counted, listed
 from ..hardware.grid import CUBE, union, without
 from ..hardware.pods import pod_of
-from ..hardware.reports import HeldCircuit, HeldVm, Inventory
+from ..hardware.reports import FabricInventory, HeldCircuit, HeldVm
 from ..hardware.wiring import Circuit
 from ..model.fleet import Fleet
 from ..model.kubernetes.nodes import Resources, add_to
-from ..model.slices.desired_state import existing_vms, target_of
+from ..model.slices.desired_state import desired_state_of, existing_vms
 from ..model.slices.state import Phase, Slice
 from ..scheduling.cluster_nodes import bookings_of, plain_nodes
 from .slices import VmStatus, view_vms
@@ -54,7 +54,7 @@ def check_log(fleet: Fleet) -> Iterator[Violation]:
     yield from _check_nodes(fleet)
 
 
-def check_fabric(fleet: Fleet, inventory: Inventory, changing: Collection[str] = ()) -> Iterator[Violation]:
+def check_fabric(fleet: Fleet, inventory: FabricInventory, changing: Collection[str] = ()) -> Iterator[Violation]:
     """Compare the log with the fabric. `changing` names slices that moved on while the fabric was read."""
     yield from _check_ports(inventory)
     circuits, vms = defaultdict[str, list[HeldCircuit]](list), defaultdict[str, list[HeldVm]](list)
@@ -62,7 +62,7 @@ def check_fabric(fleet: Fleet, inventory: Inventory, changing: Collection[str] =
         circuits[circuit.slice].append(circuit)
     for vm in inventory.vms:
         vms[vm.slice].append(vm)
-    health_is_recorded = inventory.pulse.health_cursor == fleet.hardware.health_cursor
+    health_is_recorded = inventory.watermark.health_cursor == fleet.hardware.health_cursor
     for name in sorted({*fleet.slices, *circuits, *vms}.difference(changing)):
         slice_ = fleet.slices.get(name)
         if slice_ is None:
@@ -113,7 +113,7 @@ def _check_nodes(fleet: Fleet) -> Iterator[Violation]:
             yield Violation(1, f"pods are booked on {node.name} for more {listed(over)} than it has")
 
 
-def _check_ports(inventory: Inventory) -> Iterator[Violation]:
+def _check_ports(inventory: FabricInventory) -> Iterator[Violation]:
     ports = Counter(
         port
         for circuit in inventory.circuits
@@ -137,7 +137,7 @@ def _check_bounds(slice_: Slice, circuits: list[HeldCircuit], vms: list[HeldVm])
 
 
 def _check_circuits(slice_: Slice, circuits: list[HeldCircuit]) -> Iterator[Violation]:
-    wanted = set(target_of(slice_).circuits())
+    wanted = set(desired_state_of(slice_).circuits())
     held = {Circuit(circuit.switch, circuit.plus, circuit.minus) for circuit in circuits}
     if held != wanted:
         yield Violation(

@@ -9,12 +9,12 @@ from ..core.events import Event, Record
 from ..hardware.shapes import Shape
 from ..model.slices import events
 from ..model.slices.fold import replay
-from ..model.slices.spec import Operation
+from ..model.slices.spec import ChangeKind
 from ..model.slices.state import Slice, SliceState
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class RequestStatus:
     """Where a request stands. `slice` is as it was at the end, or as it is now."""
 
     slice: Slice | None
@@ -22,11 +22,11 @@ class Standing:
     failure: Failure | None = None
 
 
-def standing(request: Record, life: Iterable[Record]) -> Standing:
+def request_status(request: Record, life: Iterable[Record]) -> RequestStatus:
     """`life` is the subject's records, from the creation of the slice that the request met."""
     asked = request.event
     if isinstance(asked, events.RequestRefused):
-        return Standing(None, ended=True, failure=asked.failure)
+        return RequestStatus(None, ended=True, failure=asked.failure)
     operation = operation_of(asked)
     shape = asked.shape if isinstance(asked, events.ReconfigurationRequested | events.RequestJoined) else None
     slice_ = None
@@ -35,24 +35,24 @@ def standing(request: Record, life: Iterable[Record]) -> Standing:
             continue
         if slice_ is None:
             missing = NotFound(f"There is no slice named {asked.subject}.")
-            return Standing(None, ended=True, failure=Failure.of(missing))
+            return RequestStatus(None, ended=True, failure=Failure.of(missing))
         if _has_ended(operation, record.event, slice_):
-            return Standing(slice_, ended=True, failure=_failure(operation, shape, slice_))
-    return Standing(slice_)
+            return RequestStatus(slice_, ended=True, failure=_failure(operation, shape, slice_))
+    return RequestStatus(slice_)
 
 
-def _has_ended(operation: Operation | None, latest: Event, slice_: Slice) -> bool:
+def _has_ended(operation: ChangeKind | None, latest: Event, slice_: Slice) -> bool:
     if slice_.change is None:
         return True
     if isinstance(latest, events.DeletionRequested):
-        return operation is not Operation.DELETE
+        return operation is not ChangeKind.DELETE
     # The way back may wait long for a spare or for the fabric, and the answer is already known.
     is_held_up = slice_.blocked is not None or isinstance(latest, events.FabricCommandFailed)
-    return operation in (Operation.CREATE, Operation.RECONFIGURE) and slice_.abandoned is not None and is_held_up
+    return operation in (ChangeKind.CREATE, ChangeKind.RECONFIGURE) and slice_.abandoned is not None and is_held_up
 
 
-def _failure(operation: Operation | None, shape: Shape | None, slice_: Slice) -> Failure | None:
-    if operation is Operation.DELETE or (slice_.is_active and shape in (None, slice_.spec.shape)):
+def _failure(operation: ChangeKind | None, shape: Shape | None, slice_: Slice) -> Failure | None:
+    if operation is ChangeKind.DELETE or (slice_.is_active and shape in (None, slice_.spec.shape)):
         return None
     if slice_.abandoned and slice_.state is not SliceState.FAILED:
         return slice_.abandoned

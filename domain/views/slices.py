@@ -7,7 +7,7 @@ from enum import StrEnum
 from ..hardware.placement import VmSite
 from ..model.fleet import Fleet
 from ..model.slices.desired_state import vm_names
-from ..model.slices.spec import Operation, RepairPolicy
+from ..model.slices.spec import ChangeKind, RepairPolicy
 from ..model.slices.state import Phase, Slice, SliceState
 from ..scheduling.cycle import waiting_reasons
 
@@ -106,9 +106,9 @@ def _status_of_all(slice_: Slice) -> VmStatus | None:
     """At rest there is none: each VM runs unless its own host has failed."""
     if slice_.preempted:
         return VmStatus.TERMINATED
-    if slice_.phase is Phase.CLEARING or slice_.operation in (Operation.DELETE, Operation.GIVE_UP):
+    if slice_.phase is Phase.CLEARING or slice_.operation in (ChangeKind.DELETE, ChangeKind.GIVE_UP):
         return VmStatus.STOPPING
-    if slice_.operation is Operation.REPAIR:
+    if slice_.operation is ChangeKind.REPAIR:
         return VmStatus.REPAIRING
     return VmStatus.PROVISIONING if slice_.change else None
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from slicewright.adapters.fabric.faults import Command, Effect, Fault
+from slicewright.adapters.fabric.faults import Effect, FabricCommand, Fault
 from slicewright.adapters.fabric.protocol import FabricError, FabricRefusal, PreflightRejection, StaleGeneration
 from slicewright.adapters.fabric.simulated import SimulatedFabric
 from slicewright.domain.hardware.delays import Delays
 from slicewright.domain.hardware.parts import find_part
-from slicewright.domain.model.slices.desired_state import target_of
+from slicewright.domain.model.slices.desired_state import desired_state_of
 from tests.support.world import World, pods
 
 
@@ -25,7 +25,7 @@ def fabric(location):
 def target():
     world = World(("v5p", 2))
     world.start_create("s", "v5p", "4x4x8")
-    return replace(target_of(world.fleet.slices["s"]), generation=5)
+    return replace(desired_state_of(world.fleet.slices["s"]), generation=5)
 
 
 def teardown_of(target):
@@ -46,7 +46,7 @@ async def test_commands_are_idempotent(fabric, target):
     once = fabric.inventory()
     await form(fabric, target)
     assert fabric.inventory() == once
-    assert (len(once.circuits), len(once.vms), once.pulse.highest_generation) == (96, 32, 5)
+    assert (len(once.circuits), len(once.vms), once.watermark.highest_generation) == (96, 32, 5)
 
 
 async def test_an_emptied_part_still_refuses_an_older_generation(fabric, target):
@@ -84,7 +84,7 @@ async def test_a_dead_host_fails_the_preflight_and_takes_no_vm(fabric, target):
 
 @pytest.mark.parametrize(("effect", "circuits"), [(Effect.ERROR, 0), (Effect.PARTIAL, 48), (Effect.TIMEOUT, 96)])
 async def test_the_preflight_walks_what_a_failed_command_really_left(fabric, target, effect, circuits):
-    plan(fabric, "command", "connect", calls_left=1, command=Command.CONNECT, effect=effect, times=1)
+    plan(fabric, "command", "connect", calls_left=1, command=FabricCommand.CONNECT, effect=effect, times=1)
     with pytest.raises(FabricError):
         await fabric.set_circuits(target)
     assert len(fabric.inventory().circuits) == circuits
@@ -99,7 +99,7 @@ async def test_a_fault_strikes_on_the_nth_call_and_not_before(fabric, target):
     cursors = []
     for _ in range(4):
         await fabric.set_circuits(target)
-        cursors.append(fabric.pulse().health_cursor)
+        cursors.append(fabric.watermark().health_cursor)
     assert cursors == [0, 0, 1, 1]
 
 

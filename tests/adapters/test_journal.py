@@ -30,25 +30,25 @@ def store(tmp_path, world):
 
 
 def drain(cube):
-    return lambda draft: draft.emit(HardwareDrained(f"v5p-p0-c00{cube}"))
+    return lambda transaction: transaction.emit(HardwareDrained(f"v5p-p0-c00{cube}"))
 
 
 def test_a_writer_that_loses_the_race_decides_again_on_what_the_winner_wrote(store):
     saw = []
 
-    def decide(draft):
-        saw.append(list(draft.fleet.hardware.drains))
+    def decide(transaction):
+        saw.append(list(transaction.fleet.hardware.drains))
         if len(saw) == 1:
             Journal(store).write(Author(), drain(0))
-        drain(1)(draft)
+        drain(1)(transaction)
 
     assert len(Journal(store).write(Author(), decide).fleet.hardware.drains) == 2
     assert saw == [[], ["v5p-p0-c000"]]
 
 
 def test_a_decision_that_fails_halfway_leaves_no_trace_in_the_cached_state(store, world):
-    def decide(draft):
-        drain(0)(draft)
+    def decide(transaction):
+        drain(0)(transaction)
         raise ZeroDivisionError
 
     journal = Journal(store)
@@ -103,6 +103,6 @@ def test_a_process_that_outlives_a_restore_drops_what_the_log_has_lost(store, tm
     with closing(sqlite3.connect(tmp_path / "events.db")) as connection, connection:
         connection.execute("DELETE FROM events WHERE position > 1")
     other = Journal(store)
-    other.write(Author(), lambda draft: [draft.emit(HardwareUndrained("any")) for _ in range(regrown)])
+    other.write(Author(), lambda transaction: [transaction.emit(HardwareUndrained("any")) for _ in range(regrown)])
     assert survivor.current() == other.current()
     assert (survivor.current().position, survivor.current().slices) == (1 + regrown, {})

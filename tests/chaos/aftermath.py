@@ -24,7 +24,7 @@ async def findings_after(rig, caller):
                 return findings
             await asyncio.sleep(0.1)
 
-    if findings := await through_outages(lambda: audit_when(lambda fleet: check_settled(fleet, fabric.pulse()))):
+    if findings := await through_outages(lambda: audit_when(lambda fleet: check_settled(fleet, fabric.watermark()))):
         return findings
     await asyncio.gather(*map(caller.send, deletions(journal.current())))
     findings = await through_outages(lambda: audit_when(lambda fleet: check_empty(fleet, fabric.inventory())))

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from slicewright.adapters.journal import Journal
 from slicewright.client.verification import verify
-from slicewright.domain.controllers.compute.status import Census
+from slicewright.domain.controllers.compute.status import GroupStatus
 from slicewright.domain.model.compute.events import OperationRefused
 from slicewright.domain.model.fleet import Fleet
 from slicewright.domain.model.slices.events import ReconfigurationRequested, RequestRefused, SliceEvent, SliceRequested
@@ -90,7 +90,11 @@ def check_effects(journal, records, receipts):
     wanted, fleet = {}, journal.current()
     for record in accepted(records, receipts):
         leaves = receipts.sent[record.request_id].leaves
-        if isinstance(record.event, SliceEvent) and GONE not in leaves.values() and journal.standing(record).failure:
+        if (
+            isinstance(record.event, SliceEvent)
+            and GONE not in leaves.values()
+            and journal.request_status(record).failure
+        ):
             slice_ = fleet.slices.get(record.event.name)
             if slice_ is None or slice_.state != "FAILED":
                 continue
@@ -108,10 +112,10 @@ def outcomes_of_changes(journal, records, receipts):
     outcomes = Counter()
     for record in accepted(records, receipts):
         if isinstance(record.event, SliceRequested | ReconfigurationRequested):
-            standing = journal.standing(record)
-            was_deleted = standing.failure and "was deleted before" in standing.failure.message
-            ending = "failed" if standing.failure else "succeeded"
-            outcomes["overtaken or still queued" if was_deleted or not standing.ended else ending] += 1
+            request_status = journal.request_status(record)
+            was_deleted = request_status.failure and "was deleted before" in request_status.failure.message
+            ending = "failed" if request_status.failure else "succeeded"
+            outcomes["overtaken or still queued" if was_deleted or not request_status.ended else ending] += 1
     return outcomes
 
 
@@ -139,17 +143,17 @@ def facts_of(fleet, *, counting_intent=False):
     return facts
 
 
-def check_settled(fleet, pulse):
+def check_settled(fleet, watermark):
     """Nothing is in a passing state, unless it waits for capacity and says so. All faults must have been mended."""
-    if fleet.hardware.health_cursor < pulse.health_cursor or fleet.hardware.faults:
+    if fleet.hardware.health_cursor < watermark.health_cursor or fleet.hardware.faults:
         yield "the log is behind the fabric's health"
     waiting = waiting_reasons(fleet)
     for name, slice_ in fleet.slices.items():
         if slice_.change and (name not in waiting or waiting[name].cause == "health"):
             yield f"{name} is still {slice_.state}"
     for group in fleet.compute.groups.values():
-        census = Census(fleet, group)
-        if not (census.is_stable and census.is_reached) and group.stall_cause not in NO_ROOM:
+        status = GroupStatus(fleet, group)
+        if not (status.is_stable and status.is_reached) and group.stall_kind not in NO_ROOM:
             yield f"the group {group.ref.name} is still changing"
     for key, workload in fleet.cluster.workloads.items():
         if workload.state in ("STARTING", "STOPPING") or (workload.state == "PENDING" and not workload.cause):

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 
 from slicewright.adapters.manifests.reader import Reading
-from slicewright.domain.controllers.compute.inputs import Command, UpdateRequest
+from slicewright.domain.controllers.compute.inputs import ComputeCall, UpdateRequest
 from slicewright.domain.controllers.kubernetes.requests import ManifestRequest
 from slicewright.domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
 from slicewright.domain.core.inputs import Request
@@ -50,7 +50,7 @@ def delete_slice(name):
 
 
 def _command(verb, name, kind=Kind.GROUP, **body):
-    return Command.of(verb=verb, kind=kind, name=name, body=body)
+    return ComputeCall.of(verb=verb, kind=kind, name=name, body=body)
 
 
 def create_template(name):

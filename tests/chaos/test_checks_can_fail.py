@@ -12,11 +12,11 @@ import pytest
 from temporalio.testing import ActivityEnvironment
 
 from slicewright.activities.fabric_commands import FabricCommands
-from slicewright.activities.log_writer import ControlPlane
+from slicewright.activities.log_writer import LogWriter
 from slicewright.activities.slice_log import SliceLog
-from slicewright.activities.slice_steps import Receipt
+from slicewright.activities.slice_steps import RecordWorkInput
 from slicewright.adapters.event_store.sql import SqlEventStore
-from slicewright.adapters.fabric.faults import Command, Effect, Fault
+from slicewright.adapters.fabric.faults import Effect, FabricCommand, Fault
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.home import Home
 from slicewright.adapters.journal import Journal
@@ -25,7 +25,7 @@ from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.delays import Delays
 from slicewright.domain.model.inventory.events import PodAdded
 from slicewright.domain.model.kubernetes.events import WorkloadAdmitted
-from slicewright.domain.model.slices.desired_state import target_of
+from slicewright.domain.model.slices.desired_state import desired_state_of
 from tests.chaos.audit import audit, check_every_position, check_settled, outcomes_of_changes
 from tests.chaos.caller import Receipts
 from tests.chaos.operations import create_slice, delete_slice
@@ -43,10 +43,10 @@ class Bench:
         self.home, self.journal, self.fabric = home, stores.journal, stores.fabric
         self.commands = FabricCommands(self.fabric)
         self.receipts = Receipts()
-        self._log = SliceLog(ControlPlane(self.journal, self.fabric, NoDrivers()))
+        self._log = SliceLog(LogWriter(self.journal, self.fabric, NoDrivers()))
         sites = pods(("v5p", 2))
         self.fabric.install(sites, Delays().scaled(0))
-        self.journal.write(Author(), lambda draft: [draft.emit(PodAdded(pod)) for pod in sites])
+        self.journal.write(Author(), lambda transaction: [transaction.emit(PodAdded(pod)) for pod in sites])
 
     async def submit(self, operation):
         self.receipts.sent[operation.id] = operation
@@ -59,9 +59,9 @@ class Bench:
         slice_ = self.journal.current().slices.get(operation.request.name)
         if slice_ is None or not slice_.has_fabric_work:
             return None
-        report = await self.commands.report_of(self.commands.reach, target_of(slice_))
-        await ActivityEnvironment().run(self._log.record_work, Receipt(slice_.name, operation.id, report))
-        return target_of(slice_)
+        report = await self.commands.report_of(self.commands.reach, desired_state_of(slice_))
+        await ActivityEnvironment().run(self._log.record_work, RecordWorkInput(slice_.name, operation.id, report))
+        return desired_state_of(slice_)
 
     async def carry_out(self, operation):
         await self.submit(operation)
@@ -100,10 +100,10 @@ async def two_workers_decide_on_the_same_state(bench):
     bench.receipts.sent |= {first.id: first, second.id: second}
     rivals = [Journal(bench.journal.store)]
 
-    def be_overtaken_once(draft):
+    def be_overtaken_once(transaction):
         if rivals:
             rivals.pop().write(Author("first"), lambda other: request_create(other, first.request, first.id))
-        request_create(draft, second.request, second.id)
+        request_create(transaction, second.request, second.id)
 
     Journal(bench.journal.store).write(Author("second"), be_overtaken_once)
 
@@ -132,7 +132,7 @@ def without_the_request_index(bench, monkeypatch):
     async def submit_unseen(self, request_id, decider, is_same):
         await self.write(decider)
 
-    monkeypatch.setattr(ControlPlane, "submit", submit_unseen)
+    monkeypatch.setattr(LogWriter, "submit", submit_unseen)
 
 
 CASES = [
@@ -168,7 +168,7 @@ async def test_the_audit_notices_an_accepted_request_that_had_no_effect(bench):
     deletion = delete_slice("s")
     await bench.submit(deletion)
     assert bench.findings() == ["slice s is 4x4x4, but the last accepted request left it gone"]
-    assert list(check_settled(bench.journal.current(), bench.fabric.pulse())) == ["s is still DEACTIVATING"]
+    assert list(check_settled(bench.journal.current(), bench.fabric.watermark())) == ["s is still DEACTIVATING"]
     await bench.drive(deletion)
     assert bench.findings() == []
 
@@ -184,7 +184,7 @@ async def test_the_audit_notices_a_request_that_was_ignored_although_a_later_one
 async def test_failed_creations_are_counted(bench):
     await bench.carry_out(create_slice("good", "4x4x4"))
     await bench.submit(doomed := create_slice("doomed", "2x2x1"))
-    rejection = {"calls_left": 1, "command": Command.PREFLIGHT, "effect": Effect.REJECT}
+    rejection = {"calls_left": 1, "command": FabricCommand.PREFLIGHT, "effect": Effect.REJECT}
     bench.fabric.plan_fault(Fault("command", "preflight", "PLANNED", datetime.now(UTC), **rejection))
     while await bench.drive(doomed):
         pass
@@ -202,6 +202,6 @@ def test_the_audit_notices_quota_that_is_handed_out_twice(tmp_path):
     assert list(check_every_position(world.records, Receipts())) == []
     ((key, workload),) = world.fleet.cluster.workloads.items()
     doubled = replace(workload.admission, quota=workload.admission.quota * 2)
-    world.write(lambda draft: draft.emit(WorkloadAdmitted(key, doubled)))
+    world.write(lambda transaction: transaction.emit(WorkloadAdmitted(key, doubled)))
     (finding,) = check_every_position(world.records, Receipts())
     assert finding.endswith("q uses more nvidia.com/gpu than its quota")

@@ -224,7 +224,7 @@ def test_skipping_passes_that_nothing_calls_for_changes_no_placement(tmp_path, m
 
     skipping = placed()
     monkeypatch.setattr(
-        "slicewright.domain.model.transaction.Draft.following",
+        "slicewright.domain.model.transaction.Transaction.following",
         lambda self, now: type(self)(self.fleet, now, self.author),
     )
     assert placed() == skipping

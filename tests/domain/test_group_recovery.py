@@ -54,7 +54,7 @@ def test_on_all_capacity_the_affected_vms_come_back_but_the_slice_stays_failed(b
     world = multi_host(**reserved("projects/slicewright/reservations/all"))
     hosts = world.hosts()
     if by_maintenance:
-        world.upkeep("run", hosts[0], duration_seconds=60)
+        world.maintain("run", hosts[0], duration_seconds=60)
     else:
         world.break_(hosts[0])
     world.settle()

@@ -6,7 +6,7 @@ CUBE = "v5p-p0-c000"
 
 
 def drained(world, part):
-    world.upkeep("drain", part)
+    world.maintain("drain", part)
     world.settle()
     return world.get("s")
 
@@ -33,7 +33,7 @@ def test_undraining_ends_the_wait():
     world = World(("v5p", 1))
     before = world.create("s", "v5p", "4x4x4")
     drained(world, CUBE)
-    world.upkeep("undrain", CUBE)
+    world.maintain("undrain", CUBE)
     assert world.get("s") == before
 
 
@@ -50,7 +50,7 @@ def test_a_repair_would_rather_keep_a_drained_cube_than_stay_down():
 def test_maintenance_moves_slices_when_due_and_gives_the_hardware_back_when_done():
     world = World(("v5p", 2))
     world.create("s", "v5p", "4x4x4")
-    world.upkeep("schedule", CUBE, starts_at=world.now + timedelta(seconds=100), duration_seconds=50)
+    world.maintain("schedule", CUBE, starts_at=world.now + timedelta(seconds=100), duration_seconds=50)
     world.wait(99)
     assert world.get("s").cubes == [CUBE]
     world.wait(1)
@@ -65,7 +65,7 @@ def test_maintenance_moves_slices_when_due_and_gives_the_hardware_back_when_done
 def test_due_maintenance_does_not_start_under_a_slice_that_cannot_move():
     world = World(("v5p", 1))
     world.create("s", "v5p", "4x4x4")
-    world.upkeep("run", CUBE)
+    world.maintain("run", CUBE)
     world.wait(3_600)
     assert world.fleet.hardware.maintenance[CUBE].state == "DUE"
     world.delete("s")

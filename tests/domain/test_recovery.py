@@ -5,16 +5,16 @@ import pytest
 from slicewright.domain.controllers.recovery import recover
 from slicewright.domain.core.errors import Conflict
 from slicewright.domain.core.events import Author
-from slicewright.domain.model.transaction import Draft
+from slicewright.domain.model.transaction import Transaction
 from slicewright.domain.views.invariants import check_fabric, check_log
 from tests.support.world import World
 
 
 def restore(world, backup):
     world.fleet, world.records = backup, world.records[: backup.position]
-    draft = Draft(backup, world.now, Author())
-    recovery = recover(draft, world.inventory())
-    world.fleet, world.records = draft.fleet, world.records + draft.records
+    transaction = Transaction(backup, world.now, Author())
+    recovery = recover(transaction, world.inventory())
+    world.fleet, world.records = transaction.fleet, world.records + transaction.records
     world.write()
     return recovery
 
@@ -72,7 +72,7 @@ def test_from_a_backup_of_any_moment_nothing_is_given_twice_and_all_can_be_freed
     world.settle()
     backup = rng.choice(backups[:15])
     if not restore(world, backup).was_behind:
-        assert world.inventory().pulse.highest_generation <= backup.generation
+        assert world.inventory().watermark.highest_generation <= backup.generation
     for _ in range(10):
         world.settle()
         assert violations(world) == []

@@ -4,7 +4,7 @@ from slicewright.domain.core.errors import InvalidRequest
 from slicewright.domain.model.compute.events import MILESTONES
 from slicewright.domain.model.compute.refs import Kind
 from slicewright.domain.model.fleet import Fleet
-from slicewright.domain.views.compute_requests import group_standing
+from slicewright.domain.views.compute_requests import group_request_status
 from slicewright.domain.views.slices import view_vms
 from tests.support.groups import CHECKED, GroupWorld
 
@@ -26,8 +26,8 @@ def extremes(world, since):
     return max(total for total, _ in counts), min(running for _, running in counts)
 
 
-def standing(world, request):
-    return group_standing(
+def request_status(world, request):
+    return group_request_status(
         request, [each for each in world.records[request.position :] if isinstance(each.event, MILESTONES)]
     )
 
@@ -41,7 +41,7 @@ def test_a_rollout_uses_its_whole_budget_and_no_more(world, surge, unavailable, 
     assert extremes(world, request) == expected
     assert world.templates() == ["v2"] * 10
     assert not set(names) & set(world.names())
-    assert (standing(world, request).ended, standing(world, request).failure) == (True, None)
+    assert (request_status(world, request).ended, request_status(world, request).failure) == (True, None)
 
 
 def test_recreate_keeps_names(world):
@@ -119,10 +119,10 @@ def test_a_template_that_never_turns_healthy_stalls_within_the_budget_and_rolls_
         world.wait(400)  # Autohealing re-creates the new VMs meanwhile.
         assert (world.templates().count("bad"), world.templates().count("v1")) == (bad, 9)
     assert "from bad, never passed the health check" in world.reason()
-    assert standing(world, request).stall.cause == "unhealthy"
+    assert request_status(world, request).stall.cause == "unhealthy"
     world.call("rollback")
     assert (world.templates(), world.reason()) == (["v1"] * 10, "")
-    assert "superseded" in standing(world, request).failure.message
+    assert "superseded" in request_status(world, request).failure.message
 
 
 def test_with_no_health_check_a_bad_template_rolls_out_and_says_so():
@@ -154,11 +154,11 @@ def test_pause_holds_a_rollout_and_resume_finishes_it_for_the_first_request_too(
     world.wait(10)
     world.call("pause")
     world.wait(1_000)
-    assert (world.templates().count("v2"), len(world.vms()), standing(world, request).ended) == (2, 10, False)
+    assert (world.templates().count("v2"), len(world.vms()), request_status(world, request).ended) == (2, 10, False)
     world.call("resume")
     for _ in range(4):
         world.wait(10)
-    assert (world.templates(), standing(world, request).ended) == (["v2"] * 10, True)
+    assert (world.templates(), request_status(world, request).ended) == (["v2"] * 10, True)
 
 
 def test_a_rollback_returns_to_the_last_versions_that_were_reached(world):

@@ -14,7 +14,7 @@ from slicewright.domain.controllers.slices.progress import WorkReport
 from slicewright.domain.core.errors import Conflict, NotFound
 from slicewright.domain.hardware.parts import find_part, parts_inside
 from slicewright.domain.model.fleet import Fleet
-from slicewright.domain.model.slices.desired_state import target_of
+from slicewright.domain.model.slices.desired_state import desired_state_of
 from slicewright.domain.scheduling.cycle import waiting_reasons
 from tests.support.world import World, commands_for
 
@@ -99,12 +99,12 @@ def machine(fleet, accelerator, topologies):
             self.world.preempt(name)
 
         @rule(choice=choices, action=st.sampled_from(["drain", "undrain", "schedule", "run", "cancel"]))
-        def upkeep(self, choice, action):
+        def maintain(self, choice, action):
             hardware = self.world.fleet.hardware
             known = {"undrain": hardware.drains, "cancel": hardware.maintenance}.get(action)
             part = pick(known or self.parts(choice, "host") + self.parts(choice, "cube") * 8, choice // 7)
             try:
-                self.world.upkeep(action, part, starts_at=self.world.now + timedelta(seconds=choice % 60))
+                self.world.maintain(action, part, starts_at=self.world.now + timedelta(seconds=choice % 60))
             except (Conflict, NotFound):
                 assert action != "drain"
 
@@ -116,30 +116,30 @@ def machine(fleet, accelerator, topologies):
         @precondition(lambda self: self.busy())
         @rule(choice=choices, commands=st.integers(0, 4))
         def start_a_driver(self, choice, commands):
-            target = target_of(pick(self.busy(), choice))
-            self.jobs.append((target, commands_for(target)))
+            desired = desired_state_of(pick(self.busy(), choice))
+            self.jobs.append((desired, commands_for(desired)))
             for _ in range(commands):
-                if self.jobs and self.jobs[-1][0] is target:
+                if self.jobs and self.jobs[-1][0] is desired:
                     self.advance_a_driver(len(self.jobs) - 1, "works")
 
         @precondition(lambda self: self.jobs)
         @rule(choice=choices, luck=st.sampled_from(["works", "works", "half", "rejected", "gives up"]))
         def advance_a_driver(self, choice, luck):
-            job = target, commands = pick(self.jobs, choice)
+            job = desired, commands = pick(self.jobs, choice)
             report = None
             if not commands:
-                report = WorkReport(target.generation, "done")
+                report = WorkReport(desired.generation, "done")
             elif luck == "gives up":
-                report = WorkReport(target.generation, "fabric-failed", "no answer")
+                report = WorkReport(desired.generation, "fabric-failed", "no answer")
             elif commands[0] == "preflight" and luck == "rejected":
-                report = WorkReport(target.generation, "preflight-failed", "a test failed", target.units[:1])
+                report = WorkReport(desired.generation, "preflight-failed", "a test failed", desired.units[:1])
             elif commands[0] != "preflight" and luck == "half":
-                report = self.send(commands[0], target, half=True)
+                report = self.send(commands[0], desired, half=True)
             else:
-                report = self.send(commands.pop(0), target)
+                report = self.send(commands.pop(0), desired)
             if report:
                 self.jobs.remove(job)
-                self.world.report(target.slice, report)
+                self.world.report(desired.slice, report)
 
         @precondition(lambda self: self.busy())
         @rule(choice=choices)
@@ -159,10 +159,10 @@ def machine(fleet, accelerator, topologies):
             world = self.world
             world.mend(*world.machinery.faults)
             for part in list(world.fleet.hardware.drains):
-                world.upkeep("undrain", part)
+                world.maintain("undrain", part)
             for part in list(world.fleet.hardware.maintenance):
                 if part in world.fleet.hardware.maintenance:
-                    world.upkeep("cancel", part)
+                    world.maintain("cancel", part)
             world.settle()
             self.deliver_all_again()
             waiting = waiting_reasons(world.fleet)
@@ -174,7 +174,7 @@ def machine(fleet, accelerator, topologies):
             self.deliver_all_again()
             assert world.inventory().circuits == world.inventory().vms == []
             assert world.fleet.hardware.ledger.used == {}
-            assert all(world.standing(request).ended for request in self.requests)
+            assert all(world.request_status(request).ended for request in self.requests)
 
         def check_the_fold(self):
             records, fleet = self.world.records, Fleet()
@@ -187,26 +187,26 @@ def machine(fleet, accelerator, topologies):
 
         def deliver_all_again(self):
             before = self.world.inventory()
-            for command, target in self.sent:
-                self.world.send(command, target)
+            for command, desired in self.sent:
+                self.world.send(command, desired)
             assert self.world.inventory() == before
 
-        def send(self, command, target, **options):
+        def send(self, command, desired, **options):
             def of_others():
                 held = self.world.inventory()
-                return [each for each in (*held.circuits, *held.vms) if each.slice != target.slice]
+                return [each for each in (*held.circuits, *held.vms) if each.slice != desired.slice]
 
             before = of_others()
-            report = self.world.send(command, target, **options)
+            report = self.world.send(command, desired, **options)
             assert of_others() == before
-            if (command, target) not in self.sent:
-                self.sent.append((command, target))
+            if (command, desired) not in self.sent:
+                self.sent.append((command, desired))
             return report
 
         def finish_one(self, name):
             if (slice_ := self.world.fleet.slices.get(name)) and slice_.has_fabric_work:
-                target = target_of(slice_)
-                self.sent += [(command, target) for command in commands_for(target)]
+                desired = desired_state_of(slice_)
+                self.sent += [(command, desired) for command in commands_for(desired)]
                 self.world.drive(name)
 
         def busy(self):

@@ -73,7 +73,7 @@ def step(world, draw, number):
         case "mend":
             world.mend(*list(world.machinery.faults)[:1])
         case "drain":
-            world.upkeep("undrain" if host in world.fleet.hardware.drains else "drain", host)
+            world.maintain("undrain" if host in world.fleet.hardware.drains else "drain", host)
         case "finish" if workloads:
             world.ask(request_manifests, ManifestRequest(action="finish", keys=(draw.choice(workloads).spec.key,)))
         case "delete" if workloads:
@@ -108,7 +108,7 @@ def test_a_sequence(tmp_path, seed):
         check(world)
     world.mend(*world.machinery.faults)
     for part in list(world.fleet.hardware.drains):
-        world.upkeep("undrain", part)
+        world.maintain("undrain", part)
     world.settle()
     check(world)
     position = world.fleet.position

@@ -154,7 +154,7 @@ def test_a_host_fault_spends_a_restart_until_none_is_left(world, repair):
 
 def test_a_drain_and_a_spot_preemption_spend_no_restart(world):
     world.apply(job("j", 16, tpus("4x4x4", **{f"{GKE}gke-spot": "true"}), backoffLimit=0))
-    world.upkeep("drain", "tpu7x-p0-c000")
+    world.maintain("drain", "tpu7x-p0-c000")
     world.settle()
     world.preempt(*world.fleet.slices)
     world.settle()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from slicewright.client import MULTI_HOST
 from slicewright.domain.controllers.compute.templates import RESERVATION_KEY
-from slicewright.domain.model.slices.desired_state import target_of
+from slicewright.domain.model.slices.desired_state import desired_state_of
 from tests.support.live import until
 from tests.support.manifests import gpus, job, obj, queue, saved, tpus
 from tests.support.profiles import CASES
@@ -228,14 +228,14 @@ async def recovery(live):
     fabric, journal = live.client._connection.fabric, live.client._connection.journal
     await live.slices.create("forgotten", "v6e", "1x1")
     fleet = journal.current()
-    old = target_of(fleet.slices["forgotten"])
+    old = desired_state_of(fleet.slices["forgotten"])
     await fabric.stop_vms(replace(old, generation=fleet.generation + 1, placement=None, vacated=old.placement.chips))
     await fabric.start_vms(replace(old, slice="unknown", vm_names=("unknown-w0",), generation=fleet.generation + 2))
     await live.client.recover()
     yield "delete-quarantined", await live.slices.start_delete("unknown")
 
 
-async def upkeep(live):
+async def maintain(live):
     hardware, maintenance = live.client.hardware, live.client.maintenance
     yield "drain", await hardware.start_drain("v4-p0-c000")
     await hardware.undrain("v4-p0-c000")
@@ -255,6 +255,6 @@ async def upkeep(live):
 
 
 async def all_runs(live):
-    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, profiles, recovery, upkeep):
+    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, profiles, recovery, maintain):
         async for name, handle in scenario(live):
             yield name, await (await closed(handle)).fetch_history()

@@ -1,8 +1,8 @@
 """Groups in the in-memory world."""
 
 from slicewright.client import MULTI_HOST
-from slicewright.domain.controllers.compute.inputs import Command, UpdateRequest
-from slicewright.domain.controllers.compute.requests import decide_command
+from slicewright.domain.controllers.compute.inputs import ComputeCall, UpdateRequest
+from slicewright.domain.controllers.compute.requests import decide_call
 from slicewright.domain.controllers.compute.templates import RESERVATION_KEY
 from slicewright.domain.hardware.reports import VmReport
 from slicewright.domain.model.compute.lookup import find_group
@@ -39,8 +39,8 @@ class GroupWorld(World):
         self.policy("slice", "4x4")
 
     def call(self, verb, name="g", /, *, kind=Kind.GROUP, project=None, location=None, settle=True, **body):
-        command = Command.of(verb=verb, kind=kind, name=name, project=project, location=location, body=body)
-        request = self.ask(decide_command, command)
+        call = ComputeCall.of(verb=verb, kind=kind, name=name, project=project, location=location, body=body)
+        request = self.ask(decide_call, call)
         if settle:
             self.settle()
         return request
@@ -57,7 +57,7 @@ class GroupWorld(World):
 
     def update(self, template, settle=True, **options):
         return self.call(
-            "startUpdate", settle=settle, **UpdateRequest.of(name="g", template=template, **options).command().body
+            "startUpdate", settle=settle, **UpdateRequest.of(name="g", template=template, **options).call().body
         )
 
     def state_of(self, name="g"):

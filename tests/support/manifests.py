@@ -74,7 +74,7 @@ class WorkloadWorld(World):
     def __init__(self, folder, *pods, subblocks=2, hosts=4):
         super().__init__(*pods)
         self.folder = folder
-        self.write(lambda draft: draft.emit(PoolAdded(Pool("gpus", "a3-ultragpu-8g", 1, subblocks, hosts))))
+        self.write(lambda transaction: transaction.emit(PoolAdded(Pool("gpus", "a3-ultragpu-8g", 1, subblocks, hosts))))
 
     def apply(self, *objects, action="apply", settle=True):
         reading = Reading([saved(self.folder, *objects)], {})

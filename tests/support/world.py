@@ -6,22 +6,22 @@ from itertools import count
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejection
 from slicewright.domain.controllers.decide import decide
-from slicewright.domain.controllers.maintenance import UpkeepRequest, request_upkeep
+from slicewright.domain.controllers.maintenance import MaintenanceRequest, request_maintenance
 from slicewright.domain.controllers.slices import requests
 from slicewright.domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
 from slicewright.domain.controllers.slices.progress import WorkReport, record_work
 from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.parts import find_part
 from slicewright.domain.hardware.pods import PodGroup, build_pods
-from slicewright.domain.hardware.reports import FaultReport, Inventory, PreemptionReport, Pulse
+from slicewright.domain.hardware.reports import FabricInventory, FabricWatermark, FaultReport, PreemptionReport
 from slicewright.domain.model.compute.config import Reservation
 from slicewright.domain.model.compute.events import ReservationAdded
 from slicewright.domain.model.fleet import Fleet
 from slicewright.domain.model.inventory.events import PodAdded
-from slicewright.domain.model.slices.desired_state import target_of
-from slicewright.domain.model.transaction import Draft
+from slicewright.domain.model.slices.desired_state import desired_state_of
+from slicewright.domain.model.transaction import Transaction
 from slicewright.domain.views.invariants import check_fabric, check_log
-from slicewright.domain.views.slice_requests import standing
+from slicewright.domain.views.slice_requests import request_status
 from slicewright.domain.views.slices import view_slices
 
 RESERVATIONS = (Reservation("managed", "managed"), Reservation("all", "all-capacity"))
@@ -34,9 +34,9 @@ def pods(*groups):
     return build_pods(PodGroup.parse(dict(zip(fields, group, strict=False))) for group in as_tuples)
 
 
-def commands_for(target):
+def commands_for(desired):
     names = ["stop_vms", "set_circuits"]
-    return [*names, "preflight", "start_vms"] if target.placement else names
+    return [*names, "preflight", "start_vms"] if desired.placement else names
 
 
 class World:
@@ -47,18 +47,18 @@ class World:
         self.reports = []
         self.now = datetime(2026, 1, 1, tzinfo=UTC)
         self._request_numbers = count()
-        self.write(lambda draft: [draft.emit(PodAdded(pod)) for pod in pods(*groups)])
-        self.write(lambda draft: [draft.emit(ReservationAdded(each)) for each in RESERVATIONS])
+        self.write(lambda transaction: [transaction.emit(PodAdded(pod)) for pod in pods(*groups)])
+        self.write(lambda transaction: [transaction.emit(ReservationAdded(each)) for each in RESERVATIONS])
 
     def write(self, decider=None):
-        draft = Draft(self.fleet, self.now, Author("test", "run"))
-        decide(draft, decider, self.reports[self.fleet.hardware.health_cursor :])
-        self.fleet = draft.fleet
-        self.records += draft.records
+        transaction = Transaction(self.fleet, self.now, Author("test", "run"))
+        decide(transaction, decider, self.reports[self.fleet.hardware.health_cursor :])
+        self.fleet = transaction.fleet
+        self.records += transaction.records
 
     def ask(self, decider, request):
         request_id = f"request-{next(self._request_numbers)}"
-        self.write(lambda draft: decider(draft, request, request_id))
+        self.write(lambda transaction: decider(transaction, request, request_id))
         return next(record for record in reversed(self.records) if record.request_id == request_id)
 
     def start_create(self, name, accelerator, topology=None, **options):
@@ -76,7 +76,7 @@ class World:
         return self.ask(requests.request_delete, SliceRequest(name=name))
 
     def cancel(self, request):
-        self.write(lambda draft: requests.withdraw(draft, request.event.subject, request.position))
+        self.write(lambda transaction: requests.withdraw(transaction, request.event.subject, request.position))
 
     def create(self, name, *shape, **options):
         return self.finish(self.start_create(name, *shape, **options))
@@ -87,16 +87,18 @@ class World:
     def delete(self, name):
         return self.finish(self.start_delete(name))
 
-    def upkeep(self, action, part, **fields):
-        self.ask(request_upkeep, UpkeepRequest.of(action=action, part=part, **fields))
+    def maintain(self, action, part, **fields):
+        self.ask(request_maintenance, MaintenanceRequest.of(action=action, part=part, **fields))
 
-    def standing(self, request):
-        return standing(request, [record for record in self.records if record.event.subject == request.event.subject])
+    def request_status(self, request):
+        return request_status(
+            request, [record for record in self.records if record.event.subject == request.event.subject]
+        )
 
     def finish(self, request):
         """Settle, and return the slice or raise the request's error."""
         self.settle()
-        outcome = self.standing(request)
+        outcome = self.request_status(request)
         if outcome.failure:
             raise outcome.failure.as_error()
         return view_slices(self.fleet, [outcome.slice])[0]
@@ -126,27 +128,27 @@ class World:
         self.pass_time(seconds)
         self.settle()
 
-    def send(self, command, target, **options):
+    def send(self, command, desired, **options):
         """Return the report of a refusal, if there is one."""
         try:
-            getattr(self.machinery, command)(target, **options)
+            getattr(self.machinery, command)(desired, **options)
         except PreflightRejection as rejection:
-            return WorkReport(target.generation, "preflight-failed", str(rejection), rejection.units)
+            return WorkReport(desired.generation, "preflight-failed", str(rejection), rejection.units)
         except FabricRefusal as refusal:
-            return WorkReport(target.generation, "fabric-failed", str(refusal))
+            return WorkReport(desired.generation, "fabric-failed", str(refusal))
         return None
 
     def report(self, name, report):
-        self.write(lambda draft: record_work(draft, name, report))
+        self.write(lambda transaction: record_work(transaction, name, report))
 
     def reject_preflight(self, name):
-        target = target_of(self.fleet.slices[name])
-        self.report(name, WorkReport(target.generation, "preflight-failed", "a test failed", target.units[:1]))
+        desired = desired_state_of(self.fleet.slices[name])
+        self.report(name, WorkReport(desired.generation, "preflight-failed", "a test failed", desired.units[:1]))
 
     def drive(self, name):
-        target = target_of(self.fleet.slices[name])
-        refusals = filter(None, (self.send(command, target) for command in commands_for(target)))
-        self.report(name, next(refusals, WorkReport(target.generation, "done")))
+        desired = desired_state_of(self.fleet.slices[name])
+        refusals = filter(None, (self.send(command, desired) for command in commands_for(desired)))
+        self.report(name, next(refusals, WorkReport(desired.generation, "done")))
 
     def settle(self):
         self.write()
@@ -164,8 +166,10 @@ class World:
             for unit in self.machinery.units.values()
             for stamp in (unit.port_generation, *unit.chips_by_generation)
         ]
-        return Inventory(
-            Pulse(len(self.reports), max(seen, default=0)), list(self.machinery.circuits()), list(self.machinery.vms())
+        return FabricInventory(
+            FabricWatermark(len(self.reports), max(seen, default=0)),
+            list(self.machinery.circuits()),
+            list(self.machinery.vms()),
         )
 
     def circuits(self, name):

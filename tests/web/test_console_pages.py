@@ -12,7 +12,7 @@ from slicewright.adapters.timeline import MAX_CHECKPOINTS, Timeline
 from slicewright.client import Client
 from slicewright.domain.core.events import Author
 from slicewright.domain.model.slices.events import SliceDegraded
-from slicewright.web.console.slice_colours import Looks
+from slicewright.web.console.slice_colours import SliceColours
 from slicewright.web.console.torus import layers_of
 from tests.support.console import console_of, fetch, home_of
 from tests.support.groups import CHECKED, SLICE, GroupWorld
@@ -30,13 +30,13 @@ def world():
     world.before_fault = world.fleet.position
     world.break_("v5p-p0-c001-h03", "v5p-p0-c002-l42x", "v5p-p0-s07")
     world.settle()
-    world.upkeep("drain", "v6e-p0-h31")
+    world.maintain("drain", "v6e-p0-h31")
     world.start_create("later", "v5p", "4x4x4", queue=True)
     world.create("gone", "v6e", "1x1")
     world.delete("gone")
     world.group(4, **CHECKED)
     world.update("bad", max_surge=1, max_unavailable=0)
-    world.write(lambda draft: draft.emit(SliceDegraded("small", MARKUP)))
+    world.write(lambda transaction: transaction.emit(SliceDegraded("small", MARKUP)))
     world.records[-1] = world.records[-1]._replace(author=Author(MARKUP + "/?#", "run"))
     return world
 
@@ -229,11 +229,11 @@ def test_no_two_slices_share_a_tag_and_none_changes_as_others_come_and_go(world)
         *(f"{kind}-{number}" for number in range(200) for kind in ("job", "jab")),
     ]
     slices = [replace(world.fleet.slices["train"], name=name, created_position=at) for at, name in enumerate(names)]
-    looks = Looks()
-    without_the_first = looks.of(slices[1:9])
-    whole = looks.of(slices)
+    colours = SliceColours()
+    without_the_first = colours.of(slices[1:9])
+    whole = colours.of(slices)
     assert without_the_first.items() <= whole.items()
-    assert looks.of(slices[::7]).items() <= whole.items()
+    assert colours.of(slices[::7]).items() <= whole.items()
     assert len({look.tag for look in whole.values()}) == len(names)
     assert len({whole[name].colour for name in names[:10]}) == 10
     assert (whole["job-20"].tag, whole["jab-21"].tag.isalpha()) == ("j20", True)

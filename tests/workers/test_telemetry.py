@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from structlog.contextvars import get_contextvars
 
 from slicewright.activities.errors import ErrorPolicy
-from slicewright.domain.controllers.compute.inputs import Command
+from slicewright.domain.controllers.compute.inputs import ComputeCall
 from slicewright.domain.controllers.slices.inputs import SliceRequest
 from slicewright.domain.core.errors import InvalidRequest
 from slicewright.workers.telemetry import _exporters
@@ -115,7 +115,7 @@ def test_an_unknown_exporter_is_named(monkeypatch):
     ("arguments", "labels"),
     [
         ([SliceRequest(name="a")], {"slice": "a"}),
-        ([Command.of(verb="insert", kind="instanceTemplates", name="a")], {"subject": "a"}),
+        ([ComputeCall.of(verb="insert", kind="instanceTemplates", name="a")], {"subject": "a"}),
         ([], {}),
     ],
 )

@@ -11,7 +11,7 @@ from ...domain.core.errors import InvalidRequest
 from ...domain.core.events import Record
 from ...domain.core.text import quoted
 from ...domain.model.fleet import Fleet
-from .slice_colours import Look
+from .slice_colours import Colouring
 
 ROWS_A_PAGE = 50
 _T = TypeVar("_T")
@@ -35,7 +35,7 @@ class Moment:
     is_live: bool
     path: str
     query: Mapping[str, str]
-    looks: Mapping[str, Look]
+    colours: Mapping[str, Colouring]
 
     @cached_property
     def last_record(self) -> Record | None:

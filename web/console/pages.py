@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ...client.history import life_up_to
-from ...domain.controllers.compute.status import Census
+from ...domain.controllers.compute.status import GroupStatus
 from ...domain.core.errors import InvalidRequest, NotFound, suggestion
 from ...domain.core.events import Event
 from ...domain.core.text import quoted
@@ -87,7 +87,7 @@ def slice_(moment: Moment, name: str) -> Values:
 def groups(moment: Moment) -> Values:
     state = moment.fleet
     page = moment.paged(sorted(state.compute.groups.values(), key=lambda each: (each.ref.name, each.ref.path)), "page")
-    return {"groups": page, "rollouts": [rollout_of(Census(state, group)) for group in page.rows]}
+    return {"groups": page, "rollouts": [rollout_of(GroupStatus(state, group)) for group in page.rows]}
 
 
 def group(moment: Moment, project: str, place: str, name: str) -> Values:
@@ -100,10 +100,10 @@ def group(moment: Moment, project: str, place: str, name: str) -> Values:
         raise _missing(
             moment, f"group in {quoted(place)}", name, [each.ref.name for each in known if each.ref.name != name]
         )
-    census = Census(moment.fleet, found)
+    status = GroupStatus(moment.fleet, found)
     return {
-        "rollout": rollout_of(census),
-        "members": moment.paged(members_of(census), "vms"),
+        "rollout": rollout_of(status),
+        "members": moment.paged(members_of(status), "vms"),
         "story": story_of(moment, name, 20, lambda event: isinstance(event, ComputeEvent) and event.ref == found.ref),
     }
 
@@ -153,7 +153,7 @@ def _shares_of_quota(state: Fleet) -> dict[tuple[str, str, str], float]:
 
 def _selection(moment: Moment) -> Values:
     """A part that is not there spoils only its own panel, since the slider may pass its pod's arrival."""
-    values: Values = {"map": PodMap(moment.fleet, moment.looks), "inspection": None, "no_such_part": ""}
+    values: Values = {"map": PodMap(moment.fleet, moment.colours), "inspection": None, "no_such_part": ""}
     if part := moment.query.get("part"):
         try:
             values["inspection"] = inspect_part(moment.fleet, part)

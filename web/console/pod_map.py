@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from ...domain.core.text import listed
 from ...domain.hardware.grid import CUBE, Grid, bits
 from ...domain.hardware.parts import Part, PartKind
-from ...domain.hardware.pods import Pod, host_id, pod_of
+from ...domain.hardware.pods import TpuPod, host_id, pod_of
 from ...domain.model.fleet import Fleet
 from ...domain.model.slices.state import Slice
-from .slice_colours import Look
+from .slice_colours import Colouring
 
 Mark = Literal["", "broken", "link", "drained"]
 
@@ -26,9 +26,9 @@ class Cell(NamedTuple):
     text: str
     description: str
     mark: Mark = ""
-    look: Look | None = None
+    colouring: Colouring | None = None
     """If one owner has all of it."""
-    pieces: Sequence[Look | None] = ()
+    pieces: Sequence[Colouring | None] = ()
     """If it is shared or partly free: who has each host of a cube, or each chip of a host."""
 
 
@@ -40,10 +40,10 @@ class HostGrid(NamedTuple):
 
 
 class PodMap:
-    def __init__(self, fleet: Fleet, looks: Mapping[str, Look]) -> None:
+    def __init__(self, fleet: Fleet, colours: Mapping[str, Colouring]) -> None:
         self._hardware = fleet.hardware
         self._slices = fleet.slices
-        self._looks = looks
+        self._colours = colours
         self._troubles = defaultdict[str, list[Trouble]](list)
         """By unit, the worst first."""
         failed = [fault.part for fault in self._hardware.faults.values()]
@@ -54,7 +54,7 @@ class PodMap:
             why = "drained" if part.id in self._hardware.drains else "out for maintenance"
             self._troubles[part.unit].append(Trouble(part, "drained", f"{part.id} is {why}"))
 
-    def cubes(self, pod: Pod) -> list[Cell]:
+    def cubes(self, pod: TpuPod) -> list[Cell]:
         return [self.cube(unit) for unit in pod.units]
 
     def cube(self, cube: str) -> Cell:
@@ -71,12 +71,12 @@ class PodMap:
         ]
         return HostGrid(self._unit(unit, grid), cells, grid.size[-1] // grid.host_size[-1], grid.host_size[-1])
 
-    def residents(self, pod: Pod) -> list[Slice]:
+    def residents(self, pod: TpuPod) -> list[Slice]:
         """One slice for each tag on the pod's map, in the order in which they are drawn."""
         names = (name for unit in pod.units for name in self._hardware.ledger.holders.get(unit, ()))
-        return list({self._looks[name].tag: self._slices[name] for name in names}.values())
+        return list({self._colours[name].tag: self._slices[name] for name in names}.values())
 
-    def switches(self, pod: Pod) -> list[Cell]:
+    def switches(self, pod: TpuPod) -> list[Cell]:
         return [
             Cell(switch, str(index), f"{switch}: failed", "broken")
             if switch in self._hardware.faults
@@ -99,11 +99,11 @@ class PodMap:
         description = "; ".join([f"{id}: {use}", *(each.text for each in own[:4])])
         if not holders:
             return Cell(id, str(int(id.rpartition("-")[2][1:])), description, mark)
-        looks = [self._looks[name] for name in holders]
-        tags = {look.tag for look in looks}
-        text = looks[0].tag if len(tags) == 1 else f"+{len(tags)}"
-        if is_full and len(set(looks)) == 1:
-            return Cell(id, text, description, mark, looks[0])
-        owned = list(zip(holders.values(), looks, strict=True))
-        shares = [next((look for chips, look in owned if chips & piece), None) for piece in pieces]
+        colours = [self._colours[name] for name in holders]
+        tags = {colouring.tag for colouring in colours}
+        text = colours[0].tag if len(tags) == 1 else f"+{len(tags)}"
+        if is_full and len(set(colours)) == 1:
+            return Cell(id, text, description, mark, colours[0])
+        owned = list(zip(holders.values(), colours, strict=True))
+        shares = [next((colouring for chips, colouring in owned if chips & piece), None) for piece in pieces]
         return Cell(id, text, description, mark, None, shares)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...domain.controllers.compute.status import Census
+from ...domain.controllers.compute.status import GroupStatus
 from ...domain.model.compute.refs import Ref
 from ...domain.model.compute.state import Instance
 from ...domain.views.slices import VmView, view_vms
@@ -19,7 +19,7 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Rollout:
-    census: Census
+    status: GroupStatus
     state: str
     done: int
     """Up to date and available."""
@@ -29,21 +29,21 @@ class Rollout:
     by_template: dict[str, int]
 
 
-def rollout_of(census: Census) -> Rollout:
-    outdated = {instance.name for instance in census.outdated}
-    current = [instance for instance in census.live if instance.name not in outdated]
-    done = sum(map(census.is_available, current))
-    by_template = Counter(instance.version.template.name for instance in census.live)
-    starting = sum(not census.is_available(each) and not census.has_failed(each) for each in current)
+def rollout_of(status: GroupStatus) -> Rollout:
+    outdated = {instance.name for instance in status.outdated}
+    current = [instance for instance in status.live if instance.name not in outdated]
+    done = sum(map(status.is_available, current))
+    by_template = Counter(instance.version.template.name for instance in status.live)
+    starting = sum(not status.is_available(each) and not status.has_failed(each) for each in current)
     return Rollout(
-        census, "FAILED" if census.slice_failure else census.state, done, starting, len(outdated), dict(by_template)
+        status, "FAILED" if status.slice_failure else status.state, done, starting, len(outdated), dict(by_template)
     )
 
 
-def members_of(census: Census) -> list[Member]:
-    vms = {vm.name: vm for slice_ in census.slices for vm in view_vms(slice_)}
-    outdated = {instance.name for instance in census.outdated}
-    return [Member(each, vms.get(each.name), each.name in outdated, census.health_of(each)) for each in census.all]
+def members_of(status: GroupStatus) -> list[Member]:
+    vms = {vm.name: vm for slice_ in status.slices for vm in view_vms(slice_)}
+    outdated = {instance.name for instance in status.outdated}
+    return [Member(each, vms.get(each.name), each.name in outdated, status.health_of(each)) for each in status.all]
 
 
 def place_of(ref: Ref) -> str:

@@ -18,7 +18,7 @@ from .actions import action_router
 from .moment import Moment
 from .profiles import ProfilePages
 from .rendering import HEADERS, render
-from .slice_colours import Looks
+from .slice_colours import SliceColours
 from .story import TemporalUi
 
 _STATIC = Path(__file__).with_name("static")
@@ -35,14 +35,14 @@ _FILES = {
 
 def console_router(connection: Connection, temporal: TemporalUi | None) -> APIRouter:
     router, journal = action_router(connection), connection.journal
-    timeline, profiles, looks = Timeline(journal), ProfilePages(connection), Looks()
+    timeline, profiles, colours = Timeline(journal), ProfilePages(connection), SliceColours()
 
     def moment_of(request: Request, at: str) -> Moment:
         position = position_named(journal, at.removeprefix("#")) if at else None
         now = journal.current()
         fleet = now if position is None or position == now.position else timeline.at(position)
         path, query = request.scope["path"], request.query_params
-        return Moment(journal, fleet, now.position, position is None, path, query, looks.of(fleet.slices.values()))
+        return Moment(journal, fleet, now.position, position is None, path, query, colours.of(fleet.slices.values()))
 
     def add_page(path: str, template: str, values_of: Callable[..., pages.Values]) -> None:
         def page(request: Request) -> Response:  # Not async, so that it is rendered off the event loop.

@@ -16,26 +16,26 @@ COLOURS = 10
 MAX_REMEMBERED = 50_000
 
 
-class Look(NamedTuple):
+class Colouring(NamedTuple):
     colour: int
     tag: str
     condition: str
     """`changing`, `failed` or nothing."""
 
 
-class Looks:
+class SliceColours:
     """It remembers its choices. Otherwise a slice could inherit a deleted one's look, and seem to be that one."""
 
     def __init__(self) -> None:
         self._chosen: dict[str, tuple[int, str]] = {}
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
-    def of(self, slices: Iterable[Slice]) -> dict[str, Look]:
+    def of(self, slices: Iterable[Slice]) -> dict[str, Colouring]:
         """By slice. Those of one owner look alike, and no two owners share a tag."""
-        tags, seen, looks = set[str](), set[str](), dict[str, Look]()
+        tags, seen, colours = set[str](), set[str](), dict[str, Colouring]()
         uses = Counter[tuple[str, int]]()  # Of each colour on each accelerator, since only those can be neighbours.
         spare_tags = ("".join(each) for length in count(3) for each in product(ascii_lowercase, repeat=length))
-        with self._turn:
+        with self._lock:
             if len(self._chosen) > MAX_REMEMBERED:
                 self._chosen.clear()
             for slice_ in sorted(slices, key=lambda each: (_key(each) not in self._chosen, each.created_position)):
@@ -51,8 +51,8 @@ class Looks:
                     tags.add(self._chosen[key][1])
                     uses[accelerator, self._chosen[key][0]] += 1
                 condition = "failed" if slice_.state is SliceState.FAILED else "changing" if slice_.change else ""
-                looks[slice_.name] = Look(*self._chosen[key], condition)
-        return looks
+                colours[slice_.name] = Colouring(*self._chosen[key], condition)
+        return colours
 
 
 def _key(slice_: Slice) -> str:

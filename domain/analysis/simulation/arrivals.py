@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...core.errors import InvalidRequest
 from ...hardware.catalog import read_accelerator
 from ...hardware.grid import spelled
-from ...hardware.pods import Pod
+from ...hardware.pods import TpuPod
 from ...hardware.shapes import Shape, parse_topology, resolve_shape, usual_shapes
 from .fields import DAY
 from .scenario import Jobs
@@ -80,14 +80,14 @@ def shape_named(accelerator: str, text: str, twisted: bool = False) -> Shape:
     return resolve_shape(model.name, spelled(dims), model.twists and (twisted or topology.endswith("t")))
 
 
-def shape_holding(pod: Pod, chips: float) -> Shape | None:
+def shape_holding(pod: TpuPod, chips: float) -> Shape | None:
     """The most compact shape of the least size that has this many."""
     shapes = usual_shapes(pod.model)
     at = bisect_left(shapes, chips, key=lambda shape: shape.chips)
     return shapes[at] if at < len(shapes) else None
 
 
-def mix_of(jobs: Jobs, shapes: Mapping[Shape, float], pods: Sequence[Pod]) -> Mix:
+def mix_of(jobs: Jobs, shapes: Mapping[Shape, float], pods: Sequence[TpuPod]) -> Mix:
     weights = {shape: weight for shape, weight in shapes.items() if shape.chips <= pods[0].chips}
     if not weights:
         raise InvalidRequest(f"No shape of the mix fits in a pod of {pods[0].chips:,} chips.")

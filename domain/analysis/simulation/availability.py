@@ -8,10 +8,10 @@ from ...core.errors import InvalidRequest
 from ...hardware.blocks import Blocks
 from ...hardware.grid import CUBE
 from ...hardware.parts import PartKind, find_part
-from ...hardware.pods import Pod
+from ...hardware.pods import TpuPod
 from ...hardware.shapes import Shape
 from ...model.inventory.state import Hardware, Outage
-from ...scheduling.free_capacity import Room, Seeker
+from ...scheduling.free_capacity import FreeCapacity, PlacementRequest
 from .arrivals import Uniform, shape_holding
 from .outages import Population
 
@@ -37,7 +37,7 @@ class Availability:
 
 
 def sample_availability(
-    pod: Pod, chips: int, host_availability: float, uniform: Uniform, trials: int | None
+    pod: TpuPod, chips: int, host_availability: float, uniform: Uniform, trials: int | None
 ) -> Availability:
     shape = _shape_of(pod, chips)
     if not 0 <= host_availability <= 1:
@@ -46,7 +46,7 @@ def sample_availability(
         raise InvalidRequest(f"There are from 2 to 10,000,000 trials, not {trials:,}.")
     hosts, sites = Population([pod], PartKind.HOST), {pod.id: pod}
     outages = [Outage(find_part(sites, hosts[number]), 0) for number in range(len(hosts))]
-    seekers = Seeker(shape), Seeker(shape, blocks=Blocks())
+    requests = PlacementRequest(shape), PlacementRequest(shape, blocks=Blocks())
     healthy, seen = Hardware(sites), (Counter[float](), Counter[float]())
 
     def has_enough() -> bool:
@@ -60,8 +60,8 @@ def sample_availability(
     while not has_enough():
         down = [outages[number] for number in _failures(len(outages), host_availability, uniform)]
         hardware = replace(healthy, faults={each.part.id: each for each in down})
-        for seeker, goodputs in zip(seekers, seen, strict=True):
-            goodputs[Room(hardware, seeker).count_in(pod) * chips / pod.chips] += 1
+        for request, goodputs in zip(requests, seen, strict=True):
+            goodputs[FreeCapacity(hardware, request).count_in(pod) * chips / pod.chips] += 1
     (dynamic, dynamic_margin), (static, static_margin) = map(_mean, seen)
     assumptions = [
         "Hosts fail independently, and nothing else fails. The pod runs only slices of this size.",
@@ -83,7 +83,7 @@ def sample_availability(
     )
 
 
-def _shape_of(pod: Pod, chips: int) -> Shape:
+def _shape_of(pod: TpuPod, chips: int) -> Shape:
     shape = shape_holding(pod, chips)
     if shape is None or chips > pod.chips:
         most = min(pod.chips, pod.model.max_slice_cubes * CUBE.chip_count or pod.chips)

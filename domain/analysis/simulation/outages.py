@@ -8,7 +8,7 @@ from math import ceil
 from typing import NamedTuple
 
 from ...hardware.parts import Part, PartKind, find_part, parts_inside
-from ...hardware.pods import Pod
+from ...hardware.pods import TpuPod
 from .arrivals import Uniform, exponential
 from .fields import DAY
 from .scenario import Maintenance, Rate
@@ -36,7 +36,7 @@ class ForeignTrace(NamedTuple):
 class Population:
     """The parts of one kind in a fleet of like pods, by number."""
 
-    def __init__(self, pods: Sequence[Pod], kind: PartKind) -> None:
+    def __init__(self, pods: Sequence[TpuPod], kind: PartKind) -> None:
         self._containers = (
             [pod.id for pod in pods] if kind is PartKind.SWITCH else [u for pod in pods for u in pod.units]
         )
@@ -51,14 +51,14 @@ class Population:
 
 
 @cache
-def _suffixes(pod: Pod, kind: PartKind) -> list[str]:
+def _suffixes(pod: TpuPod, kind: PartKind) -> list[str]:
     if kind is PartKind.CUBE:
         return [""] if pod.cubes else []
     container: Part = find_part({pod.id: pod}, pod.id if kind is PartKind.SWITCH else pod.units[0])
     return [part.id.removeprefix(container.id) for part in parts_inside(pod, container) if part.kind is kind]
 
 
-def from_rates(pods: Sequence[Pod], rates: dict[str, Rate], streams: Streams) -> Iterator[Outage]:
+def from_rates(pods: Sequence[TpuPod], rates: dict[str, Rate], streams: Streams) -> Iterator[Outage]:
     def failures(parts: Population, rate: Rate, uniform: Uniform) -> Iterator[Outage]:
         at = 0.0
         while len(parts):
@@ -68,7 +68,7 @@ def from_rates(pods: Sequence[Pod], rates: dict[str, Rate], streams: Streams) ->
     return merge(*(failures(Population(pods, KINDS[name]), rate, streams(name)) for name, rate in rates.items()))
 
 
-def from_schedule(pods: Sequence[Pod], entries: Iterable[Maintenance]) -> Iterator[Outage]:
+def from_schedule(pods: Sequence[TpuPod], entries: Iterable[Maintenance]) -> Iterator[Outage]:
     def windows(entry: Maintenance) -> Iterator[Outage]:
         parts = [entry.part] if entry.part else [unit for pod in pods for unit in pod.units]
         gap = entry.every / len(parts) if entry.every else entry.duration
@@ -78,7 +78,7 @@ def from_schedule(pods: Sequence[Pod], entries: Iterable[Maintenance]) -> Iterat
     return merge(*map(windows, entries))
 
 
-def from_foreign_trace(pods: Sequence[Pod], trace: ForeignTrace, uniform: Uniform) -> Iterator[Outage]:
+def from_foreign_trace(pods: Sequence[TpuPod], trace: ForeignTrace, uniform: Uniform) -> Iterator[Outage]:
     """Each host takes the history of one server, so it fails as often as a server did.
 
     A fleet with more hosts takes the trace several times, each but the first from a random moment. A longer

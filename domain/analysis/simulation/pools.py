@@ -7,7 +7,7 @@ from ...core.errors import InvalidRequest
 from ...core.text import counted
 from ...hardware.blocks import Blocks
 from ...hardware.grid import CUBE
-from ...hardware.pods import Pod
+from ...hardware.pods import TpuPod
 from ...hardware.shapes import Shape
 
 
@@ -16,7 +16,7 @@ class Carving(NamedTuple):
     blocks: Blocks
 
 
-def carve(pods: Sequence[Pod], wanted: Sequence[tuple[Shape, int]]) -> list[Carving]:
+def carve(pods: Sequence[TpuPod], wanted: Sequence[tuple[Shape, int]]) -> list[Carving]:
     """Smallest shape first. The largest take their cubes first, and shapes below a cube fill whole cubes."""
     taken = dict.fromkeys(pods, 0)
     carved: list[Carving] = []

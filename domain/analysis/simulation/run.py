@@ -9,7 +9,7 @@ from itertools import count
 from math import inf
 
 from ...controllers.decide import Decider, decide, next_due_at
-from ...controllers.maintenance import UpkeepRequest, request_upkeep
+from ...controllers.maintenance import MaintenanceRequest, request_maintenance
 from ...controllers.slices.inputs import SliceRequest
 from ...controllers.slices.progress import WorkReport, record_work
 from ...controllers.slices.requests import create_slice, request_delete
@@ -21,9 +21,9 @@ from ...hardware.wiring import circuits_changed
 from ...model.fleet import Fleet
 from ...model.inventory.events import PartEvent, PodAdded
 from ...model.slices.events import SliceDamaged, SliceEvent, SliceRequested
-from ...model.slices.spec import Operation
+from ...model.slices.spec import ChangeKind
 from ...model.slices.state import Phase, Slice, SliceState
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from .accounts import Accounts
 from .arrivals import Job
 from .outages import Outage, Streams
@@ -57,17 +57,17 @@ class Run:
         self._wanted_chips = 0
         self._open_faults: Counter[str] = Counter()
         self._reports: list[FaultReport] = []
-        self._draft = Draft(Fleet(), setup.start, Author("simulation"))
+        self._transaction = Transaction(Fleet(), setup.start, Author("simulation"))
         for pod in setup.pods:
-            self._draft.emit(PodAdded(pod))
+            self._transaction.emit(PodAdded(pod))
         self._vacancy = Vacancy(self.fleet.hardware, self.accounts)
-        self._follow(self._draft.records)
+        self._follow(self._transaction.records)
         self._await_job(setup.jobs(streams))
         self._await_outage(setup.outages(streams))
 
     @property
     def fleet(self) -> Fleet:
-        return self._draft.fleet
+        return self._transaction.fleet
 
     def to_its_end(self) -> Accounts:
         end, reported = self._setup.scenario.seconds, 0.0
@@ -127,7 +127,7 @@ class Run:
     def _request(self, training: Training) -> None:
         name = training.job.name
         self._trainings[name] = training
-        records = self._decide(lambda draft: create_slice(draft, name, training.spec, self._request_id()))
+        records = self._decide(lambda transaction: create_slice(transaction, name, training.spec, self._request_id()))
         if not any(isinstance(record.event, SliceRequested) for record in records):
             self.accounts.counts["jobs_refused"] += 1
 
@@ -140,10 +140,10 @@ class Run:
         self._change_health(outage.part, +1)
         self._at(self._now + outage.seconds, _ENDS, partial(self._change_health, outage.part, -1))
 
-    def _maintain(self, outage: Outage, draft: Draft) -> None:
-        request = UpkeepRequest(action="run", part=outage.part, duration_seconds=outage.seconds)
+    def _maintain(self, outage: Outage, transaction: Transaction) -> None:
+        request = MaintenanceRequest(action="run", part=outage.part, duration_seconds=outage.seconds)
         try:
-            request_upkeep(draft, request, self._request_id())
+            request_maintenance(transaction, request, self._request_id())
         except Conflict:
             self.accounts.counts["maintenance_skipped"] += 1
 
@@ -165,11 +165,11 @@ class Run:
             self._decide()
 
     def _decide(self, decider: Decider | None = None) -> Sequence[Record]:
-        draft = self._draft = self._draft.following(self._setup.start + timedelta(seconds=self._now))
+        transaction = self._transaction = self._transaction.following(self._setup.start + timedelta(seconds=self._now))
         reports, self._reports = self._reports, []
-        decide(draft, decider, reports)
-        self._follow(draft.records)
-        return draft.records
+        decide(transaction, decider, reports)
+        self._follow(transaction.records)
+        return transaction.records
 
     def _request_id(self) -> str:
         return f"request-{next(self._numbers)}"
@@ -237,7 +237,7 @@ class Run:
         training.stage = Stage.LEAVING
         self.accounts.counts["jobs_finished"] += 1
         request = SliceRequest(name=training.job.name)
-        self._decide(lambda draft: request_delete(draft, request, self._request_id()))
+        self._decide(lambda transaction: request_delete(transaction, request, self._request_id()))
 
     def _begin_fabric_work(self, training: Training, slice_: Slice) -> None:
         training.generation = slice_.generation
@@ -256,7 +256,7 @@ class Run:
         timings, is_static = self._timings, slice_.spec.blocks is not None
         if slice_.phase is Phase.CLEARING:
             return timings.teardown
-        if slice_.operation is Operation.REPAIR:
+        if slice_.operation is ChangeKind.REPAIR:
             return (timings.swap_seconds if is_swap else timings.form) * (
                 timings.static_recovery_ratio if is_static else 1
             )

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ...core.errors import InvalidRequest
 from ...core.inputs import Input, InvalidField, Lowered, WholeNumber
-from ...hardware.pods import Pod, PodGroup, build_pods
+from ...hardware.pods import PodGroup, TpuPod, build_pods
 from ...model.slices.names import check_new_name
 from .fields import DAY, Period, Seconds, Share, Text, reading
 
@@ -154,7 +154,7 @@ class Scenario(Input):
     def seconds(self) -> float:
         return self.days * DAY
 
-    def pods(self, policy: Policy | None = None) -> list[Pod]:
+    def pods(self, policy: Policy | None = None) -> list[TpuPod]:
         spares = self.fleet.spares if policy is None or policy.spare_cubes is None else policy.spare_cubes
         return build_pods([PodGroup.parse(self.fleet.model_dump() | {"spares": spares})])
 

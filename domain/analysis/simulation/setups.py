@@ -13,7 +13,7 @@ from ...core.inputs import InvalidField, at_field
 from ...core.text import as_utc
 from ...hardware.blocks import Blocks
 from ...hardware.parts import PartKind, find_part
-from ...hardware.pods import Pod
+from ...hardware.pods import TpuPod
 from ...hardware.shapes import Shape
 from ...model.slices.names import MAX_NAME_LENGTH
 from ...model.slices.spec import RepairPolicy, SliceSpec
@@ -41,7 +41,7 @@ class Traces(NamedTuple):
 class Setup:
     scenario: Scenario
     policy: Policy
-    pods: list[Pod]
+    pods: list[TpuPod]
     start: datetime
     mix: Mix | None
     fixed_jobs: Sequence[Job]
@@ -95,7 +95,7 @@ def set_up(scenario: Scenario, policy_name: str, traces: Traces) -> Setup:
     )
 
 
-def _pools(policy: Policy, pods: Sequence[Pod]) -> list[Carving]:
+def _pools(policy: Policy, pods: Sequence[TpuPod]) -> list[Carving]:
     if policy.pools and policy.slices != "static":
         raise InvalidRequest("Pools are static. Add `slices: static` to this policy.")
     if policy.pools and not pods[0].cubes:
@@ -106,7 +106,7 @@ def _pools(policy: Policy, pods: Sequence[Pod]) -> list[Carving]:
     return carve(pods, list(counts.items()))
 
 
-def _mix(scenario: Scenario, pods: Sequence[Pod]) -> Mix | None:
+def _mix(scenario: Scenario, pods: Sequence[TpuPod]) -> Mix | None:
     jobs, shapes = scenario.jobs, dict[Shape, float]()
     if jobs.mix is None:
         return None
@@ -122,7 +122,7 @@ def _mix(scenario: Scenario, pods: Sequence[Pod]) -> Mix | None:
     return mix
 
 
-def _listed_jobs(scenario: Scenario, pod: Pod) -> Iterator[Job]:
+def _listed_jobs(scenario: Scenario, pod: TpuPod) -> Iterator[Job]:
     names: set[str] = set()
     with at_field("jobs", "list"):
         _check_count(sum(entry.count for entry in scenario.jobs.list), "jobs")
@@ -141,7 +141,7 @@ def _listed_jobs(scenario: Scenario, pod: Pod) -> Iterator[Job]:
             yield Job(entry.at + number * entry.every, entry.duration, shape, name)
 
 
-def _listed_outages(scenario: Scenario, pods: Sequence[Pod]) -> Iterator[Outage]:
+def _listed_outages(scenario: Scenario, pods: Sequence[TpuPod]) -> Iterator[Outage]:
     faults, sites = scenario.faults, {pod.id: pod for pod in pods}
     for name, rate in faults.rates().items():
         with at_field("faults", name):

@@ -5,18 +5,18 @@ from datetime import datetime, timedelta
 
 from ...model.compute import events
 from ...model.compute.bodies import AutoscalingPolicy
-from ...model.compute.state import Compute, Group
-from .transitions import GroupDraft
+from ...model.compute.state import ComputeState, Group
+from .transitions import GroupTransaction
 
 
-def autoscale(work: GroupDraft) -> None:
+def autoscale(work: GroupTransaction) -> None:
     group = work.group
-    policy = policy_in_force(work.draft.fleet.compute, group)
-    if policy and (size := size_at(group, policy, work.draft.now)) != group.size:
+    policy = policy_in_force(work.transaction.fleet.compute, group)
+    if policy and (size := size_at(group, policy, work.transaction.now)) != group.size:
         work.emit(events.GroupResized(work.ref, size, f"autoscaled for a load of {group.load:g}"))
 
 
-def policy_in_force(compute: Compute, group: Group) -> AutoscalingPolicy | None:
+def policy_in_force(compute: ComputeState, group: Group) -> AutoscalingPolicy | None:
     policy = compute.resource(group.autoscaler).autoscaling if group.autoscaler and not group.deleting else None
     return policy if policy and policy.mode != "OFF" else None
 
@@ -32,7 +32,7 @@ def size_at(group: Group, policy: AutoscalingPolicy, now: datetime) -> int:
     return size if policy.mode == "ON" else max(size, group.size)
 
 
-def next_resize_at(compute: Compute, group: Group) -> datetime | None:
+def next_resize_at(compute: ComputeState, group: Group) -> datetime | None:
     policy = policy_in_force(compute, group)
     if policy is None or group.autoscaled_since is None:
         return None

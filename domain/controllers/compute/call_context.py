@@ -6,37 +6,37 @@ from ...core.errors import Conflict
 from ...model.compute import events
 from ...model.compute.lookup import find_group
 from ...model.compute.refs import DEFAULT_PROJECT, DEFAULT_REGION, GLOBAL, Ref, refusal
-from ...model.compute.state import Compute
-from ...model.transaction import Draft
-from .inputs import Command
-from .transitions import GroupDraft
+from ...model.compute.state import ComputeState
+from ...model.transaction import Transaction
+from .inputs import ComputeCall
+from .transitions import GroupTransaction
 
 
-class Operation:
+class CallContext:
     """A handler checks everything first, then calls `accept`, and only then emits its effects."""
 
-    def __init__(self, draft: Draft, command: Command, request_id: str) -> None:
-        self.draft = draft
-        self.command = command
-        self.body = command.body
+    def __init__(self, transaction: Transaction, call: ComputeCall, request_id: str) -> None:
+        self.transaction = transaction
+        self.call = call
+        self.body = call.body
         self.request_id = request_id
         self.position = 0
 
     @property
-    def compute(self) -> Compute:
-        return self.draft.fleet.compute
+    def compute(self) -> ComputeState:
+        return self.transaction.fleet.compute
 
-    def group(self) -> GroupDraft:
-        group = find_group(self.compute, self.command.query)
+    def group(self) -> GroupTransaction:
+        group = find_group(self.compute, self.call.query)
         if group.deleting:
             raise Conflict(f"The group {group.ref.name} is being deleted.", cause="resourceNotReady")
-        return GroupDraft(self.draft, group.ref)
+        return GroupTransaction(self.transaction, group.ref)
 
     def assumed_ref(self, project: str = DEFAULT_PROJECT, region: str = DEFAULT_REGION) -> Ref:
         """The command's resource, in these defaults where it names no project or location."""
-        command = self.command
-        usual = {GLOBAL: GLOBAL, "regions": f"regions/{region}", "zones": f"zones/{region}-a"}[command.kind.scopes[0]]
-        return Ref(command.kind, command.project or project, command.location or usual, command.name)
+        call = self.call
+        usual = {GLOBAL: GLOBAL, "regions": f"regions/{region}", "zones": f"zones/{region}-a"}[call.kind.scopes[0]]
+        return Ref(call.kind, call.project or project, call.location or usual, call.name)
 
     def new_ref(self, project: str = DEFAULT_PROJECT, region: str = DEFAULT_REGION) -> Ref:
         ref = self.assumed_ref(project, region)
@@ -49,11 +49,11 @@ class Operation:
         return ref
 
     def accept(self, ref: Ref, awaits: events.Awaits = "nothing", warnings: Iterable[str] = ()) -> None:
-        accepted = events.OperationAccepted(ref, self.command.verb, awaits, tuple(dict.fromkeys(warnings)))
-        self.position = self.draft.emit(accepted, request_id=self.request_id)
+        accepted = events.OperationAccepted(ref, self.call.verb, awaits, tuple(dict.fromkeys(warnings)))
+        self.position = self.transaction.emit(accepted, request_id=self.request_id)
 
     def emit(self, event: events.ComputeEvent) -> None:
-        self.draft.emit(event, cause=self.position)
+        self.transaction.emit(event, cause=self.position)
 
     def drive(self, ref: Ref, awaits: events.Awaits, *, supersedes: bool = False) -> None:
         """Become the group's driver, unless that would take a rollout from the workflow that shows its progress."""

@@ -10,14 +10,16 @@ from ...model.compute.bodies import ACTIONS, Action, FixedOrPercent, GroupBody, 
 from ...model.compute.config import Amount, Goal, GroupConfig, UpdatePolicy, Version
 from ...model.compute.lookup import follow_url
 from ...model.compute.refs import Kind, Ref, check_resource_name, not_emulated, refusal, region_of
-from ...model.compute.state import Compute
+from ...model.compute.state import ComputeState
 from .templates import group_machine_types, is_all_capacity, machine_of
 
 MIN_SIZE_FOR_PERCENT = 10
 _UNSUPPORTED = {"instanceFlexibilityPolicy": "instance flexibility", "statefulPolicy": "stateful configuration"}
 
 
-def configure(compute: Compute, ref: Ref, body: Json, before: GroupConfig | None = None) -> tuple[GroupConfig, int]:
+def configure(
+    compute: ComputeState, ref: Ref, body: Json, before: GroupConfig | None = None
+) -> tuple[GroupConfig, int]:
     """Return the settings and the target size."""
     sent = GroupBody.parse(body)
     _check_unsupported(body, sent)
@@ -103,7 +105,7 @@ def _zones(ref: Ref, sent: GroupBody) -> list[str]:
     return zones or [f"{name}-{letter}" for letter in "abc"]
 
 
-def _usable(compute: Compute, url: str, kind: Kind, field: str, group: Ref) -> Ref:
+def _usable(compute: ComputeState, url: str, kind: Kind, field: str, group: Ref) -> Ref:
     ref = follow_url(compute, url, kind, field, group)
     if ref.region not in (None, group.region):
         rule = f"The {kind.noun} {ref.name} is in {ref.region}, and the group is in {group.region}."
@@ -119,7 +121,7 @@ def _amount(sent: FixedOrPercent, field: str) -> Amount | None:
     )
 
 
-def _goal(compute: Compute, ref: Ref, sent: GroupBody) -> Goal:
+def _goal(compute: ComputeState, ref: Ref, sent: GroupBody) -> Goal:
     if not sent.versions:
         if not sent.instance_template:
             raise refusal("instanceTemplate", "A group needs a template.", "Set instanceTemplate or versions.")
@@ -144,7 +146,7 @@ def _goal(compute: Compute, ref: Ref, sent: GroupBody) -> Goal:
     return Goal(base, *canaries[0]) if canaries else Goal(base)
 
 
-def _slice(compute: Compute, ref: Ref, sent: GroupBody, goal: Goal) -> tuple[Ref | None, Shape | None]:
+def _slice(compute: ComputeState, ref: Ref, sent: GroupBody, goal: Goal) -> tuple[Ref | None, Shape | None]:
     field = "resourcePolicies.workloadPolicy"
     if not sent.resource_policies.workload_policy:
         return None, None
@@ -205,7 +207,7 @@ def _check_percentages(config: GroupConfig, size: int, before: GroupConfig | Non
             raise refusal(f"{field}.percent", rule, "Use a fixed number.")
 
 
-def _check_templates(compute: Compute, config: GroupConfig) -> None:
+def _check_templates(compute: ComputeState, config: GroupConfig) -> None:
     for template in (compute.resource(version.template) for version in config.goal.versions):
         model, machine = machine_of(template.properties)
         if not model.in_groups:

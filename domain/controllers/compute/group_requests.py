@@ -19,9 +19,9 @@ from ...model.compute.bodies import (
 from ...model.compute.config import Goal, GroupConfig, Version
 from ...model.compute.lookup import find, find_group, follow_url
 from ...model.compute.refs import DEFAULT_PROJECT, DEFAULT_REGION, Kind, Query, Ref, read_url, refusal
-from ...model.compute.state import Compute, Group, fingerprint
+from ...model.compute.state import ComputeState, Group, fingerprint
 from .autoscaling import policy_in_force
-from .call_context import Operation
+from .call_context import CallContext
 from .configure import check_size, configure
 from .inputs import UpdateRequest
 from .templates import HEALTH_LABEL, is_never_healthy, reservation_warnings, update_action
@@ -29,36 +29,36 @@ from .templates import HEALTH_LABEL, is_never_healthy, reservation_warnings, upd
 _PERMANENT = ("name", "targetSizePolicy", "resourcePolicies", "distributionPolicy")
 
 
-def insert_group(operation: Operation) -> None:
-    body = merge_patch({}, writable(operation.body))
-    ref = operation.new_ref(*_whereabouts(operation, GroupBody.parse(body)))
-    config, size = configure(operation.compute, ref, body)
-    operation.accept(ref, "rest", _warnings(operation.compute, config))
-    operation.emit(events.GroupConfigured(ref, config))
-    operation.emit(events.GroupResized(ref, size))
-    operation.drive(ref, "rest")
+def insert_group(context: CallContext) -> None:
+    body = merge_patch({}, writable(context.body))
+    ref = context.new_ref(*_whereabouts(context, GroupBody.parse(body)))
+    config, size = configure(context.compute, ref, body)
+    context.accept(ref, "rest", _warnings(context.compute, config))
+    context.emit(events.GroupConfigured(ref, config))
+    context.emit(events.GroupResized(ref, size))
+    context.drive(ref, "rest")
 
 
-def patch_group(operation: Operation) -> None:
-    group = operation.group().group
-    sent = operation.body.get("fingerprint")
+def patch_group(context: CallContext) -> None:
+    group = context.group().group
+    sent = context.body.get("fingerprint")
     if sent and sent != fingerprint(group):
         message = f"The fingerprint is stale: {group.ref.name} has changed since it was read. Read it again."
         raise Conflict(message, cause="conditionNotMet")
-    _patch(operation, group, writable(operation.body))
+    _patch(context, group, writable(context.body))
 
 
-def set_template(operation: Operation) -> None:
-    template = SetTemplateBody.parse(operation.body).instance_template
-    _patch(operation, updatable(operation), {"versions": [{"instanceTemplate": template}]})
+def set_template(context: CallContext) -> None:
+    template = SetTemplateBody.parse(context.body).instance_template
+    _patch(context, updatable(context), {"versions": [{"instanceTemplate": template}]})
 
 
-def start_update(operation: Operation) -> None:
-    group, request = updatable(operation), UpdateRequest.parse(operation.body | {"name": operation.command.name})
+def start_update(context: CallContext) -> None:
+    group, request = updatable(context), UpdateRequest.parse(context.body | {"name": context.call.name})
 
     def version(url: str) -> Json:
         """A template that is in use keeps its version's name, so that its VMs count as up to date."""
-        template = follow_url(operation.compute, url, Kind.TEMPLATE, "template", group.ref)
+        template = follow_url(context.compute, url, Kind.TEMPLATE, "template", group.ref)
         in_use = [*group.config.goal.versions, *(instance.version for instance in group.instances.values())]
         return {"instanceTemplate": template.path, "name": next((v.name for v in in_use if v.template == template), "")}
 
@@ -75,84 +75,82 @@ def start_update(operation: Operation) -> None:
         "minReadySec": request.min_ready_seconds,
     }
     given = {field: value for field, value in policy.items() if value is not None}
-    _patch(operation, group, {"versions": versions, "updatePolicy": given})
+    _patch(context, group, {"versions": versions, "updatePolicy": given})
 
 
-def pause_update(operation: Operation) -> None:
-    _patch(operation, updatable(operation), {"updatePolicy": {"type": "OPPORTUNISTIC"}})
+def pause_update(context: CallContext) -> None:
+    _patch(context, updatable(context), {"updatePolicy": {"type": "OPPORTUNISTIC"}})
 
 
-def resume_update(operation: Operation) -> None:
-    _patch(operation, updatable(operation), {"updatePolicy": {"type": "PROACTIVE"}})
+def resume_update(context: CallContext) -> None:
+    _patch(context, updatable(context), {"updatePolicy": {"type": "PROACTIVE"}})
 
 
-def roll_back(operation: Operation) -> None:
-    group = updatable(operation)
+def roll_back(context: CallContext) -> None:
+    group = updatable(context)
     goal, reached = group.config.goal, group.reached_goals
-    is_rolling_back = reached[-1:] == (goal,) and not operation.group().census.is_reached
+    is_rolling_back = reached[-1:] == (goal,) and not context.group().status.is_reached
     earlier = [goal] if is_rolling_back else [each for each in reached if each != goal]
     target = earlier[-1] if earlier else Goal(goal.base)
     if target == goal and not is_rolling_back:
         raise Conflict(
             f"{group.ref.name} has never been stable on another template, so there is nothing to roll back to."
         )
-    if target.base.template.path not in operation.compute.resources:
+    if target.base.template.path not in context.compute.resources:
         raise NotFound(
             f"{group.ref.name} would roll back to {target}, which has been deleted. Update it to another template."
         )
-    _patch(operation, group, {"versions": target.as_json(), "updatePolicy": {"type": "PROACTIVE"}})
+    _patch(context, group, {"versions": target.as_json(), "updatePolicy": {"type": "PROACTIVE"}})
 
 
-def resize_group(operation: Operation) -> None:
-    group, size = operation.group().group, ResizeBody.parse(operation.body).size
-    check_resize(operation.compute, group, size, "size")
-    operation.accept_and_drive(group.ref)
+def resize_group(context: CallContext) -> None:
+    group, size = context.group().group, ResizeBody.parse(context.body).size
+    check_resize(context.compute, group, size, "size")
+    context.accept_and_drive(group.ref)
     if size != group.size:
-        operation.emit(events.GroupResized(group.ref, size))
+        context.emit(events.GroupResized(group.ref, size))
 
 
-def set_load(operation: Operation) -> None:
-    group, load = operation.group().group, LoadBody.parse(operation.body).load
-    unheeded = (
-        [] if policy_in_force(operation.compute, group) else ["No autoscaler is on, so the load changes nothing."]
-    )
-    operation.accept_and_drive(group.ref, warnings=unheeded)
-    operation.emit(events.LoadChanged(group.ref, load))
+def set_load(context: CallContext) -> None:
+    group, load = context.group().group, LoadBody.parse(context.body).load
+    unheeded = [] if policy_in_force(context.compute, group) else ["No autoscaler is on, so the load changes nothing."]
+    context.accept_and_drive(group.ref, warnings=unheeded)
+    context.emit(events.LoadChanged(group.ref, load))
 
 
-def delete_group(operation: Operation) -> None:
-    group = find_group(operation.compute, operation.command.query)
-    if group.autoscaler and not operation.body.get("withAutoscaler"):
+def delete_group(context: CallContext) -> None:
+    group = find_group(context.compute, context.call.query)
+    if group.autoscaler and not context.body.get("withAutoscaler"):
         message = f"The group '{group.ref.path}' is being used by '{group.autoscaler.path}'. Delete that first."
         raise Conflict(message, cause="resourceInUseByAnotherResource")
-    operation.accept(group.ref, "deletion")
-    operation.drive(group.ref, "deletion", supersedes=True)
+    context.accept(group.ref, "deletion")
+    context.drive(group.ref, "deletion", supersedes=True)
     if group.autoscaler:
-        operation.emit(events.AutoscalerLinked(group.ref, None))
-        operation.emit(events.ResourceDeleted(group.autoscaler))
+        context.emit(events.AutoscalerLinked(group.ref, None))
+        context.emit(events.ResourceDeleted(group.autoscaler))
     if not group.deleting:
-        operation.emit(events.GroupDeletionStarted(group.ref))
+        context.emit(events.GroupDeletionStarted(group.ref))
 
 
-def take_over(operation: Operation) -> None:
+def take_over(context: CallContext) -> None:
     """The reconciler's request: drive whatever is under way."""
-    group = operation.compute.groups.get(operation.assumed_ref().path)
+    group = context.compute.groups.get(context.assumed_ref().path)
     if group is None:
-        operation.accept(operation.assumed_ref())
+        context.accept(context.assumed_ref())
         return
     awaits = "deletion" if group.deleting else "rest"
-    operation.accept(group.ref, awaits)
-    operation.drive(group.ref, awaits, supersedes=True)
+    context.accept(group.ref, awaits)
+    context.drive(group.ref, awaits, supersedes=True)
 
 
-def updatable(operation: Operation) -> Group:
-    group = operation.group().group
+def updatable(context: CallContext) -> Group:
+    group = context.group().group
     if group.config.is_multi_host:
         raise _cannot_update("instanceTemplate")
     return group
 
 
-def check_resize(compute: Compute, group: Group, size: int, field: str) -> None:
+def check_resize(compute: ComputeState, group: Group, size: int, field: str) -> None:
     check_size(group.config, size, field)
     if policy_in_force(compute, group):
         raise refusal(field, "The group's autoscaler sets its size.", "Change its limits, or turn it off first.")
@@ -162,7 +160,7 @@ def check_resize(compute: Compute, group: Group, size: int, field: str) -> None:
 
 
 def check_actions(
-    compute: Compute, old: Iterable[Version], new: list[Version], floor: Action, ceiling: Action, prefix: str
+    compute: ComputeState, old: Iterable[Version], new: list[Version], floor: Action, ceiling: Action, prefix: str
 ) -> None:
     for before, after in ((before, after) for before in dict.fromkeys(old) for after in new if before != after):
         action = update_action(compute.resource(before.template), compute.resource(after.template), floor)
@@ -172,8 +170,8 @@ def check_actions(
             raise refusal(f"{prefix}mostDisruptiveAllowedAction", rule, f"Raise it to {action}.")
 
 
-def _patch(operation: Operation, group: Group, patch: Json) -> None:
-    compute, old = operation.compute, group.config
+def _patch(context: CallContext, group: Group, patch: Json) -> None:
+    compute, old = context.compute, group.config
     config, size = configure(compute, group.ref, _patched(compute, group, patch), before=old)
     changed = [field for field in {**old.body, **config.body} if old.body.get(field) != config.body.get(field)]
     if old.is_multi_host and changed:
@@ -192,17 +190,17 @@ def _patch(operation: Operation, group: Group, patch: Json) -> None:
     named = str(patch.get("instanceTemplate") or "").rpartition("/")[2]
     if named and config.goal == old.goal and named != config.goal.base.template.name:
         warnings.append("instanceTemplate was ignored, since versions was sent too and overrides it.")
-    operation.accept(group.ref, awaits, warnings)
-    operation.drive(group.ref, awaits, supersedes=config.goal != old.goal)
+    context.accept(group.ref, awaits, warnings)
+    context.drive(group.ref, awaits, supersedes=config.goal != old.goal)
     if changed:
-        operation.emit(events.GroupConfigured(group.ref, config))
+        context.emit(events.GroupConfigured(group.ref, config))
     if config.goal != old.goal:
-        operation.emit(events.GoalChanged(group.ref, config.goal))
+        context.emit(events.GoalChanged(group.ref, config.goal))
     if size != group.size:
-        operation.emit(events.GroupResized(group.ref, size))
+        context.emit(events.GroupResized(group.ref, size))
 
 
-def _patched(compute: Compute, group: Group, patch: Json) -> Json:
+def _patched(compute: ComputeState, group: Group, patch: Json) -> Json:
     if patch.get("name", group.ref.name) != group.ref.name:
         raise refusal("name", "A group cannot be renamed.", "Leave it out.")
     body = merge_patch(group.config.body | {"targetSize": group.size}, patch)
@@ -225,28 +223,28 @@ def _cannot_update(field: str) -> InvalidRequest:
     return refusal(field, "A multi-host group cannot be updated.", "Create another group, and delete this one.")
 
 
-def _whereabouts(operation: Operation, sent: GroupBody) -> tuple[str, str]:
+def _whereabouts(context: CallContext, sent: GroupBody) -> tuple[str, str]:
     """The project and region of a group that names none: those of its policy and template."""
-    command = operation.command
+    call = context.call
     template = sent.versions[0].instance_template if sent.versions else sent.instance_template
     found: list[Ref] = []
     for url, kind in ((sent.resource_policies.workload_policy, Kind.POLICY), (template, Kind.TEMPLATE)):
-        if url and not (command.project and command.location):
+        if url and not (call.project and call.location):
             query = read_url(url, kind, kind.noun)
             try:
                 found.append(
-                    find(operation.compute, Query(kind, query.name, query.project or command.project, query.location))
+                    find(context.compute, Query(kind, query.name, query.project or call.project, query.location))
                 )
             except NotFound:
                 continue  # Reported, with its field, when the group is configured.
             except InvalidRequest:
-                if command.project is None and command.location is None:
+                if call.project is None and call.location is None:
                     raise
     region = next((ref.region for ref in found if ref.region), DEFAULT_REGION)
     return found[0].project if found else DEFAULT_PROJECT, region
 
 
-def _warnings(compute: Compute, config: GroupConfig) -> list[str]:
+def _warnings(compute: ComputeState, config: GroupConfig) -> list[str]:
     unchecked = config.initial_delay_seconds and config.health_check is None
     warnings = ["The group has no health check, so its initial delay changes nothing."] if unchecked else []
     for template in (compute.resource(version.template) for version in config.goal.versions):

@@ -12,7 +12,7 @@ from ...model.compute.bodies import Action, Json, Size, check_storable
 from ...model.compute.refs import LOCATION_PATTERN, PROJECT_PATTERN, Kind, Query, check_resource_name, location_of
 
 
-class Command(Request):
+class ComputeCall(Request):
     """One call on one resource. `verb` is the name of Compute Engine's method where it has one."""
 
     verb: str = Field(pattern=r"^[A-Za-z]{1,40}$")
@@ -53,17 +53,19 @@ class GroupRequest(Request):
     zone: str | None = None
     region: str | None = None
 
-    def _command(self, verb: str) -> Command:
+    def _call(self, verb: str) -> ComputeCall:
         body = self.model_dump(exclude=set(GroupRequest.model_fields), exclude_none=True)
         where = {"project": self.project, "location": location_of(self.zone, self.region)}
-        return Command.of(verb=verb, kind=Kind.GROUP, name=self.name, body=body, request_id=self.request_id, **where)
+        return ComputeCall.of(
+            verb=verb, kind=Kind.GROUP, name=self.name, body=body, request_id=self.request_id, **where
+        )
 
 
 class ResizeRequest(GroupRequest):
     size: Size
 
-    def command(self) -> Command:
-        return self._command("resize")
+    def call(self) -> ComputeCall:
+        return self._call("resize")
 
 
 class UpdateRequest(GroupRequest):
@@ -86,5 +88,5 @@ class UpdateRequest(GroupRequest):
             raise InvalidRequest("A canary needs both a template and a size.")
         return self
 
-    def command(self) -> Command:
-        return self._command("startUpdate")
+    def call(self) -> ComputeCall:
+        return self._call("startUpdate")

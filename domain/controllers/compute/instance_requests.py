@@ -10,10 +10,10 @@ from ...model.compute.config import Version
 from ...model.compute.lookup import find_instance, refs_of
 from ...model.compute.refs import Kind, check_resource_name, not_emulated, read_url, refusal
 from ...model.compute.state import CurrentAction, Group, Instance, instance_ref
-from .call_context import Operation
+from .call_context import CallContext
 from .configure import check_ceiling
 from .group_requests import check_actions, check_resize, updatable
-from .transitions import GroupDraft, names_of
+from .transitions import GroupTransaction, names_of
 
 _NO_STANDBY = ("TPU groups cannot stop, start, suspend or resume their VMs.", "Resize the group instead.")
 _NOT_STATEFUL = ("TPU groups do not support stateful configuration.", "Keep state outside the VMs.")
@@ -24,29 +24,29 @@ FORBIDDEN = {
 }
 
 
-def forbid(operation: Operation) -> None:
-    operation.group()
-    rule, fix = FORBIDDEN[operation.command.verb]
-    raise InvalidRequest(f"{operation.command.verb} is not allowed: {rule} {fix}")
+def forbid(context: CallContext) -> None:
+    context.group()
+    rule, fix = FORBIDDEN[context.call.verb]
+    raise InvalidRequest(f"{context.call.verb} is not allowed: {rule} {fix}")
 
 
-def abandon_instances(operation: Operation) -> None:
-    _single_host(operation)
+def abandon_instances(context: CallContext) -> None:
+    _single_host(context)
     raise not_emulated("instanceGroupManagers.abandonInstances")
 
 
-def apply_updates(operation: Operation) -> None:
-    group, sent = updatable(operation), ApplyUpdatesBody.parse(operation.body)
+def apply_updates(context: CallContext) -> None:
+    group, sent = updatable(context), ApplyUpdatesBody.parse(context.body)
     if sent.all_instances == bool(sent.instances):
         raise refusal("instances", "Give either instances or allInstances.", "Set exactly one of them.")
     floor, ceiling = sent.minimal_action, sent.most_disruptive_allowed_action
     check_ceiling(floor, ceiling, "")
-    work = operation.group()
-    census = work.census
-    chosen = census.live if sent.all_instances else _members(group, sent)
+    work = context.group()
+    status = work.status
+    chosen = status.live if sent.all_instances else _members(group, sent)
     wanted = group.config.goal.versions
     # Of VMs on a wanted version, only as many can change as that version has too many.
-    surplus = [instance.version for instance in census.outdated]
+    surplus = [instance.version for instance in status.outdated]
     stale: list[Instance] = []
     for instance in chosen:
         if instance.version in surplus:
@@ -54,29 +54,29 @@ def apply_updates(operation: Operation) -> None:
             stale.append(instance)
     stale_names = set(names_of(stale))
     current = [instance for instance in chosen if instance.name not in stale_names]
-    check_actions(operation.compute, (instance.version for instance in stale), wanted, floor, ceiling, "")
+    check_actions(context.compute, (instance.version for instance in stale), wanted, floor, ceiling, "")
     if floor == ceiling == "RESTART":
         rule = "A TPU VM cannot be updated by RESTART, which becomes REPLACE."
         raise refusal("mostDisruptiveAllowedAction", rule, "Raise it to REPLACE.")
     paced = len(chosen if floor in ("RESTART", "REPLACE") else stale) > group.config.update.budget(group.size)[1]
     warning = "Compute Engine would update these VMs all at once. Here they keep to the group's budgets."
-    operation.accept_and_drive(group.ref, warnings=[warning] if paced else [])
+    context.accept_and_drive(group.ref, warnings=[warning] if paced else [])
     if stale:
-        operation.emit(events.UpdatesSelected(group.ref, names_of(stale), floor))
+        context.emit(events.UpdatesSelected(group.ref, names_of(stale), floor))
     if floor in ("RESTART", "REPLACE") and current:
-        operation.emit(events.UpdatesSelected(group.ref, names_of(current), floor, forced=True))
+        context.emit(events.UpdatesSelected(group.ref, names_of(current), floor, forced=True))
 
 
-def create_instances(operation: Operation) -> None:
-    group, sent = operation.group().group, CreateInstancesBody.parse(operation.body)
+def create_instances(context: CallContext) -> None:
+    group, sent = context.group().group, CreateInstancesBody.parse(context.body)
     if any(instance.preserved_state for instance in sent.instances):
         raise refusal("instances.preservedState", *_NOT_STATEFUL)
     if group.config.is_multi_host and (group.size or group.instances):
         rule = "createInstances works on a multi-host group only while it is empty."
         raise refusal("instances", rule, "Resize it to 0, and wait until it is stable.")
     names = tuple(check_resource_name(instance.name, "instances.name") for instance in sent.instances)
-    taken = set(refs_of(operation.compute, Kind.INSTANCE))
-    taken |= {instance_ref(other, name) for other in operation.compute.groups.values() for name in other.reserved_names}
+    taken = set(refs_of(context.compute, Kind.INSTANCE))
+    taken |= {instance_ref(other, name) for other in context.compute.groups.values() for name in other.reserved_names}
     for ref in (instance_ref(group, name) for name in names):
         if ref in taken:
             raise Conflict(f"The resource '{ref.path}' already exists.", cause="alreadyExists")
@@ -84,62 +84,62 @@ def create_instances(operation: Operation) -> None:
     size = group.size + len(names)
     if size > MAX_GROUP_SIZE:
         raise refusal("instances", f"A group has at most {MAX_GROUP_SIZE:,} VMs.", "Create fewer.")
-    check_resize(operation.compute, group, size, "instances")
-    operation.accept_and_drive(group.ref)
-    operation.emit(events.GroupResized(group.ref, size))
-    operation.emit(events.NamesReserved(group.ref, names))
+    check_resize(context.compute, group, size, "instances")
+    context.accept_and_drive(group.ref)
+    context.emit(events.GroupResized(group.ref, size))
+    context.emit(events.NamesReserved(group.ref, names))
 
 
-def recreate_instances(operation: Operation) -> None:
+def recreate_instances(context: CallContext) -> None:
     """Each comes back on a wanted version, at once and whatever the budgets."""
-    work = _single_host(operation)
-    chosen = _members(work.group, InstancesBody.parse(operation.body))
-    goal, lacking = work.group.config.goal, list(work.census.lacking)
+    work = _single_host(context)
+    chosen = _members(work.group, InstancesBody.parse(context.body))
+    goal, lacking = work.group.config.goal, list(work.status.lacking)
     by_version = defaultdict[Version, list[Instance]](list)
     for instance in chosen:
         is_wanted = instance.version in goal.versions
         by_version[instance.version if is_wanted else lacking.pop(0) if lacking else goal.base].append(instance)
-    operation.accept_and_drive(work.ref)
+    context.accept_and_drive(work.ref)
     for version, instances in by_version.items():
         work.recreate(instances, version, "on request")
 
 
-def delete_instances(operation: Operation) -> None:
-    work = _single_host(operation)
-    chosen = _members(work.group, InstancesBody.parse(operation.body))
-    operation.accept_and_drive(work.ref)
+def delete_instances(context: CallContext) -> None:
+    work = _single_host(context)
+    chosen = _members(work.group, InstancesBody.parse(context.body))
+    context.accept_and_drive(work.ref)
     if chosen:
-        operation.emit(events.GroupResized(work.ref, max(0, work.group.size - len(chosen))))
+        context.emit(events.GroupResized(work.ref, max(0, work.group.size - len(chosen))))
         work.retire(chosen, "on request")
 
 
-def set_health(operation: Operation) -> None:
-    group, instance = find_instance(operation.compute, operation.command.query)
-    healthy = HealthBody.parse(operation.body).healthy
+def set_health(context: CallContext) -> None:
+    group, instance = find_instance(context.compute, context.call.query)
+    healthy = HealthBody.parse(context.body).healthy
     unseen = [] if group.config.health_check else [f"{group.ref.name} has no health check, so nothing sees this."]
-    operation.accept(instance_ref(group, instance.name), warnings=unseen)
-    operation.emit(events.InstanceHealthSet(group.ref, (instance.name,), healthy))
+    context.accept(instance_ref(group, instance.name), warnings=unseen)
+    context.emit(events.InstanceHealthSet(group.ref, (instance.name,), healthy))
 
 
-def end_vm(operation: Operation) -> None:
+def end_vm(context: CallContext) -> None:
     """Stop or delete a VM behind its group's back. The workflow then tells the fabric."""
-    group, instance = find_instance(operation.compute, operation.command.query)
-    slice_ = operation.draft.fleet.slices.get(instance.slice)
+    group, instance = find_instance(context.compute, context.call.query)
+    slice_ = context.transaction.fleet.slices.get(instance.slice)
     if slice_ is None or slice_.change or slice_.placement is None:
         message = f"The VM {instance.name} is not ready: it is being created, repaired or deleted. Try again later."
         raise Conflict(message, cause="resourceNotReady")
     if slice_.ended_vms.get(instance.name):
         raise NotFound(f"The VM {instance.name} has been deleted.")
     ref = instance_ref(group, instance.name)
-    operation.accept(ref)
-    operation.emit(events.VmEndRequested(ref, slice_.name, slice_.generation, operation.command.verb == "delete"))
+    context.accept(ref)
+    context.emit(events.VmEndRequested(ref, slice_.name, slice_.generation, context.call.verb == "delete"))
 
 
-def _single_host(operation: Operation) -> GroupDraft:
-    work = operation.group()
+def _single_host(context: CallContext) -> GroupTransaction:
+    work = context.group()
     if work.group.config.is_multi_host:
         raise InvalidRequest(
-            f"{operation.command.verb} is not allowed: the VMs of a multi-host group are one slice, and come and go "
+            f"{context.call.verb} is not allowed: the VMs of a multi-host group are one slice, and come and go "
             "together. Resize the group to 0 and back."
         )
     return work

@@ -7,89 +7,89 @@ from datetime import datetime, timedelta
 from ...model.compute import events
 from ...model.compute.config import Version
 from ...model.compute.state import CurrentAction, Instance
-from .status import Census
-from .transitions import GroupDraft, names_of
+from .status import GroupStatus
+from .transitions import GroupTransaction, names_of
 
 MAX_BACKOFF_DOUBLINGS = 6
 _BOOTING = (CurrentAction.CREATING, CurrentAction.RECREATING)
 _UNDER_WATCH = (CurrentAction.VERIFYING, CurrentAction.REFRESHING)
 
 
-def follow_instances(work: GroupDraft) -> None:
-    ref, now = work.ref, work.draft.now
+def reconcile_instances(work: GroupTransaction) -> None:
+    ref, now = work.ref, work.transaction.now
 
-    def those(condition: Callable[[Census, Instance], object]) -> tuple[str, ...]:
-        census = work.census
-        return names_of(instance for instance in census.all if condition(census, instance))
+    def those(condition: Callable[[GroupStatus, Instance], object]) -> tuple[str, ...]:
+        status = work.status
+        return names_of(instance for instance in status.all if condition(status, instance))
 
-    def is_due(deadline: Callable[[Census, Instance], datetime | None]) -> Callable[[Census, Instance], bool]:
-        return lambda census, instance: (time := deadline(census, instance)) is not None and time <= now
+    def is_due(deadline: Callable[[GroupStatus, Instance], datetime | None]) -> Callable[[GroupStatus, Instance], bool]:
+        return lambda status, instance: (time := deadline(status, instance)) is not None and time <= now
 
-    if names := those(lambda census, vm: vm.action is CurrentAction.DELETING and not census.slice_of(vm)):
+    if names := those(lambda status, vm: vm.action is CurrentAction.DELETING and not status.slice_of(vm)):
         work.emit(events.InstancesRemoved(ref, names))
-    if names := those(lambda census, vm: vm.action in _BOOTING and vm.launched and not census.slice_of(vm)):
+    if names := those(lambda status, vm: vm.action in _BOOTING and vm.launched and not status.slice_of(vm)):
         work.emit(events.LaunchFailed(ref, names, "the slice could not be formed"))
     relaunches = defaultdict[Version, list[str]](list)
     for name in those(is_due(relaunch_at)):
         relaunches[work.group.instances[name].version].append(name)
     for version, waiting in relaunches.items():
         work.launch(version, waiting)
-    if names := those(lambda census, vm: vm.action in _BOOTING and census.is_running(vm)):
+    if names := those(lambda status, vm: vm.action in _BOOTING and status.is_running(vm)):
         work.emit(events.InstancesStarted(ref, names))
     if names := those(is_due(ready_at)):
         work.emit(events.InstancesReady(ref, names))
     for name in those(is_due(repair_at)):
         _repair(work, work.group.instances[name])
-    if names := those(lambda census, vm: vm.action in (*_BOOTING, *_UNDER_WATCH) and census.has_failed(vm)):
+    if names := those(lambda status, vm: vm.action in (*_BOOTING, *_UNDER_WATCH) and status.has_failed(vm)):
         work.emit(events.InstancesLeftFailed(ref, names))
 
 
-def relaunch_at(census: Census, instance: Instance) -> datetime | None:
-    if instance.launched or instance.action not in _BOOTING or census.slice_of(instance):
+def relaunch_at(status: GroupStatus, instance: Instance) -> datetime | None:
+    if instance.launched or instance.action not in _BOOTING or status.slice_of(instance):
         return None
     return instance.since + timedelta(seconds=_backoff(instance) if instance.last_error else 0)
 
 
-def ready_at(census: Census, instance: Instance) -> datetime | None:
-    if instance.action in _UNDER_WATCH and census.is_running(instance) and census.is_healthy(instance):
-        return instance.since + timedelta(seconds=census.config.update.min_ready_seconds)
+def ready_at(status: GroupStatus, instance: Instance) -> datetime | None:
+    if instance.action in _UNDER_WATCH and status.is_running(instance) and status.is_healthy(instance):
+        return instance.since + timedelta(seconds=status.config.update.min_ready_seconds)
     return None
 
 
-def repair_at(census: Census, instance: Instance) -> datetime | None:
-    config = census.config
+def repair_at(status: GroupStatus, instance: Instance) -> datetime | None:
+    config = status.config
     if instance.action is CurrentAction.DELETING:
         return None
-    if census.has_failed(instance):
+    if status.has_failed(instance):
         return instance.since if config.repairs else None
     if (
         config.health_check is None
         or not config.heals
-        or not census.is_running(instance)
-        or census.is_healthy(instance)
+        or not status.is_running(instance)
+        or status.is_healthy(instance)
     ):
         return None
     seconds = config.initial_delay_seconds
     if instance.action is not CurrentAction.NONE:
         # It has yet to pass. It gets time for its probes to fail, and twice as long after each repair.
-        probe = census.fleet.compute.resource(config.health_check).probe
+        probe = status.fleet.compute.resource(config.health_check).probe
         seconds = max(seconds, probe.check_interval_sec * probe.unhealthy_threshold * _backoff(instance))
     return instance.since + timedelta(seconds=seconds)
 
 
-def deadlines(census: Census) -> list[datetime]:
-    return [time for vm in census.live for rule in (relaunch_at, ready_at, repair_at) if (time := rule(census, vm))]
+def deadlines(status: GroupStatus) -> list[datetime]:
+    return [time for vm in status.live for rule in (relaunch_at, ready_at, repair_at) if (time := rule(status, vm))]
 
 
 def _backoff(instance: Instance) -> int:
     return 2 ** min(instance.failures, MAX_BACKOFF_DOUBLINGS)
 
 
-def _repair(work: GroupDraft, instance: Instance) -> None:
-    group, slice_ = work.group, work.draft.slice(instance.slice)
+def _repair(work: GroupTransaction, instance: Instance) -> None:
+    group, slice_ = work.group, work.transaction.slice(instance.slice)
     version = instance.version
-    if group.config.updates_on_repair and instance in work.census.outdated:
-        version = next(iter(work.census.lacking), version)
+    if group.config.updates_on_repair and instance in work.status.outdated:
+        version = next(iter(work.status.lacking), version)
     if slice_.is_active:
         work.recreate([instance], version, "because it fails its health check", repair_of=group.position)
     else:

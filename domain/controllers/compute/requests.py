@@ -8,14 +8,14 @@ from ...core.events import Event, Record
 from ...model.compute.bodies import merge_patch
 from ...model.compute.events import GroupConfigured, OperationAccepted, OperationRefused
 from ...model.compute.refs import Kind, not_emulated
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from . import group_requests, instance_requests, resource_requests
-from .call_context import Operation
-from .inputs import Command
+from .call_context import CallContext
+from .inputs import ComputeCall
 
 _STORED = {"insert": resource_requests.insert_resource, "delete": resource_requests.delete_resource}
 _EDITABLE = _STORED | {"patch": resource_requests.patch_resource, "update": resource_requests.replace_resource}
-_HANDLERS: dict[Kind, dict[str, Callable[[Operation], None]]] = {
+_HANDLERS: dict[Kind, dict[str, Callable[[CallContext], None]]] = {
     Kind.TEMPLATE: _STORED,
     Kind.POLICY: _STORED,
     Kind.HEALTH_CHECK: _EDITABLE,
@@ -50,38 +50,38 @@ OWN_VERBS = {"startUpdate", "pause", "resume", "rollback", "autoscale", "setLoad
 """Those that Compute Engine does not have, and our API therefore does not offer."""
 
 
-def decide_command(draft: Draft, command: Command, request_id: str) -> None:
+def decide_call(transaction: Transaction, call: ComputeCall, request_id: str) -> None:
     """Raise if it is refused, with nothing emitted."""
-    handler = _HANDLERS[command.kind].get(command.verb)
+    handler = _HANDLERS[call.kind].get(call.verb)
     if handler is None:
-        raise not_emulated(f"{command.kind}.{command.verb}")
-    handler(Operation(draft, command, request_id))
+        raise not_emulated(f"{call.kind}.{call.verb}")
+    handler(CallContext(transaction, call, request_id))
 
 
-def request_command(draft: Draft, command: Command, request_id: str) -> None:
+def request_call(transaction: Transaction, call: ComputeCall, request_id: str) -> None:
     """Log one event under the request id, whether the command is accepted or refused."""
     try:
-        decide_command(draft, command, request_id)
+        decide_call(transaction, call, request_id)
     except SlicewrightError as error:
-        ref = Operation(draft, command, request_id).assumed_ref()
-        draft.emit(OperationRefused(ref, command.verb, Failure.of(error)), request_id=request_id)
+        ref = CallContext(transaction, call, request_id).assumed_ref()
+        transaction.emit(OperationRefused(ref, call.verb, Failure.of(error)), request_id=request_id)
 
 
-def answers(logged: Event, command: Command) -> bool:
+def answers(logged: Event, call: ComputeCall) -> bool:
     """Whether `logged` could be the event of this command, and not of another that had the same id."""
     return isinstance(logged, OperationAccepted | OperationRefused) and (logged.verb, logged.subject) == (
-        command.verb,
-        command.name,
+        call.verb,
+        call.name,
     )
 
 
-def withdraw_command(draft: Draft, request: Record) -> None:
+def withdraw_call(transaction: Transaction, request: Record) -> None:
     """Cancelling a rollout pauses it, as on Compute Engine. Anything else has been recorded, and carries on."""
     asked = request.event
     if not isinstance(asked, OperationAccepted) or asked.awaits != "rollout":
         return
-    group = draft.fleet.compute.groups.get(asked.ref.path)
+    group = transaction.fleet.compute.groups.get(asked.ref.path)
     if group and group.config.update.proactive:
         body = merge_patch(group.config.body, {"updatePolicy": {"type": "OPPORTUNISTIC"}})
         paused = replace(group.config, body=body, update=replace(group.config.update, proactive=False))
-        draft.emit(GroupConfigured(group.ref, paused), cause=request.position)
+        transaction.emit(GroupConfigured(group.ref, paused), cause=request.position)

@@ -16,71 +16,71 @@ from ...model.compute.bodies import (
 )
 from ...model.compute.lookup import find, follow_url
 from ...model.compute.refs import Kind, Ref, refusal
-from ...model.compute.state import Compute, Group, Resource
-from .call_context import Operation
+from ...model.compute.state import ComputeState, Group, Resource
+from .call_context import CallContext
 from .templates import check_template, reservation_warnings
 
 
-def insert_resource(operation: Operation) -> None:
-    _store(operation, operation.new_ref(), {})
+def insert_resource(context: CallContext) -> None:
+    _store(context, context.new_ref(), {})
 
 
-def patch_resource(operation: Operation) -> None:
-    ref = find(operation.compute, operation.command.query)
-    _store(operation, ref, operation.compute.resource(ref).body)
+def patch_resource(context: CallContext) -> None:
+    ref = find(context.compute, context.call.query)
+    _store(context, ref, context.compute.resource(ref).body)
 
 
-def replace_resource(operation: Operation) -> None:
-    _store(operation, find(operation.compute, operation.command.query), {})
+def replace_resource(context: CallContext) -> None:
+    _store(context, find(context.compute, context.call.query), {})
 
 
-def delete_resource(operation: Operation) -> None:
-    compute = operation.compute
-    ref = find(compute, operation.command.query)
+def delete_resource(context: CallContext) -> None:
+    compute = context.compute
+    ref = find(compute, context.call.query)
     if user := next((group for group in compute.groups.values() if ref in _uses(group)), None):
         message = f"The {ref.kind.noun} '{ref.path}' is being used by '{user.ref.path}'. Update or delete that first."
         raise Conflict(message, cause="resourceInUseByAnotherResource")
-    operation.accept(ref)
+    context.accept(ref)
     for group in [group for group in compute.groups.values() if group.autoscaler == ref]:
-        operation.emit(events.AutoscalerLinked(group.ref, None))
-    operation.emit(events.ResourceDeleted(ref))
+        context.emit(events.AutoscalerLinked(group.ref, None))
+    context.emit(events.ResourceDeleted(ref))
 
 
-def autoscale_group(operation: Operation) -> None:
+def autoscale_group(context: CallContext) -> None:
     """Create or change the group's autoscaler, as gcloud's set-autoscaling does."""
-    group = operation.group().group
+    group = context.group().group
     ref = group.autoscaler or replace(group.ref, kind=Kind.AUTOSCALER)
-    if group.autoscaler is None and ref.path in operation.compute.resources:
+    if group.autoscaler is None and ref.path in context.compute.resources:
         raise Conflict(f"The resource '{ref.path}' already exists, for another group.", cause="alreadyExists")
-    old = operation.compute.resource(ref).body if group.autoscaler else {"name": ref.name, "target": group.ref.path}
-    body, _ = _autoscaler(operation.compute, ref, merge_patch(old, {"autoscalingPolicy": operation.body}))
-    operation.accept_and_drive(group.ref)
-    _write(operation, ref, body, group)
+    old = context.compute.resource(ref).body if group.autoscaler else {"name": ref.name, "target": group.ref.path}
+    body, _ = _autoscaler(context.compute, ref, merge_patch(old, {"autoscalingPolicy": context.body}))
+    context.accept_and_drive(group.ref)
+    _write(context, ref, body, group)
 
 
-def _store(operation: Operation, ref: Ref, old: Json) -> None:
-    compute = operation.compute
-    body = merge_patch(old, writable(operation.body)) | {"name": ref.name}
+def _store(context: CallContext, ref: Ref, old: Json) -> None:
+    compute = context.compute
+    body = merge_patch(old, writable(context.body)) | {"name": ref.name}
     warnings: list[str] = []
     group = None
     match ref.kind:
         case Kind.TEMPLATE:
             check_template(TemplateBody.parse(body).properties)
-            warnings = reservation_warnings(compute, Resource(ref, body, 0, operation.draft.now))
+            warnings = reservation_warnings(compute, Resource(ref, body, 0, context.transaction.now))
         case Kind.POLICY:
             _check_policy(PolicyBody.parse(body))
         case Kind.HEALTH_CHECK:
             body |= HealthCheckBody.parse(body).model_dump(by_alias=True)
         case _:
             body, group = _autoscaler(compute, ref, body)
-    operation.accept(ref, warnings=warnings)
-    _write(operation, ref, body, group)
+    context.accept(ref, warnings=warnings)
+    _write(context, ref, body, group)
 
 
-def _write(operation: Operation, ref: Ref, body: Json, autoscaled: Group | None) -> None:
-    operation.emit(events.ResourceStored(ref, body))
+def _write(context: CallContext, ref: Ref, body: Json, autoscaled: Group | None) -> None:
+    context.emit(events.ResourceStored(ref, body))
     if autoscaled and autoscaled.autoscaler is None:
-        operation.emit(events.AutoscalerLinked(autoscaled.ref, ref))
+        context.emit(events.AutoscalerLinked(autoscaled.ref, ref))
 
 
 def _check_policy(body: PolicyBody) -> None:
@@ -91,7 +91,7 @@ def _check_policy(body: PolicyBody) -> None:
             raise refusal("workloadPolicy.type", "Only HIGH_THROUGHPUT can have a topology.", "Set it to that.")
 
 
-def _autoscaler(compute: Compute, ref: Ref, body: Json) -> tuple[Json, Group]:
+def _autoscaler(compute: ComputeState, ref: Ref, body: Json) -> tuple[Json, Group]:
     sent = AutoscalerBody.parse(body)
     group = compute.groups[follow_url(compute, sent.target, Kind.GROUP, "target", ref).path]
     policy, name = sent.autoscaling_policy, group.ref.name

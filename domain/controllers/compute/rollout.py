@@ -8,12 +8,12 @@ from ...model.compute.bodies import Action
 from ...model.compute.config import Version
 from ...model.compute.state import CurrentAction, Instance
 from ...scheduling.queue import claims_ahead
-from .status import Census
+from .status import GroupStatus
 from .templates import update_action
-from .transitions import GroupDraft, names_of
+from .transitions import GroupTransaction, names_of
 
 
-def converge(work: GroupDraft) -> None:
+def converge(work: GroupTransaction) -> None:
     if work.group.size == 0 or work.group.config.is_multi_host:
         _all_or_nothing(work)
         return
@@ -23,59 +23,59 @@ def converge(work: GroupDraft) -> None:
     _grow(work, substituted, spoken_for)
 
 
-def bulk_shortfall(work: GroupDraft) -> tuple[int, int] | None:
+def bulk_shortfall(work: GroupTransaction) -> tuple[int, int] | None:
     """For a single-host BULK group that is to start: how many VMs it needs, and how many fit, if too few do."""
-    group, fleet = work.group, work.draft.fleet
-    if not group.config.bulk or group.config.is_multi_host or work.census.live or not group.size:
+    group, fleet = work.group, work.transaction.fleet
+    if not group.config.bulk or group.config.is_multi_host or work.status.live or not group.size:
         return None
     fitting = claims_ahead(fleet, priority=0).count_fitting(fleet.hardware, work.shape_of(group.config.goal.base))
     return (group.size, fitting) if fitting < group.size else None
 
 
-def _all_or_nothing(work: GroupDraft) -> None:
+def _all_or_nothing(work: GroupTransaction) -> None:
     group = work.group
     if group.size == 0:
-        work.retire(work.census.live, "because the group is to be empty")
+        work.retire(work.status.live, "because the group is to be empty")
     elif not group.instances:  # After a resize to 0 and back, the old slice goes first.
         work.create([group.config.goal.base] * group.size)
 
 
-def _shrink(work: GroupDraft) -> None:
+def _shrink(work: GroupTransaction) -> None:
     """Delete VMs beyond the target size. Those that an update will replace are left to its budget."""
-    census = work.census
-    rolling, outdated = set(names_of(census.rolling)), set(names_of(census.outdated))
-    staying = [instance for instance in reversed(census.live) if instance.name not in rolling]
+    status = work.status
+    rolling, outdated = set(names_of(status.rolling)), set(names_of(status.outdated))
+    staying = [instance for instance in reversed(status.live) if instance.name not in rolling]
     excess = max(0, len(staying) - work.group.size)
-    staying.sort(key=lambda instance: (census.is_available(instance), instance.name not in outdated))
+    staying.sort(key=lambda instance: (status.is_available(instance), instance.name not in outdated))
     work.retire(staying[:excess], "to reach the target size")
 
 
-def _update_in_place(work: GroupDraft) -> tuple[list[Instance], list[Version]]:
+def _update_in_place(work: GroupTransaction) -> tuple[list[Instance], list[Version]]:
     """Refresh and re-create what the budget allows.
 
     Return the VMs that need substitutes instead, and the versions of those that still wait for their turn.
     """
-    census, policy = work.census, work.group.config.update
+    status, policy = work.status, work.group.config.update
     _, unavailable = policy.budget(work.group.size)
-    may_stop = _spare_availability(census)
+    may_stop = _spare_availability(status)
     # A refresh takes no VM down, but it goes no faster than a replacement would, so a bad one stalls too.
-    unproven = sum(vm.action is not CurrentAction.NONE or not census.is_running(vm) for vm in census.live)
+    unproven = sum(vm.action is not CurrentAction.NONE or not status.is_running(vm) for vm in status.live)
     may_refresh = max(unavailable, 1) - unproven
     now = defaultdict[tuple[bool, Version], list[Instance]](list)
-    substituted: list[Instance] = census.rolling[len(census.lacking) :]
+    substituted: list[Instance] = status.rolling[len(status.lacking) :]
     spoken_for: list[Version] = []
 
     @cache
     def action_for(old: Version, new: Version, floor: Action) -> Action:
-        return update_action(census.template(old), census.template(new), floor)
+        return update_action(status.template(old), status.template(new), floor)
 
-    for instance, version in zip(census.rolling, census.lacking, strict=False):
+    for instance, version in zip(status.rolling, status.lacking, strict=False):
         replaces = action_for(instance.version, version, instance.selected or policy.floor) == "REPLACE"
         # A selective update keeps names, as Compute Engine's does, unless the budget lets no VM be down.
         if replaces and not (policy.keeps_names or (instance.selected and unavailable)):
             substituted.append(instance)
             continue
-        is_free = not census.is_available(instance) or (not replaces and instance.action is CurrentAction.REFRESHING)
+        is_free = not status.is_available(instance) or (not replaces and instance.action is CurrentAction.REFRESHING)
         if is_free or (may_stop if replaces else may_refresh) > 0:
             now[replaces, version].append(instance)
             may_stop -= replaces and not is_free
@@ -90,27 +90,27 @@ def _update_in_place(work: GroupDraft) -> tuple[list[Instance], list[Version]]:
     return substituted, spoken_for
 
 
-def _retire(work: GroupDraft, substituted: list[Instance]) -> None:
-    census = work.census
-    idle = [instance for instance in substituted if not census.is_available(instance)]
-    serving = [instance for instance in substituted if census.is_available(instance)]
-    work.retire(idle + serving[: max(0, _spare_availability(census))], "to update the group")
+def _retire(work: GroupTransaction, substituted: list[Instance]) -> None:
+    status = work.status
+    idle = [instance for instance in substituted if not status.is_available(instance)]
+    serving = [instance for instance in substituted if status.is_available(instance)]
+    work.retire(idle + serving[: max(0, _spare_availability(status))], "to update the group")
 
 
-def _grow(work: GroupDraft, substituted: list[Instance], spoken_for: list[Version]) -> None:
-    census, group = work.census, work.group
-    if bulk_shortfall(work) or (group.config.bulk and census.all and not census.live and not substituted):
+def _grow(work: GroupTransaction, substituted: list[Instance], spoken_for: list[Version]) -> None:
+    status, group = work.status, work.group
+    if bulk_shortfall(work) or (group.config.bulk and status.all and not status.live and not substituted):
         return
     leaving = set(names_of(substituted))
-    missing = group.size - sum(instance.name not in leaving for instance in census.live)
+    missing = group.size - sum(instance.name not in leaving for instance in status.live)
     # A VM that is being deleted still has its hardware, so it counts against the surge.
-    allowed = group.size + group.config.update.budget(group.size)[0] - len(census.all)
-    versions = list(census.lacking)
+    allowed = group.size + group.config.update.budget(group.size)[0] - len(status.all)
+    versions = list(status.lacking)
     for version in spoken_for:
         versions.remove(version)
     work.create(versions[: max(0, min(missing, allowed))])
 
 
-def _spare_availability(census: Census) -> int:
-    size = census.group.size
-    return census.available - (size - census.config.update.budget(size)[1])
+def _spare_availability(status: GroupStatus) -> int:
+    size = status.group.size
+    return status.available - (size - status.config.update.budget(size)[1])

@@ -12,7 +12,7 @@ from .templates import is_never_healthy
 _SERVING = (CurrentAction.NONE, CurrentAction.REFRESHING)
 
 
-class Census:
+class GroupStatus:
     """Of a fleet that does not change while this is in use."""
 
     def __init__(self, fleet: Fleet, group: Group) -> None:

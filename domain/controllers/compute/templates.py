@@ -10,7 +10,7 @@ from ...hardware.shapes import Shape, resolve_shape
 from ...model.compute.bodies import ACTIONS, Action, Json, Properties
 from ...model.compute.config import Reservation
 from ...model.compute.refs import refusal
-from ...model.compute.state import Compute, Resource
+from ...model.compute.state import ComputeState, Resource
 
 HEALTH_LABEL = "slicewright-health"
 RESERVATION_KEY = "compute.googleapis.com/reservation-name"
@@ -47,7 +47,7 @@ def reservation_name(properties: Properties) -> str | None:
     return affinity.values[0].partition("/reservationBlocks/")[0].rpartition("/")[2]
 
 
-def reservation_of(compute: Compute, template: Resource, zone: str | None = None) -> Reservation | None:
+def reservation_of(compute: ComputeState, template: Resource, zone: str | None = None) -> Reservation | None:
     name = reservation_name(template.properties)
     if name is None:
         return None
@@ -63,12 +63,12 @@ def reservation_of(compute: Compute, template: Resource, zone: str | None = None
     )
 
 
-def is_all_capacity(compute: Compute, template: Resource, zone: str) -> bool:
+def is_all_capacity(compute: ComputeState, template: Resource, zone: str) -> bool:
     reservation = reservation_of(compute, template, zone)
     return reservation is not None and reservation.mode == "all-capacity"
 
 
-def reservation_warnings(compute: Compute, template: Resource, zone: str | None = None) -> list[str]:
+def reservation_warnings(compute: ComputeState, template: Resource, zone: str | None = None) -> list[str]:
     name = reservation_name(template.properties)
     if name is None or reservation_of(compute, template, zone):
         return []

@@ -12,9 +12,9 @@ from ...model.compute.state import Group, Instance
 from ...model.owners import Owner
 from ...model.slices import events as slice_events
 from ...model.slices.spec import RepairPolicy, SliceSpec
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from ..slices import transitions as slice_transitions
-from .status import Census
+from .status import GroupStatus
 from .templates import is_all_capacity, single_vm_shape
 
 _ALPHABET = string.ascii_lowercase + string.digits
@@ -23,33 +23,33 @@ _STRIDE = 1_038_061
 """Shares no factor with the number of suffixes, so it visits them all, in an order that looks random."""
 
 
-class GroupDraft:
+class GroupTransaction:
     """A draft, narrowed to one group."""
 
-    def __init__(self, draft: Draft, ref: Ref) -> None:
-        self.draft = draft
+    def __init__(self, transaction: Transaction, ref: Ref) -> None:
+        self.transaction = transaction
         self.ref = ref
-        self._census: tuple[int, Census] | None = None
+        self._status: tuple[int, GroupStatus] | None = None
 
     @property
     def group(self) -> Group:
-        return self.draft.fleet.compute.groups[self.ref.path]
+        return self.transaction.fleet.compute.groups[self.ref.path]
 
     @property
-    def census(self) -> Census:
+    def status(self) -> GroupStatus:
         """Good until the next event."""
-        if self._census is None or self._census[0] != self.draft.fleet.position:
-            self._census = self.draft.fleet.position, Census(self.draft.fleet, self.group)
-        return self._census[1]
+        if self._status is None or self._status[0] != self.transaction.fleet.position:
+            self._status = self.transaction.fleet.position, GroupStatus(self.transaction.fleet, self.group)
+        return self._status[1]
 
     def emit(self, event: events.GroupEvent, cause: int | None = None) -> int:
-        return self.draft.emit(event, cause=cause or self.group.cause)
+        return self.transaction.emit(event, cause=cause or self.group.cause)
 
     def shape_of(self, version: Version) -> Shape:
         config = self.group.config
         if config.slice_shape and config.is_multi_host:
             return config.slice_shape
-        return single_vm_shape(self.draft.fleet.compute.resource(version.template).properties)
+        return single_vm_shape(self.transaction.fleet.compute.resource(version.template).properties)
 
     def create(self, versions: Sequence[Version]) -> None:
         """A new VM for each of these."""
@@ -57,7 +57,7 @@ class GroupDraft:
             self.launch(version, self._fresh_names(versions.count(version)))
 
     def launch(self, version: Version, names: Sequence[str]) -> None:
-        group, compute = self.group, self.draft.fleet.compute
+        group, compute = self.group, self.transaction.fleet.compute
         template, shape = compute.resource(version.template), self.shape_of(version)
         scheduling = template.properties.scheduling
         pinned = group.config.is_multi_host and is_all_capacity(compute, template, group.config.zone)
@@ -72,7 +72,7 @@ class GroupDraft:
         for slice_name, vms in members.items():
             owner = Owner(self.ref.path, self.ref.name, vms, pinned)
             spec = SliceSpec(shape, scheduling.is_spot, repair, queue=True, owner=owner)
-            self.draft.emit(slice_events.SliceRequested(slice_name, spec), cause=cause)
+            self.transaction.emit(slice_events.SliceRequested(slice_name, spec), cause=cause)
 
     def retire(self, instances: Sequence[Instance], reason: str) -> None:
         if instances:
@@ -87,10 +87,10 @@ class GroupDraft:
 
     def _delete_slices(self, instances: Iterable[Instance], cause: int) -> None:
         for name in dict.fromkeys(instance.slice for instance in instances):
-            slice_transitions.delete_once(self.draft, name, cause)
+            slice_transitions.delete_once(self.transaction, name, cause)
 
     def _fresh_names(self, wanted: int) -> list[str]:
-        group, compute = self.group, self.draft.fleet.compute
+        group, compute = self.group, self.transaction.fleet.compute
         taken = {name for other in compute.groups.values() for name in (*other.instances, *other.reserved_names)}
         generated = (f"{group.config.base_instance_name}-{_suffix(serial)}" for serial in count(compute.serial + 1))
         names = list(group.reserved_names[:wanted])

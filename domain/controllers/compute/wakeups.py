@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from ...model.compute.refs import Kind
 from ...model.fleet import Fleet
 from ...model.slices.state import Slice
-from ..controller import Errand
+from ..controller import PendingWork
 
 
 def busy_slices(fleet: Fleet) -> dict[str, list[Slice]]:
@@ -17,8 +17,8 @@ def busy_slices(fleet: Fleet) -> dict[str, list[Slice]]:
     return busy
 
 
-def unattended_groups(fleet: Fleet, now: datetime, grace: timedelta) -> list[Errand]:
-    errands: list[Errand] = []
+def pending_group_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[PendingWork]:
+    found: list[PendingWork] = []
     for path, slices in busy_slices(fleet).items():
         group = fleet.compute.groups[path]
         driver, ref = group.driver, group.ref
@@ -32,8 +32,8 @@ def unattended_groups(fleet: Fleet, now: datetime, grace: timedelta) -> list[Err
                 "project": ref.project,
                 "location": ref.location,
             }
-            errands.append(
-                Errand(
+            found.append(
+                PendingWork(
                     workflow_id=f"group/{ref.name}/{group.created_position}",
                     workflow="ResumeGroup",
                     argument=argument,
@@ -43,4 +43,4 @@ def unattended_groups(fleet: Fleet, now: datetime, grace: timedelta) -> list[Err
                     needs_waking=needs_waking,
                 )
             )
-    return errands
+    return found

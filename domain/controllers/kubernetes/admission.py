@@ -4,7 +4,7 @@ from ...core.text import listed
 from ...model.kubernetes.events import WorkloadBlocked
 from ...model.kubernetes.queues import ClusterQueue
 from ...model.kubernetes.state import Workload, WorkloadState
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from ...scheduling.flavors import Blocked, Choice, choose_flavors
 from .checks import problems_of
 from .placing import try_to_admit
@@ -15,16 +15,16 @@ MAX_CYCLES = 100
 """Each ends at a preemption. Whatever is left has its turn at the next decision."""
 
 
-def admit_workloads(draft: Draft) -> None:
+def admit_workloads(transaction: Transaction) -> None:
     for _ in range(MAX_CYCLES):
-        if _cycle(draft):
+        if _cycle(transaction):
             return
 
 
-def _cycle(draft: Draft) -> bool:
+def _cycle(transaction: Transaction) -> bool:
     """Return whether every waiting workload has had its turn."""
-    queues = draft.fleet.cluster.queues
-    pending = [each for each in draft.fleet.cluster.workloads.values() if each.state is WorkloadState.PENDING]
+    queues = transaction.fleet.cluster.queues
+    pending = [each for each in transaction.fleet.cluster.workloads.values() if each.state is WorkloadState.PENDING]
     lines: dict[str | None, list[Workload]] = {}
     for workload in sorted(
         pending, key=lambda each: (not each.has_preempted, -queues.priority_of(each.spec), each.submitted_position)
@@ -36,7 +36,9 @@ def _cycle(draft: Draft) -> bool:
     def order(name: str | None) -> tuple[bool, bool, int, int]:
         head = lines[name][0]
         choice = (
-            choose_flavors(draft.fleet, head.spec, queues.cluster_queues[name]) if name and len(lines) > 1 else None
+            choose_flavors(transaction.fleet, head.spec, queues.cluster_queues[name])
+            if name and len(lines) > 1
+            else None
         )
         borrows = isinstance(choice, Choice) and choice.borrows
         # A preemptor goes first, or its victim could be admitted again, and evicted again, for ever.
@@ -51,12 +53,12 @@ def _cycle(draft: Draft) -> bool:
             (why for held, wide, why in holds if queue and (held.shares_with(queue) if wide else held is queue)), None
         )
         # Its queue may have been changed or deleted since it was applied.
-        obstacle = hold or next((problem.message for problem in problems_of(draft.fleet, workload.spec)), None)
-        outcome = Blocked("queue", obstacle) if obstacle else try_to_admit(draft, workload, queue)
-        if isinstance(outcome, Draft):
-            draft.adopt(outcome)
+        obstacle = hold or next((problem.message for problem in problems_of(transaction.fleet, workload.spec)), None)
+        outcome = Blocked("queue", obstacle) if obstacle else try_to_admit(transaction, workload, queue)
+        if isinstance(outcome, Transaction):
+            transaction.adopt(outcome)
             continue
-        victims = choose_victims(draft, workload, queue) if queue and not obstacle else []
+        victims = choose_victims(transaction, workload, queue) if queue and not obstacle else []
         if queue and victims:
             outcome = Blocked(
                 "queue", f"it has preempted {listed([each.spec.name for each in victims])}, which must stop first."
@@ -66,11 +68,18 @@ def _cycle(draft: Draft) -> bool:
             holds.append((queue, False, f"{workload.spec.name} is ahead of it in {queue.name}, which is StrictFIFO."))
         position = workload.position
         if (outcome.cause, outcome.reason) != (workload.cause, workload.reason):
-            position = draft.emit(
+            position = transaction.emit(
                 WorkloadBlocked(workload.spec.key, outcome.cause, outcome.reason, bool(victims)), cause=position
             )
         if running := [victim for victim in victims if victim.state is not WorkloadState.STOPPING]:
             for victim in running:
-                stop(draft, victim.spec.key, "requeued", "preemption", f"preempted by {workload.spec.name}", position)
+                stop(
+                    transaction,
+                    victim.spec.key,
+                    "requeued",
+                    "preemption",
+                    f"preempted by {workload.spec.name}",
+                    position,
+                )
             return False
     return True

@@ -5,74 +5,76 @@ from collections import Counter
 from ...core.text import listed
 from ...model.kubernetes import events
 from ...model.kubernetes.state import Workload, WorkloadState
-from ...model.slices.spec import Operation
+from ...model.slices.spec import ChangeKind
 from ...model.slices.state import SliceState
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from ...scheduling.cluster_nodes import bookings_of, demand_of, plain_nodes, with_placer
 from ...scheduling.fleet_nodes import unusable_nodes
 from ...scheduling.topology.placer import Placer
 from ...scheduling.topology.replacement import replace_node
 from ...scheduling.topology.request import NoFit
 from .admission import admit_workloads
-from .slice_objects import follow_slice_objects
+from .slice_objects import reconcile_slice_objects
 from .stopping import finish_stopping, stop
 
 
-def advance_workloads(draft: Draft) -> None:
-    if not draft.fleet.cluster.workloads and not draft.fleet.cluster.slice_objects:
+def reconcile_workloads(transaction: Transaction) -> None:
+    if not transaction.fleet.cluster.workloads and not transaction.fleet.cluster.slice_objects:
         return
-    follow_slice_objects(draft)
-    _follow_all(draft)
-    admitted_from = draft.fleet.position
-    admit_workloads(draft)
-    if draft.fleet.position != admitted_from:
-        _follow_all(draft)
+    reconcile_slice_objects(transaction)
+    _reconcile_admitted(transaction)
+    admitted_from = transaction.fleet.position
+    admit_workloads(transaction)
+    if transaction.fleet.position != admitted_from:
+        _reconcile_admitted(transaction)
 
 
-def _follow_all(draft: Draft) -> None:
-    for key, workload in list(draft.fleet.cluster.workloads.items()):
+def _reconcile_admitted(transaction: Transaction) -> None:
+    for key, workload in list(transaction.fleet.cluster.workloads.items()):
         if workload.state is WorkloadState.STOPPING:
-            finish_stopping(draft, key)
+            finish_stopping(transaction, key)
         elif workload.admission:
-            _follow(draft, workload, workload.admission)
+            _follow(transaction, workload, workload.admission)
 
 
-def _follow(draft: Draft, workload: Workload, admission: events.Admission) -> None:
+def _follow(transaction: Transaction, workload: Workload, admission: events.Admission) -> None:
     key, limit = workload.spec.key, workload.spec.max_restarts
-    slices = {name: draft.fleet.slices.get(name) for name in admission.slice_names}
-    unusable = unusable_nodes(draft.fleet.hardware)
+    slices = {name: transaction.fleet.slices.get(name) for name in admission.slice_names}
+    unusable = unusable_nodes(transaction.fleet.hardware)
     lost = sorted({node for nodes in admission.nodes.values() for node in nodes if node in unusable})
     if workload.fault:
         part, position = workload.fault
         if limit is not None and workload.restarts >= limit:
-            stop(draft, key, "failed", "fault", f"{part} failed, and it had no restart left of {limit}", position)
+            stop(transaction, key, "failed", "fault", f"{part} failed, and it had no restart left of {limit}", position)
             return
-        draft.emit(events.WorkloadInterrupted(key, f"{part} failed", spends_restart=True), cause=position)
+        transaction.emit(events.WorkloadInterrupted(key, f"{part} failed", spends_restart=True), cause=position)
     elif workload.state is WorkloadState.RUNNING and (lost or any(each and each.change for each in slices.values())):
-        draft.emit(
+        transaction.emit(
             events.WorkloadInterrupted(key, "it has to move or stop", spends_restart=False), cause=workload.position
         )
     for name, slice_ in slices.items():
         if (
             slice_ is None
             or slice_.state is SliceState.FAILED
-            or slice_.operation in (Operation.DELETE, Operation.RECONFIGURE)
+            or slice_.operation in (ChangeKind.DELETE, ChangeKind.RECONFIGURE)
         ):
             cause = "preemption" if slice_ and slice_.preempted else "slice-lost"
             why = f"its slice {name} is {f'{slice_.state}: {slice_.reason}' if slice_ else 'gone'}"
-            stop(draft, key, "requeued", cause, why, slice_.position if slice_ else None)
+            stop(transaction, key, "requeued", cause, why, slice_.position if slice_ else None)
             return
-    if lost and (problem := _replace_nodes(draft, workload, admission, lost)):
-        stop(draft, key, "requeued", "node-failure", f"{listed(lost)} could not be replaced: {problem}")
+    if lost and (problem := _replace_nodes(transaction, workload, admission, lost)):
+        stop(transaction, key, "requeued", "node-failure", f"{listed(lost)} could not be replaced: {problem}")
         return
-    now = draft.fleet.cluster.workloads[key]
+    now = transaction.fleet.cluster.workloads[key]
     if now.state is WorkloadState.STARTING and all(each and each.is_active for each in slices.values()):
-        draft.emit(events.WorkloadStarted(key), cause=now.position)
+        transaction.emit(events.WorkloadStarted(key), cause=now.position)
 
 
-def _replace_nodes(draft: Draft, workload: Workload, admission: events.Admission, lost: list[str]) -> str | None:
+def _replace_nodes(
+    transaction: Transaction, workload: Workload, admission: events.Admission, lost: list[str]
+) -> str | None:
     """New pods take the lost ranks, so the survivors keep theirs. Return why that cannot be done, if so."""
-    fleet, key = draft.fleet, workload.spec.key
+    fleet, key = transaction.fleet, workload.spec.key
     nodes, bookings = dict(admission.nodes), bookings_of(fleet)
     for pod_set in (each for each in workload.spec.pod_sets if each.name in admission.sites):
         site = admission.sites[pod_set.name]
@@ -97,5 +99,5 @@ def _replace_nodes(draft: Draft, workload: Workload, admission: events.Admission
                 return spares
             nodes[pod_set.name] = tuple(spares.pop(0) if node == failed else node for node in nodes[pod_set.name])
             bookings[key, pod_set.name] = nodes[pod_set.name], demand.per_pod
-    draft.emit(events.NodesReplaced(key, nodes), cause=draft.fleet.cluster.workloads[key].position)
+    transaction.emit(events.NodesReplaced(key, nodes), cause=transaction.fleet.cluster.workloads[key].position)
     return None

@@ -13,7 +13,7 @@ from ...model.kubernetes.spec import PodSet
 from ...model.kubernetes.state import Workload
 from ...model.kubernetes.topology import TopologyRequest
 from ...model.slices.spec import RepairPolicy
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from ...scheduling.cluster_nodes import (
     Bookings,
     bookings_of,
@@ -31,20 +31,20 @@ from .slice_placing import form_slice, slices_for
 
 
 def try_to_admit(
-    draft: Draft, workload: Workload, queue: ClusterQueue | None, *, borrow: bool = True
-) -> Draft | Blocked:
-    """Return a fork of `draft` in which it is admitted: quota and hardware are taken together or not at all."""
-    choice = choose_flavors(draft.fleet, workload.spec, queue, borrow=borrow) if queue else Choice()
+    transaction: Transaction, workload: Workload, queue: ClusterQueue | None, *, borrow: bool = True
+) -> Transaction | Blocked:
+    """Return a fork of `transaction` in which it is admitted: quota and hardware are taken together or not at all."""
+    choice = choose_flavors(transaction.fleet, workload.spec, queue, borrow=borrow) if queue else Choice()
     if isinstance(choice, Blocked):
         return choice
-    placing = _Placing(draft.fork(), workload, choice)
+    placing = _Placing(transaction.fork(), workload, choice)
     for pod_set in sorted(workload.spec.pod_sets, key=lambda each: bool(each.beside)):
         if blocked := placing.place(pod_set):
             return blocked
     quota = tuple((flavor, resource, amount) for (flavor, resource), amount in choice.quota.items())
     admission = replace(placing.admission, cluster_queue=queue.name if queue else None, quota=quota)
-    placing.draft.emit(WorkloadAdmitted(workload.spec.key, admission), cause=workload.position)
-    return placing.draft
+    placing.transaction.emit(WorkloadAdmitted(workload.spec.key, admission), cause=workload.position)
+    return placing.transaction
 
 
 def is_ordinary(fleet: Fleet, pod_set: PodSet) -> bool:
@@ -73,17 +73,17 @@ def site_for(fleet: Fleet, pod_set: PodSet, flavor: Flavor | None) -> Site | Non
 
 
 class _Placing:
-    def __init__(self, draft: Draft, workload: Workload, choice: Choice) -> None:
-        self.draft = draft
+    def __init__(self, transaction: Transaction, workload: Workload, choice: Choice) -> None:
+        self.transaction = transaction
         self.admission = Admission()
         self._workload = workload
         self._spec = workload.spec
         self._choice = choice
-        self._bookings: Bookings = bookings_of(draft.fleet)
+        self._bookings: Bookings = bookings_of(transaction.fleet)
         self._done: set[str] = set()
 
     def place(self, pod_set: PodSet) -> Blocked | None:
-        fleet, on_fleet = self.draft.fleet, self.draft.fleet.cluster.own_nodes is None
+        fleet, on_fleet = self.transaction.fleet, self.transaction.fleet.cluster.own_nodes is None
         if pod_set.beside and not on_fleet:
             return self._beside_its_gang(pod_set)
         if pod_set.name in self._done or pod_set.count == 0 or pod_set.beside or is_ordinary(fleet, pod_set):
@@ -94,7 +94,7 @@ class _Placing:
             if not on_fleet:
                 return self._on_static_pools(gang)
             gang = [self._held_to_its_flavor(each) for each in gang]
-            names = slices_for(self.draft, self._workload, gang, self.admission.slice_names)
+            names = slices_for(self.transaction, self._workload, gang, self.admission.slice_names)
             if isinstance(names, Blocked):
                 return names
             self.admission.slices[pod_set.tpu.gang] = names
@@ -112,7 +112,7 @@ class _Placing:
         return replace(pod_set, filter=replace(pod_set.filter, selector=(*pod_set.filter.selector, *added.items())))
 
     def _free(self) -> dict[str, Resources]:
-        nodes = plain_nodes(self.draft.fleet)
+        nodes = plain_nodes(self.transaction.fleet)
         free = {node.name: node.unused() for node in nodes}
         for names, shares in self._bookings.values():
             for name in names:
@@ -130,7 +130,7 @@ class _Placing:
         return None
 
     def _on_nodes(self, workers: PodSet, leader: PodSet | None, site: Site) -> Blocked | None:
-        fleet = self.draft.fleet
+        fleet = self.transaction.fleet
         demand, nodes = demand_of(fleet, workers, site, leader), plain_nodes(fleet)
         vms = None
         if fleet.cluster.own_nodes is None and workers.requests.get(labels.TPU):
@@ -153,7 +153,7 @@ class _Placing:
         repair = RepairPolicy.NONE if is_confined else self._spec.repair
         for pod_set, names in zip((workers, leader), found, strict=True):
             if pod_set and vms is not None and pod_set.has_accelerators:
-                slices = (form_slice(self.draft, self._workload, vms[name].placement, repair) for name in names)
+                slices = (form_slice(self.transaction, self._workload, vms[name].placement, repair) for name in names)
                 self.admission.slices[pod_set.name] = tuple(slices)
             elif pod_set:
                 self._book(pod_set, names)
@@ -162,7 +162,7 @@ class _Placing:
 
     def _on_static_pools(self, gang: list[PodSet]) -> Blocked | None:
         """Each slice takes a whole node pool of exactly its shape."""
-        fleet, request = self.draft.fleet, gang[0].tpu
+        fleet, request = self.transaction.fleet, gang[0].tpu
         assert request
         flavor = self._choice.flavors.get(gang[0].name) or Flavor("")
         pods = demand_of(fleet, gang[0], Site("", (), tolerations=flavor.tolerations))
@@ -201,11 +201,11 @@ class _Placing:
         self.admission.nodes[pod_set.name] = tuple(names)
         self._bookings[self._spec.key, pod_set.name] = (
             tuple(names),
-            shares_of(limiting_requests(self.draft.fleet, pod_set)),
+            shares_of(limiting_requests(self.transaction.fleet, pod_set)),
         )
 
     def _explain(self, pod_set: PodSet, demand: Demand, site: Site, nodes: tuple[Node, ...], no_fit: NoFit) -> Blocked:
-        fleet = self.draft.fleet
+        fleet = self.transaction.fleet
 
         def fits(among: tuple[Node, ...], wanted: Demand) -> bool:
             return not isinstance(with_placer(among, site, self._bookings, lambda placer: placer.place(wanted)), NoFit)

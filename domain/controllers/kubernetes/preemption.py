@@ -3,31 +3,31 @@
 from ...model.fleet import Fleet
 from ...model.kubernetes.queues import ClusterQueue
 from ...model.kubernetes.state import Workload, WorkloadState
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from ...scheduling.flavors import Blocked, requests_in, unsuitability
 from ...scheduling.quota import usage_of
 from .placing import try_to_admit
 from .stopping import as_if_gone
 
 
-def choose_victims(draft: Draft, workload: Workload, queue: ClusterQueue) -> list[Workload]:
+def choose_victims(transaction: Transaction, workload: Workload, queue: ClusterQueue) -> list[Workload]:
     contested = {
         (flavor, resource)
         for group in queue.groups
         for pod_set in workload.spec.pod_sets
         for flavor in group.flavors
-        if not unsuitability(draft.fleet.cluster.queues, queue, flavor, pod_set)
+        if not unsuitability(transaction.fleet.cluster.queues, queue, flavor, pod_set)
         for resource in requests_in(group, pod_set)
     }
-    candidates = _candidates(draft.fleet, workload, queue, contested)
+    candidates = _candidates(transaction.fleet, workload, queue, contested)
     own = [each for each in candidates if each.admission and each.admission.cluster_queue == queue.name]
     # A queue takes back only what is its own, so one that reclaims may not borrow as well.
-    may_borrow = not _a_lender_waits(draft.fleet, queue)
+    may_borrow = not _a_lender_waits(transaction.fleet, queue)
     attempts = [(candidates, False), (own, may_borrow)] if own != candidates else [(own, may_borrow)]
     for pool, borrow in attempts:
 
         def fits(gone: list[Workload], borrow: bool = borrow) -> bool:
-            trial = as_if_gone(draft, [each.spec.key for each in gone])
+            trial = as_if_gone(transaction, [each.spec.key for each in gone])
             return not isinstance(try_to_admit(trial, workload, queue, borrow=borrow), Blocked)
 
         if not pool or not fits(pool):
@@ -35,7 +35,7 @@ def choose_victims(draft: Draft, workload: Workload, queue: ClusterQueue) -> lis
         victims: list[Workload] = []
         for candidate in pool:
             is_leaving = candidate.state is WorkloadState.STOPPING  # Its queue may have stopped borrowing since.
-            if is_leaving or candidate in own or _borrows(draft.fleet, candidate, contested, victims):
+            if is_leaving or candidate in own or _borrows(transaction.fleet, candidate, contested, victims):
                 victims.append(candidate)
                 if fits(victims):
                     for spared in reversed(victims[:-1]):

@@ -13,7 +13,7 @@ from ...model.kubernetes import events
 from ...model.kubernetes.spec import Manifests, Queues, WorkloadSpec
 from ...model.kubernetes.state import Workload, WorkloadState
 from ...model.slices.events import DeletionRequested
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from ..slices import transitions
 from .checks import problems_of, unmet_requirements
 from .stopping import stop
@@ -45,30 +45,30 @@ def find_workload(fleet: Fleet, name: str, namespace: str | None = None) -> Work
     return found[0]
 
 
-def request_manifests(draft: Draft, request: ManifestRequest, request_id: str) -> None:
+def request_manifests(transaction: Transaction, request: ManifestRequest, request_id: str) -> None:
     match request.action:
         case "apply":
-            _apply(draft, request.manifests, request_id)
+            _apply(transaction, request.manifests, request_id)
         case "delete":
-            _delete(draft, request.manifests, request_id)
+            _delete(transaction, request.manifests, request_id)
         case "finish":
-            workloads = [find_workload(draft.fleet, key) for key in request.keys]
+            workloads = [find_workload(transaction.fleet, key) for key in request.keys]
             if idle := next(
                 (each for each in workloads if each.state in (WorkloadState.PENDING, WorkloadState.FAILED)), None
             ):
                 raise Conflict(f"{idle.spec.name} is {idle.state}, so it has nothing to finish. Delete it instead.")
             keys = tuple(each.spec.key for each in workloads)
-            cause = draft.emit(events.ManifestsReceived("finish", keys, ()), request_id=request_id)
+            cause = transaction.emit(events.ManifestsReceived("finish", keys, ()), request_id=request_id)
             for workload in workloads:
                 if workload.state in (WorkloadState.STARTING, WorkloadState.RUNNING) or (
                     workload.admission and workload.fate == "requeued"
                 ):
-                    stop(draft, workload.spec.key, "finished", "finished", "it has finished", cause)
+                    stop(transaction, workload.spec.key, "finished", "finished", "it has finished", cause)
 
 
-def _apply(draft: Draft, manifests: Manifests, request_id: str) -> None:
-    fleet, cluster = with_queues(draft.fleet, manifests.queues), draft.fleet.cluster
-    specs = [_named(spec, draft.fleet.position + index) for index, spec in enumerate(manifests.workloads)]
+def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> None:
+    fleet, cluster = with_queues(transaction.fleet, manifests.queues), transaction.fleet.cluster
+    specs = [_named(spec, transaction.fleet.position + index) for index, spec in enumerate(manifests.workloads)]
     for spec in specs:
         if problems := problems_of(fleet, spec):
             raise InvalidRequest(f"{spec.kind} {spec.name}: {problems[0].message}")
@@ -90,36 +90,36 @@ def _apply(draft: Draft, manifests: Manifests, request_id: str) -> None:
     received = events.ManifestsReceived(
         "apply", tuple(spec.key for spec in specs), tuple(each.name for each in manifests.slices)
     )
-    cause = draft.emit(received, request_id=request_id)
+    cause = transaction.emit(received, request_id=request_id)
     if fleet.cluster.queues != cluster.queues:
-        draft.emit(events.QueuesChanged(manifests.queues, Queues()), cause=cause)
+        transaction.emit(events.QueuesChanged(manifests.queues, Queues()), cause=cause)
     for slice_ in manifests.slices:
         known = cluster.slice_objects.get(slice_.name)
         if known is None or (known.reason and known.spec != slice_):
-            draft.emit(events.SliceObjectStored(slice_.name, slice_), cause=cause)
+            transaction.emit(events.SliceObjectStored(slice_.name, slice_), cause=cause)
     for spec in specs:
         if spec.key not in cluster.workloads or cluster.workloads[spec.key].spec != spec:
-            draft.emit(events.WorkloadSubmitted(spec.key, spec), cause=cause)
+            transaction.emit(events.WorkloadSubmitted(spec.key, spec), cause=cause)
 
 
-def _delete(draft: Draft, manifests: Manifests, request_id: str) -> None:
-    cluster = draft.fleet.cluster
+def _delete(transaction: Transaction, manifests: Manifests, request_id: str) -> None:
+    cluster = transaction.fleet.cluster
     keys = tuple(spec.key for spec in manifests.workloads if spec.key in cluster.workloads)
     slices = tuple(each.name for each in manifests.slices if each.name in cluster.slice_objects)
     changes_queues = cluster.queues.without(manifests.queues) != cluster.queues
     if not keys and not slices and not changes_queues:
         raise NotFound("Nothing that these files describe is on the fleet.")
-    cause = draft.emit(events.ManifestsReceived("delete", keys, slices), request_id=request_id)
+    cause = transaction.emit(events.ManifestsReceived("delete", keys, slices), request_id=request_id)
     for key in keys:
-        stop(draft, key, "deleted", "deleted", "it was deleted", cause)
+        stop(transaction, key, "deleted", "deleted", "it was deleted", cause)
     for name in slices:
         if cluster.slice_objects[name].reason:
-            draft.emit(events.SliceObjectRemoved(name), cause=cause)
+            transaction.emit(events.SliceObjectRemoved(name), cause=cause)
         else:
-            draft.emit(DeletionRequested(name), cause=cause)
-            transitions.tear_down(draft, name)
+            transaction.emit(DeletionRequested(name), cause=cause)
+            transitions.tear_down(transaction, name)
     if changes_queues:
-        draft.emit(events.QueuesChanged(Queues(), manifests.queues), cause=cause)
+        transaction.emit(events.QueuesChanged(Queues(), manifests.queues), cause=cause)
 
 
 def _named(spec: WorkloadSpec, serial: int) -> WorkloadSpec:

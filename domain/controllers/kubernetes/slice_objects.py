@@ -15,32 +15,32 @@ from ...model.kubernetes.state import Cluster
 from ...model.owners import Owner
 from ...model.slices.events import SliceRequested
 from ...model.slices.spec import RepairPolicy, SliceSpec
-from ...model.transaction import Draft
-from ...scheduling.free_capacity import Room, Seeker
+from ...model.transaction import Transaction
+from ...scheduling.free_capacity import FreeCapacity, PlacementRequest
 from ..slices import transitions
 
 CREATION_FAILED = "SliceCreationFailed"
 ON_OWN_NODES = "ACTIVE"
 
 
-def follow_slice_objects(draft: Draft) -> None:
-    for name, known in list(draft.fleet.cluster.slice_objects.items()):
+def reconcile_slice_objects(transaction: Transaction) -> None:
+    for name, known in list(transaction.fleet.cluster.slice_objects.items()):
         spec = known.spec
-        if not known.reason and name not in draft.fleet.slices:
-            draft.emit(SliceObjectRemoved(name), cause=known.position)
+        if not known.reason and name not in transaction.fleet.slices:
+            transaction.emit(SliceObjectRemoved(name), cause=known.position)
         elif spec.partition_ids and (
             known.reason == "SliceNotCreated" or (known.reason == CREATION_FAILED and spec.retries)
         ):
-            found = _check(draft.fleet, spec)
+            found = _check(transaction.fleet, spec)
             if isinstance(found, Placement):
-                cause = draft.emit(SliceObjectChecked(name, ""), cause=known.position)
+                cause = transaction.emit(SliceObjectChecked(name, ""), cause=known.position)
                 owner = Owner(name, name, (), kind="manifest")
-                draft.emit(
+                transaction.emit(
                     SliceRequested(name, SliceSpec(spec.shape, repair=RepairPolicy.NONE, owner=owner)), cause=cause
                 )
-                transitions.assign(draft, name, found)
+                transitions.assign(transaction, name, found)
             elif found != (known.reason, known.message):
-                draft.emit(SliceObjectChecked(name, *found), cause=known.position)
+                transaction.emit(SliceObjectChecked(name, *found), cause=known.position)
 
 
 def label_own_nodes(cluster: Cluster) -> None:
@@ -96,7 +96,7 @@ def _check(fleet: Fleet, spec: SliceObjectSpec) -> Placement | tuple[str, str]:
         return CREATION_FAILED, f"its nodes are held by {listed(holders)}."
     if len(set(map(pod_of, placement.units))) > 1:
         return "FAILED", "its partitions are in more than one block."
-    room = Room(fleet.hardware, Seeker(shape))
-    if unhealthy := [each for each, (cube, _) in places.items() if not room.is_open(cube, box.mask)]:
+    capacity = FreeCapacity(fleet.hardware, PlacementRequest(shape))
+    if unhealthy := [each for each, (cube, _) in places.items() if not capacity.is_open(cube, box.mask)]:
         return CREATION_FAILED, f"the partition {listed(unhealthy)} is UNHEALTHY or drained."
     return placement

@@ -15,67 +15,71 @@ from ...model.owners import Owner
 from ...model.slices.events import SliceRequested
 from ...model.slices.spec import RepairPolicy, SliceSpec
 from ...model.slices.state import Slice
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from ...scheduling.cluster_nodes import TPU_LABELS, limiting_requests
 from ...scheduling.flavors import Blocked
 from ...scheduling.fleet_nodes import PARTITION_SHAPES, machine_resources
 from ...scheduling.queue import find_place_for_request
-from ...scheduling.unschedulable import Shortage
+from ...scheduling.unschedulable import Unschedulable
 from ..slices import transitions
 
 
-def slices_for(draft: Draft, workload: Workload, gang: list[PodSet], taken: list[str]) -> tuple[str, ...] | Blocked:
-    """Form them on `draft`, which the caller drops if anything else of the workload does not fit."""
+def slices_for(
+    transaction: Transaction, workload: Workload, gang: list[PodSet], taken: list[str]
+) -> tuple[str, ...] | Blocked:
+    """Form them on `transaction`, which the caller drops if anything else of the workload does not fit."""
     first, request = gang[0], gang[0].tpu
     assert request
     count = sum(pod_set.count for pod_set in gang) // request.shape.vm_count
     if too_large := next(
-        filter(None, (_exceeds_the_vm(draft.fleet, pod_set, request.shape) for pod_set in gang)), None
+        filter(None, (_exceeds_the_vm(transaction.fleet, pod_set, request.shape) for pod_set in gang)), None
     ):
         return too_large
     if request.source in ("named", "existing"):
-        return _existing(draft.fleet, first, request, count, taken)
-    same_kind = [pod.id for pod in draft.fleet.hardware.pods.values() if pod.accelerator == request.shape.accelerator]
-    allowed = [pod for pod in same_kind if _selects(draft.fleet, first, request.shape, pod)]
+        return _existing(transaction.fleet, first, request, count, taken)
+    same_kind = [
+        pod.id for pod in transaction.fleet.hardware.pods.values() if pod.accelerator == request.shape.accelerator
+    ]
+    allowed = [pod for pod in same_kind if _selects(transaction.fleet, first, request.shape, pod)]
     if same_kind and not allowed:
-        degraded = any(map(draft.fleet.hardware.failed_switches, same_kind))
+        degraded = any(map(transaction.fleet.hardware.failed_switches, same_kind))
         reason = f"pod set {first.name}: its selectors match no {request.shape.accelerator} node"
         return Blocked("health", f"{reason}, as cubes are DEGRADED.") if degraded else Blocked("capacity", f"{reason}.")
     # GKE's scheduler keeps all dynamic slices of one pod set in one block.
     one_block = request.source == "dynamic" and count > 1 and bool(allowed)
-    priority = draft.fleet.cluster.queues.priority_of(workload.spec)
+    priority = transaction.fleet.cluster.queues.priority_of(workload.spec)
     spot = (labels.SPOT, "true") in first.filter.selector
-    failures: list[tuple[int, Shortage]] = []
+    failures: list[tuple[int, Unschedulable]] = []
     for pods in [(pod,) for pod in allowed] if one_block else [tuple(allowed)]:
-        trial, names = draft.fork(), list[str]()
+        trial, names = transaction.fork(), list[str]()
         while len(names) < count:
             found = find_place_for_request(trial.fleet, request.shape, priority, pods=pods or None)
-            if isinstance(found, Shortage):
+            if isinstance(found, Unschedulable):
                 failures.append((len(names), found))
                 break
             names.append(form_slice(trial, workload, found, workload.spec.repair, spot=spot))
         else:
-            draft.adopt(trial)
+            transaction.adopt(trial)
             return tuple(names)
-    fitted, shortage = max(failures, key=lambda failure: failure[0])
+    fitted, unschedulable = max(failures, key=lambda failure: failure[0])
     counts = f"only {fitted} of its {count} slices fit{' in one block' if one_block else ''}: " if count > 1 else ""
-    return Blocked(shortage.cause.value, f"pod set {first.name}: {counts}{shortage.detail}.")
+    return Blocked(unschedulable.cause.value, f"pod set {first.name}: {counts}{unschedulable.detail}.")
 
 
 def form_slice(
-    draft: Draft, workload: Workload, placement: Placement, repair: RepairPolicy, *, spot: bool = False
+    transaction: Transaction, workload: Workload, placement: Placement, repair: RepairPolicy, *, spot: bool = False
 ) -> str:
     spec = workload.spec
     stem = re.sub(r"[^-a-z0-9]", "-", spec.name if spec.name[0].isalpha() else f"w{spec.name}")[:63]
-    names = (f"{stem}.{number}" for number in itertools.count(draft.fleet.position + 1))
-    name = next(name for name in names if name not in draft.fleet.slices)  # A quarantined slice may have one.
+    names = (f"{stem}.{number}" for number in itertools.count(transaction.fleet.position + 1))
+    name = next(name for name in names if name not in transaction.fleet.slices)  # A quarantined slice may have one.
     owner = Owner(spec.key, spec.name, (), kind="workload")
-    priority = draft.fleet.cluster.queues.priority_of(spec)
-    draft.emit(
+    priority = transaction.fleet.cluster.queues.priority_of(spec)
+    transaction.emit(
         SliceRequested(name, SliceSpec(placement.shape, spot, repair, False, priority, owner)),
         cause=workload.position,
     )
-    transitions.assign(draft, name, placement)
+    transitions.assign(transaction, name, placement)
     return name
 
 

@@ -8,41 +8,41 @@ from ...hardware.reports import FaultReport, HealthReport, PreemptionReport, VmR
 from ...model.inventory.events import HardwareFailed, HardwareRecovered, PreemptionReported, VmEndReported
 from ...model.inventory.state import Hardware, MaintenanceState
 from ...model.slices import events
-from ...model.slices.spec import Operation, RepairPolicy
+from ...model.slices.spec import ChangeKind, RepairPolicy
 from ...model.slices.state import Phase, Slice, SliceState
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from . import transitions
 
 
-def record_health(draft: Draft, reports: Iterable[HealthReport]) -> None:
+def record_health(transaction: Transaction, reports: Iterable[HealthReport]) -> None:
     """Take reports one by one: a fault that has cleared again has still killed its VMs."""
     for report in reports:
-        if report.cursor <= draft.fleet.hardware.health_cursor:
+        if report.cursor <= transaction.fleet.hardware.health_cursor:
             continue
         if isinstance(report, FaultReport):
-            _record_fault(draft, report)
+            _record_fault(transaction, report)
         elif isinstance(report, PreemptionReport):
-            _record_preemption(draft, report)
+            _record_preemption(transaction, report)
         else:
-            _record_vm_end(draft, report)
+            _record_vm_end(transaction, report)
 
 
-def follow_pinned_slices(draft: Draft) -> None:
+def reconcile_pinned_slices(transaction: Transaction) -> None:
     """Maintenance happens under a pinned slice, and fails it. Its VMs come back when their hardware does."""
-    if not draft.fleet.index.pinned:
+    if not transaction.fleet.index.pinned:
         return
-    hardware = draft.fleet.hardware
+    hardware = transaction.fleet.hardware
     windows = {
         name: window for name, window in hardware.maintenance.items() if window.state is not MaintenanceState.SCHEDULED
     }
-    for name in [name for name in draft.fleet.index.pinned if not draft.slice(name).change]:
+    for name in [name for name in transaction.fleet.index.pinned if not transaction.slice(name).change]:
         for part, window in windows.items():
-            slice_ = draft.slice(name)
+            slice_ = transaction.slice(name)
             if window.part.is_used_by(slice_.held) and part not in slice_.damage:
-                _damage(draft, slice_, window.part, window.position, by_maintenance=True)
-        for part in draft.slice(name).damage:
+                _damage(transaction, slice_, window.part, window.position, by_maintenance=True)
+        for part in transaction.slice(name).damage:
             if part not in hardware.faults and part not in windows:
-                draft.emit(events.SliceMended(name, part))
+                transaction.emit(events.SliceMended(name, part))
 
 
 def degradation(hardware: Hardware, slice_: Slice) -> str:
@@ -53,57 +53,57 @@ def degradation(hardware: Hardware, slice_: Slice) -> str:
     return f"traffic is routed around failed switch {listed(switches)}" if switches else ""
 
 
-def _record_fault(draft: Draft, report: FaultReport) -> None:
-    part = find_part(draft.fleet.hardware.sites, report.part)
+def _record_fault(transaction: Transaction, report: FaultReport) -> None:
+    part = find_part(transaction.fleet.hardware.sites, report.part)
     happened = HardwareFailed if report.broken else HardwareRecovered
-    cause = draft.emit(happened(part.id, part.kind, report.cursor))
+    cause = transaction.emit(happened(part.id, part.kind, report.cursor))
     if part.kind is PartKind.SWITCH:
-        _follow_switches(draft, cause)
+        _reconcile_degradation(transaction, cause)
     elif report.broken:
-        for name in draft.fleet.hardware.ledger.holders_of(part.unit, part.chips):
-            _damage(draft, draft.slice(name), part, cause)
+        for name in transaction.fleet.hardware.ledger.holders_of(part.unit, part.chips):
+            _damage(transaction, transaction.slice(name), part, cause)
 
 
-def _follow_switches(draft: Draft, cause: int) -> None:
-    for slice_ in list(draft.fleet.slices.values()):
-        reason = degradation(draft.fleet.hardware, slice_)
+def _reconcile_degradation(transaction: Transaction, cause: int) -> None:
+    for slice_ in list(transaction.fleet.slices.values()):
+        reason = degradation(transaction.fleet.hardware, slice_)
         if slice_.is_active and reason != slice_.reason:
             changed = events.SliceDegraded(slice_.name, reason) if reason else events.SliceRestored(slice_.name)
-            draft.emit(changed, cause=cause)
+            transaction.emit(changed, cause=cause)
 
 
-def _damage(draft: Draft, slice_: Slice, part: Part, cause: int, *, by_maintenance: bool = False) -> None:
+def _damage(transaction: Transaction, slice_: Slice, part: Part, cause: int, *, by_maintenance: bool = False) -> None:
     if slice_.phase is Phase.CLEARING or slice_.placement is None or not part.is_used_by(slice_.placement.chips):
         return
     name = slice_.name
     damaged = events.SliceDamaged(name, part.id, part.kind, by_maintenance)
-    draft.emit(damaged, cause=cause)
+    transaction.emit(damaged, cause=cause)
     if not slice_.is_active:
-        transitions.give_up_if_exhausted(draft, name)
+        transitions.give_up_if_exhausted(transaction, name)
     elif slice_.spec.repair is RepairPolicy.NONE:
         why_not = "All Capacity leaves recovery to you" if slice_.spec.is_pinned else "its repair policy is none"
         why_not = "its VMs do not restart automatically" if slice_.spec.group and not slice_.spec.is_pinned else why_not
-        transitions.fail(draft, name, f"{damaged.summary()}, and {why_not}")
+        transitions.fail(transaction, name, f"{damaged.summary()}, and {why_not}")
     else:
-        draft.emit(events.RepairStarted(name, damaged.summary()))
-        transitions.reform_if_wanted(draft, name)
+        transaction.emit(events.RepairStarted(name, damaged.summary()))
+        transitions.reform_if_wanted(transaction, name)
 
 
-def _record_preemption(draft: Draft, report: PreemptionReport) -> None:
-    cause = draft.emit(PreemptionReported(report.slice, report.cursor))
-    slice_ = draft.fleet.slices.get(report.slice)
+def _record_preemption(transaction: Transaction, report: PreemptionReport) -> None:
+    cause = transaction.emit(PreemptionReported(report.slice, report.cursor))
+    slice_ = transaction.fleet.slices.get(report.slice)
     if slice_ is None or not 0 < slice_.first_generation <= report.generation:
         return
-    if not slice_.preempted and slice_.operation is not Operation.DELETE:
-        transitions.fail(draft, slice_.name, "its Spot VMs were preempted", preempted=True, cause=cause)
+    if not slice_.preempted and slice_.operation is not ChangeKind.DELETE:
+        transitions.fail(transaction, slice_.name, "its Spot VMs were preempted", preempted=True, cause=cause)
 
 
-def _record_vm_end(draft: Draft, report: VmReport) -> None:
-    cause = draft.emit(VmEndReported(report.vm, report.deleted, report.cursor))
-    slice_ = draft.fleet.slices.get(report.slice)
+def _record_vm_end(transaction: Transaction, report: VmReport) -> None:
+    cause = transaction.emit(VmEndReported(report.vm, report.deleted, report.cursor))
+    slice_ = transaction.fleet.slices.get(report.slice)
     if slice_ is None or slice_.generation != report.generation:
         return  # A later generation restarts or removes that VM anyway.
     ended = events.VmEnded(slice_.name, report.vm, report.deleted)
-    draft.emit(ended, cause=cause)
+    transaction.emit(ended, cause=cause)
     if slice_.state is not SliceState.FAILED:
-        transitions.fail(draft, slice_.name, ended.summary())
+        transitions.fail(transaction, slice_.name, ended.summary())

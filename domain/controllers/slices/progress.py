@@ -5,9 +5,9 @@ from typing import Literal
 
 from ...core.errors import OperationFailed
 from ...model.slices import events
-from ...model.slices.spec import Operation
+from ...model.slices.spec import ChangeKind
 from ...model.slices.state import Phase
-from ...model.transaction import Draft
+from ...model.transaction import Transaction
 from . import transitions
 from .damage import degradation
 
@@ -21,26 +21,28 @@ class WorkReport:
     """Those that the preflight blames."""
 
 
-def record_work(draft: Draft, name: str, report: WorkReport) -> None:
-    slice_ = draft.fleet.slices.get(name)
+def record_work(transaction: Transaction, name: str, report: WorkReport) -> None:
+    slice_ = transaction.fleet.slices.get(name)
     if slice_ is None or slice_.generation != report.generation or not slice_.has_fabric_work:
         return  # A fault or a request has overtaken this work, or it was reported before.
     match report.result, slice_.phase:
         case "overtaken", _:
             pass
         case "done", Phase.CLEARING:
-            transitions.release(draft, name)
+            transitions.release(transaction, name)
         case "done", _:
-            draft.emit(events.SliceActivated(name, report.generation, degradation(draft.fleet.hardware, slice_)))
+            transaction.emit(
+                events.SliceActivated(name, report.generation, degradation(transaction.fleet.hardware, slice_))
+            )
         case "preflight-failed", Phase.FORMING:
-            draft.emit(events.PreflightFailed(name, report.generation, report.reason, report.units))
-            transitions.give_up_if_exhausted(draft, name)
+            transaction.emit(events.PreflightFailed(name, report.generation, report.reason, report.units))
+            transitions.give_up_if_exhausted(transaction, name)
         case _, Phase.FORMING if slice_.spec.is_fixed:
-            transitions.fail(draft, name, f"the fabric kept failing: {report.reason}")
-        case _, Phase.FORMING if slice_.operation in (Operation.CREATE, Operation.RECONFIGURE):
-            transitions.abandon(draft, name, OperationFailed(f"The fabric kept failing: {report.reason}."))
+            transitions.fail(transaction, name, f"the fabric kept failing: {report.reason}")
+        case _, Phase.FORMING if slice_.operation in (ChangeKind.CREATE, ChangeKind.RECONFIGURE):
+            transitions.abandon(transaction, name, OperationFailed(f"The fabric kept failing: {report.reason}."))
         case _:
             # A repair or a teardown has nowhere else to go: it says what holds it up, and tries again.
             failed = events.FabricCommandFailed(name, report.generation, report.reason)
             if failed.summary() != slice_.reason:
-                draft.emit(failed)
+                transaction.emit(failed)

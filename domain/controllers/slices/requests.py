@@ -8,118 +8,124 @@ from ...core.events import Event
 from ...hardware.shapes import parse_topology, reshaped
 from ...model.fleet import Fleet
 from ...model.slices import events
-from ...model.slices.spec import Operation, SliceSpec
+from ...model.slices.spec import ChangeKind, SliceSpec
 from ...model.slices.state import Slice, SliceState
-from ...model.transaction import Draft
-from ...scheduling.free_capacity import Seeker
-from ...scheduling.queue import find_place_for_request, waiter_of
-from ...scheduling.unschedulable import Shortage, could_ever_fit
+from ...model.transaction import Transaction
+from ...scheduling.free_capacity import PlacementRequest
+from ...scheduling.queue import find_place_for_request, pending_slice_of
+from ...scheduling.unschedulable import Unschedulable, could_ever_fit
 from . import transitions
 from .inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
 
 
-def request_create(draft: Draft, request: CreateRequest, request_id: str) -> None:
-    create_slice(draft, request.name, request.spec(), request_id)
+def request_create(transaction: Transaction, request: CreateRequest, request_id: str) -> None:
+    create_slice(transaction, request.name, request.spec(), request_id)
 
 
-def create_slice(draft: Draft, name: str, spec: SliceSpec, request_id: str) -> None:
+def create_slice(transaction: Transaction, name: str, spec: SliceSpec, request_id: str) -> None:
     def decide() -> None:
-        if existing := draft.fleet.slices.get(name):
+        if existing := transaction.fleet.slices.get(name):
             _check_same(existing, spec)
-            draft.emit(events.RequestJoined(name, Operation.CREATE), request_id=request_id)
+            transaction.emit(events.RequestJoined(name, ChangeKind.CREATE), request_id=request_id)
             return
-        found = find_place_for_request(draft.fleet, spec.shape, spec.priority, blocks=spec.blocks)
-        if isinstance(found, Shortage) and not (
-            spec.queue and could_ever_fit(draft.fleet.hardware, Seeker(spec.shape, blocks=spec.blocks))
+        found = find_place_for_request(transaction.fleet, spec.shape, spec.priority, blocks=spec.blocks)
+        if isinstance(found, Unschedulable) and not (
+            spec.queue and could_ever_fit(transaction.fleet.hardware, PlacementRequest(spec.shape, blocks=spec.blocks))
         ):
             raise found.as_error(name)
-        draft.emit(events.SliceRequested(name, spec), request_id=request_id)
-        if isinstance(found, Shortage):
-            draft.emit(events.SliceBlocked(name, found.cause, waiter_of(draft.slice(name)).reason(found)))
+        transaction.emit(events.SliceRequested(name, spec), request_id=request_id)
+        if isinstance(found, Unschedulable):
+            transaction.emit(
+                events.SliceBlocked(name, found.cause, pending_slice_of(transaction.slice(name)).reason(found))
+            )
         else:
-            transitions.assign(draft, name, found)
+            transitions.assign(transaction, name, found)
 
-    _decide_or_refuse(draft, name, Operation.CREATE, request_id, decide)
+    _decide_or_refuse(transaction, name, ChangeKind.CREATE, request_id, decide)
 
 
-def request_reconfigure(draft: Draft, request: ReconfigureRequest, request_id: str) -> None:
+def request_reconfigure(transaction: Transaction, request: ReconfigureRequest, request_id: str) -> None:
     name = request.name
 
     def decide() -> None:
-        slice_ = _find_unowned(draft.fleet, name)
+        slice_ = _find_unowned(transaction.fleet, name)
         shape = reshaped(slice_.wanted_shape, request.topology, request.twisted)
-        if shape == slice_.wanted_shape and slice_.operation is not Operation.DELETE:
-            draft.emit(events.RequestJoined(name, Operation.RECONFIGURE, shape), request_id=request_id)
+        if shape == slice_.wanted_shape and slice_.operation is not ChangeKind.DELETE:
+            transaction.emit(events.RequestJoined(name, ChangeKind.RECONFIGURE, shape), request_id=request_id)
             return
         # Shrinking is a way out for a repair that has no spare, so that one may be overtaken.
-        if not slice_.is_active and not (slice_.operation is Operation.REPAIR and slice_.blocked):
+        if not slice_.is_active and not (slice_.operation is ChangeKind.REPAIR and slice_.blocked):
             advice = "Repair or delete it." if slice_.state is SliceState.FAILED else "Try again when it is ACTIVE."
             raise Conflict(f"{name} cannot be reconfigured while it is {slice_.state}. {advice}")
-        found = find_place_for_request(draft.fleet, shape, slice_.spec.priority, slice_)
-        if isinstance(found, Shortage):
+        found = find_place_for_request(transaction.fleet, shape, slice_.spec.priority, slice_)
+        if isinstance(found, Unschedulable):
             raise found.as_error(name)
-        draft.emit(events.ReconfigurationRequested(name, shape), request_id=request_id)
-        transitions.assign(draft, name, found)
+        transaction.emit(events.ReconfigurationRequested(name, shape), request_id=request_id)
+        transitions.assign(transaction, name, found)
 
-    _decide_or_refuse(draft, name, Operation.RECONFIGURE, request_id, decide)
+    _decide_or_refuse(transaction, name, ChangeKind.RECONFIGURE, request_id, decide)
 
 
-def request_repair(draft: Draft, request: RepairRequest, request_id: str) -> None:
+def request_repair(transaction: Transaction, request: RepairRequest, request_id: str) -> None:
     name = request.name
     if request.automatic:
-        request_resume(draft, request, request_id)
+        request_resume(transaction, request, request_id)
         return
 
     def decide() -> None:
-        slice_ = _find_unowned(draft.fleet, name)
+        slice_ = _find_unowned(transaction.fleet, name)
         if slice_.quarantined:
             raise Conflict(f"{name} is quarantined, and its VMs may be at work. Delete it and create it again.")
         if slice_.preempted:
             raise Conflict(f"{name} was preempted, and a Spot slice stays FAILED. Delete it and create it again.")
-        if slice_.operation in (Operation.CREATE, Operation.DELETE, Operation.GIVE_UP):
+        if slice_.operation in (ChangeKind.CREATE, ChangeKind.DELETE, ChangeKind.GIVE_UP):
             raise Conflict(f"{name} cannot be repaired now: it is {slice_.state}, and {slice_.phase}.")
         if slice_.state is SliceState.FAILED:
-            draft.emit(events.RepairRequested(name), request_id=request_id, cause=slice_.position)
-            transitions.reform_if_wanted(draft, name)
+            transaction.emit(events.RepairRequested(name), request_id=request_id, cause=slice_.position)
+            transitions.reform_if_wanted(transaction, name)
         else:
-            draft.emit(events.RequestJoined(name, Operation.REPAIR), request_id=request_id)
+            transaction.emit(events.RequestJoined(name, ChangeKind.REPAIR), request_id=request_id)
 
-    _decide_or_refuse(draft, name, Operation.REPAIR, request_id, decide)
+    _decide_or_refuse(transaction, name, ChangeKind.REPAIR, request_id, decide)
 
 
-def request_delete(draft: Draft, request: SliceRequest, request_id: str) -> None:
+def request_delete(transaction: Transaction, request: SliceRequest, request_id: str) -> None:
     name = request.name
 
     def decide() -> None:
-        if name not in draft.fleet.slices:
-            draft.emit(events.RequestJoined(name, Operation.DELETE), request_id=request_id)
+        if name not in transaction.fleet.slices:
+            transaction.emit(events.RequestJoined(name, ChangeKind.DELETE), request_id=request_id)
             return
-        if not draft.slice(name).spec.is_fixed:
-            _find_unowned(draft.fleet, name)
-        draft.emit(events.DeletionRequested(name), request_id=request_id)
-        transitions.tear_down(draft, name)
+        if not transaction.slice(name).spec.is_fixed:
+            _find_unowned(transaction.fleet, name)
+        transaction.emit(events.DeletionRequested(name), request_id=request_id)
+        transitions.tear_down(transaction, name)
 
-    _decide_or_refuse(draft, name, Operation.DELETE, request_id, decide)
+    _decide_or_refuse(transaction, name, ChangeKind.DELETE, request_id, decide)
 
 
-def request_resume(draft: Draft, request: SliceRequest, request_id: str) -> None:
+def request_resume(transaction: Transaction, request: SliceRequest, request_id: str) -> None:
     """Make the asker the driver of whatever is under way."""
-    slice_ = draft.fleet.slices.get(request.name)
+    slice_ = transaction.fleet.slices.get(request.name)
     if slice_ and slice_.operation and not slice_.spec.group:
-        draft.emit(events.DriverAssigned(slice_.name, slice_.operation), request_id=request_id, cause=slice_.position)
+        transaction.emit(
+            events.DriverAssigned(slice_.name, slice_.operation), request_id=request_id, cause=slice_.position
+        )
     else:
         # Whatever it was started for is over, so it reports the slice as it finds it.
-        operation = Operation.REPAIR if slice_ else Operation.DELETE
-        draft.emit(events.RequestJoined(request.name, operation), request_id=request_id)
+        operation = ChangeKind.REPAIR if slice_ else ChangeKind.DELETE
+        transaction.emit(events.RequestJoined(request.name, operation), request_id=request_id)
 
 
-def withdraw(draft: Draft, name: str, request_position: int) -> None:
+def withdraw(transaction: Transaction, name: str, request_position: int) -> None:
     """Cancel a request. A repair or a deletion has nothing to go back to, so it carries on."""
-    slice_ = draft.fleet.slices.get(name)
+    slice_ = transaction.fleet.slices.get(name)
     if slice_ is None or slice_.change is None or slice_.change.position != request_position:
         return
-    if slice_.operation in (Operation.CREATE, Operation.RECONFIGURE):
-        transitions.abandon(draft, name, OperationFailed(f"The request to {slice_.operation} {name} was cancelled."))
+    if slice_.operation in (ChangeKind.CREATE, ChangeKind.RECONFIGURE):
+        transitions.abandon(
+            transaction, name, OperationFailed(f"The request to {slice_.operation} {name} was cancelled.")
+        )
 
 
 def find_slice(fleet: Fleet, name: str) -> Slice:
@@ -140,7 +146,7 @@ def _find_unowned(fleet: Fleet, name: str) -> Slice:
 
 
 def _check_same(existing: Slice, spec: SliceSpec) -> None:
-    if existing.operation is Operation.DELETE:
+    if existing.operation is ChangeKind.DELETE:
         raise Conflict(f"{existing.name} is being deleted. Create it again when that is done.")
     if existing.quarantined:
         raise Conflict(f"{existing.name} is quarantined. Delete it first, or choose another name.")
@@ -156,31 +162,31 @@ def _check_same(existing: Slice, spec: SliceSpec) -> None:
 
 
 def _decide_or_refuse(
-    draft: Draft, name: str, operation: Operation, request_id: str, decide: Callable[[], None]
+    transaction: Transaction, name: str, operation: ChangeKind, request_id: str, decide: Callable[[], None]
 ) -> None:
     try:
         decide()
     except SlicewrightError as error:
-        draft.emit(events.RequestRefused(name, operation, Failure.of(error)), request_id=request_id)
+        transaction.emit(events.RequestRefused(name, operation, Failure.of(error)), request_id=request_id)
 
 
-def operation_of(request: Event) -> Operation | None:
+def operation_of(request: Event) -> ChangeKind | None:
     match request:
         case events.SliceRequested():
-            return Operation.CREATE
+            return ChangeKind.CREATE
         case events.ReconfigurationRequested():
-            return Operation.RECONFIGURE
+            return ChangeKind.RECONFIGURE
         case events.RepairRequested():
-            return Operation.REPAIR
+            return ChangeKind.REPAIR
         case events.DeletionRequested():
-            return Operation.DELETE
+            return ChangeKind.DELETE
         case events.RequestJoined() | events.RequestRefused() | events.DriverAssigned():
             return request.operation
         case _:
             return None
 
 
-def answers(logged: Event, request: SliceRequest, operation: Operation | None) -> bool:
+def answers(logged: Event, request: SliceRequest, operation: ChangeKind | None) -> bool:
     """Whether `logged` could be the event of this request, and not of another that had the same id."""
     if logged.subject != request.name or operation not in (None, operation_of(logged)):
         return False

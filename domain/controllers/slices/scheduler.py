@@ -2,51 +2,51 @@
 
 from ...hardware.placement import Placement
 from ...model.slices import events
-from ...model.slices.spec import Operation
-from ...model.transaction import Draft
+from ...model.slices.spec import ChangeKind
+from ...model.transaction import Transaction
 from ...scheduling.cycle import scheduling_cycle
-from ...scheduling.queue import Need, waiters
+from ...scheduling.queue import Need, pending_slices
 from . import transitions
 
 
-def admit_waiters(draft: Draft) -> None:
-    has_newcomer = not all(draft.slice(name).blocked for name in draft.fleet.index.unsettled)
-    if draft.line_served_at == draft.fleet.line_changed_at and not has_newcomer:
+def reconcile_queue(transaction: Transaction) -> None:
+    has_newcomer = not all(transaction.slice(name).blocked for name in transaction.fleet.index.unsettled)
+    if transaction.queue_scheduled_at == transaction.fleet.queue_changed_at and not has_newcomer:
         return
-    while not _one_pass(draft):
+    while not _run_cycle(transaction):
         pass
-    if marked := [name for name in draft.fleet.index.unsettled if draft.slice(name).blocked]:
-        waiting = {waiter.slice.name for waiter in waiters(draft.fleet)}
+    if marked := [name for name in transaction.fleet.index.unsettled if transaction.slice(name).blocked]:
+        waiting = {pending.slice.name for pending in pending_slices(transaction.fleet)}
         for name in sorted(set(marked) - waiting):
-            draft.emit(events.SliceUnblocked(name))
-    draft.line_served_at = draft.fleet.line_changed_at
+            transaction.emit(events.SliceUnblocked(name))
+    transaction.queue_scheduled_at = transaction.fleet.queue_changed_at
 
 
-def _one_pass(draft: Draft) -> bool:
+def _run_cycle(transaction: Transaction) -> bool:
     """Return whether it reached the end of the line."""
     told_of: set[str] = set()
     has_passed_any = False
-    for waiter, found in scheduling_cycle(lambda: draft.fleet):
-        slice_, name = waiter.slice, waiter.slice.name
-        cause = waiter.leaving.position if waiter.leaving else None
+    for pending, found in scheduling_cycle(lambda: transaction.fleet):
+        slice_, name = pending.slice, pending.slice.name
+        cause = pending.leaving.position if pending.leaving else None
         if isinstance(found, Placement):
-            if waiter.leaving:
-                draft.emit(events.RepairStarted(name, f"moving off {waiter.leaving.part.id}"), cause=cause)
-            transitions.assign(draft, name, found)
-            if has_passed_any and waiter.rank.need is not Need.REQUEST:
+            if pending.leaving:
+                transaction.emit(events.RepairStarted(name, f"moving off {pending.leaving.part.id}"), cause=cause)
+            transitions.assign(transaction, name, found)
+            if has_passed_any and pending.rank.need is not Need.REQUEST:
                 return False  # It took no notice of their claims, so another pod may now suit them better.
-        elif waiter.rank.need is Need.MOVE and not waiter.leaving:
-            if slice_.operation is Operation.CREATE and slice_.spec.queue:
-                transitions.tear_down(draft, name)  # It waits empty-handed, as any queued request does.
+        elif pending.rank.need is Need.MOVE and not pending.leaving:
+            if slice_.operation is ChangeKind.CREATE and slice_.spec.queue:
+                transitions.tear_down(transaction, name)  # It waits empty-handed, as any queued request does.
             else:
-                transitions.abandon(draft, name, found.as_error(name))
+                transitions.abandon(transaction, name, found.as_error(name))
             return False  # An abandoned reconfiguration rejoins the line as a repair, at its head.
         else:
             has_passed_any = True
             # A new cause is logged only for the head of a queue. For all of it, each release would flood the log.
-            is_request, accelerator = waiter.rank.need is Need.REQUEST, slice_.spec.shape.accelerator
+            is_request, accelerator = pending.rank.need is Need.REQUEST, slice_.spec.shape.accelerator
             if not (slice_.blocked and is_request and accelerator in told_of) and slice_.blocked is not found.cause:
-                draft.emit(events.SliceBlocked(name, found.cause, waiter.reason(found)), cause=cause)
+                transaction.emit(events.SliceBlocked(name, found.cause, pending.reason(found)), cause=cause)
             if is_request:
                 told_of.add(accelerator)
     return True

@@ -3,66 +3,68 @@
 from ...core.errors import Failure, OperationFailed, SlicewrightError
 from ...hardware.placement import Placement
 from ...model.slices import events
-from ...model.slices.spec import Operation, RepairPolicy
-from ...model.transaction import Draft
+from ...model.slices.spec import ChangeKind, RepairPolicy
+from ...model.transaction import Transaction
 
 MAX_SETBACKS = 3
 """How many places a change tries before it gives up."""
 
 
-def assign(draft: Draft, name: str, placement: Placement) -> None:
-    draft.emit(events.SlicePlaced(name, draft.next_generation, placement))
+def assign(transaction: Transaction, name: str, placement: Placement) -> None:
+    transaction.emit(events.SlicePlaced(name, transaction.next_generation, placement))
 
 
-def delete_once(draft: Draft, name: str, cause: int) -> None:
+def delete_once(transaction: Transaction, name: str, cause: int) -> None:
     """For the owner of a slice. One that is gone, or is being deleted, is left alone."""
-    slice_ = draft.fleet.slices.get(name)
-    if slice_ is not None and slice_.operation is not Operation.DELETE:
-        draft.emit(events.DeletionRequested(name), cause=cause)
-        tear_down(draft, name)
+    slice_ = transaction.fleet.slices.get(name)
+    if slice_ is not None and slice_.operation is not ChangeKind.DELETE:
+        transaction.emit(events.DeletionRequested(name), cause=cause)
+        tear_down(transaction, name)
 
 
-def tear_down(draft: Draft, name: str) -> None:
-    draft.emit(events.TeardownStarted(name, draft.next_generation))
-    if not draft.slice(name).held:
-        release(draft, name)
+def tear_down(transaction: Transaction, name: str) -> None:
+    transaction.emit(events.TeardownStarted(name, transaction.next_generation))
+    if not transaction.slice(name).held:
+        release(transaction, name)
 
 
-def release(draft: Draft, name: str) -> None:
-    draft.emit(events.HardwareReleased(name))
-    if draft.slice(name).operation is Operation.DELETE:
-        draft.emit(events.SliceDeleted(name))
+def release(transaction: Transaction, name: str) -> None:
+    transaction.emit(events.HardwareReleased(name))
+    if transaction.slice(name).operation is ChangeKind.DELETE:
+        transaction.emit(events.SliceDeleted(name))
 
 
-def reform_if_wanted(draft: Draft, name: str) -> None:
+def reform_if_wanted(transaction: Transaction, name: str) -> None:
     """Follow the start of a repair. A swap needs nothing here: the slice simply waits for a place."""
-    slice_ = draft.slice(name)
+    slice_ = transaction.slice(name)
     if slice_.spec.repair is RepairPolicy.REFORM and slice_.held:
-        tear_down(draft, name)
+        tear_down(transaction, name)
 
 
-def abandon(draft: Draft, name: str, error: SlicewrightError) -> None:
-    draft.emit(events.ChangeAbandoned(name, Failure.of(error)))
-    if draft.slice(name).formed is None:  # There is nothing to go back to.
-        tear_down(draft, name)
+def abandon(transaction: Transaction, name: str, error: SlicewrightError) -> None:
+    transaction.emit(events.ChangeAbandoned(name, Failure.of(error)))
+    if transaction.slice(name).formed is None:  # There is nothing to go back to.
+        tear_down(transaction, name)
 
 
-def fail(draft: Draft, name: str, reason: str, *, preempted: bool = False, cause: int | None = None) -> None:
+def fail(
+    transaction: Transaction, name: str, reason: str, *, preempted: bool = False, cause: int | None = None
+) -> None:
     """A slice at rest keeps its hardware. One in mid-change has only fragments, which are cleared."""
-    draft.emit(events.SliceFailed(name, reason, preempted), cause=cause)
-    if draft.slice(name).change:
-        tear_down(draft, name)
+    transaction.emit(events.SliceFailed(name, reason, preempted), cause=cause)
+    if transaction.slice(name).change:
+        tear_down(transaction, name)
 
 
-def give_up_if_exhausted(draft: Draft, name: str) -> None:
-    slice_ = draft.slice(name)
-    if slice_.spec.is_fixed and slice_.operation is Operation.CREATE:
-        fail(draft, name, slice_.reason)
+def give_up_if_exhausted(transaction: Transaction, name: str) -> None:
+    slice_ = transaction.slice(name)
+    if slice_.spec.is_fixed and slice_.operation is ChangeKind.CREATE:
+        fail(transaction, name, slice_.reason)
         return
     if slice_.change is None or slice_.change.setbacks < MAX_SETBACKS:
         return
     reason = f"{MAX_SETBACKS} attempts to form {slice_.change.shape} failed. In the last, {slice_.reason}"
-    if slice_.operation is Operation.REPAIR:
-        fail(draft, name, reason)
+    if slice_.operation is ChangeKind.REPAIR:
+        fail(transaction, name, reason)
     else:
-        abandon(draft, name, OperationFailed(f"{reason}."))
+        abandon(transaction, name, OperationFailed(f"{reason}."))

@@ -7,15 +7,15 @@ from typing import Any
 from ...core.events import MAX_FOLLOWERS, Driver, Record
 from . import events
 from .refs import Kind
-from .state import Compute, CurrentAction, Group, Instance, Resource
+from .state import ComputeState, CurrentAction, Group, Instance, Resource
 
 Fields = dict[str, Any]
 LONGEST_STABILISATION = timedelta(hours=1)
 _UNSELECTED: Fields = {"selected": None, "forced": False}
-_NO_STALL: Fields = {"stall": "", "stall_cause": ""}
+_NO_STALL: Fields = {"stall": "", "stall_kind": ""}
 
 
-def apply(compute: Compute, record: Record) -> None:
+def apply(compute: ComputeState, record: Record) -> None:
     match record.event:
         case events.ReservationAdded(reservation):
             compute.reservations += (reservation,)
@@ -46,7 +46,7 @@ def apply(compute: Compute, record: Record) -> None:
             raise TypeError(f"The group fold has no rule for {type(other).__name__}")
 
 
-def _changes(compute: Compute, group: Group, record: Record) -> Fields:
+def _changes(compute: ComputeState, group: Group, record: Record) -> Fields:
     match record.event:
         case events.GroupConfigured(config=config):
             return {"config": config, "revision": record.position}
@@ -65,7 +65,7 @@ def _changes(compute: Compute, group: Group, record: Record) -> Fields:
             driver = Driver(request_id, record.author)
             return {"driver": driver, "driver_awaits": awaits, "followers": group.followers or (driver,)}
         case events.GroupStalled(reason=reason, cause=cause):
-            return {"stall": reason, "stall_cause": cause}
+            return {"stall": reason, "stall_kind": cause}
         case events.GroupUnstalled():
             return _NO_STALL
         case events.GroupSettled(reached=reached):
@@ -132,7 +132,7 @@ def _unselect_all(group: Group) -> Fields:
     return _edit(group, tuple(name for name, instance in group.instances.items() if instance.selected), **_UNSELECTED)
 
 
-def _launch(compute: Compute, group: Group, event: events.InstancesLaunched, record: Record) -> Fields:
+def _launch(compute: ComputeState, group: Group, event: events.InstancesLaunched, record: Record) -> Fields:
     instances = group.instances.copy()
     for name, slice_name in event.slices.items():
         compute.serial += 1

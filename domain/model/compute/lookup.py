@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from ...core.errors import InvalidRequest, NotFound, suggestion
 from ...core.text import listed, quoted
 from .refs import Kind, Query, Ref, read_url
-from .state import Compute, Group, Instance, instance_ref
+from .state import ComputeState, Group, Instance, instance_ref
 
 
-def refs_of(compute: Compute, kind: Kind) -> list[Ref]:
+def refs_of(compute: ComputeState, kind: Kind) -> list[Ref]:
     if kind is Kind.GROUP:
         return [group.ref for group in compute.groups.values()]
     if kind is Kind.INSTANCE:
@@ -16,15 +16,15 @@ def refs_of(compute: Compute, kind: Kind) -> list[Ref]:
     return [resource.ref for resource in compute.resources.values() if resource.ref.kind is kind]
 
 
-def find(compute: Compute, query: Query) -> Ref:
+def find(compute: ComputeState, query: Query) -> Ref:
     return _only(query, refs_of(compute, query.kind))
 
 
-def find_group(compute: Compute, query: Query) -> Group:
+def find_group(compute: ComputeState, query: Query) -> Group:
     return compute.groups[find(compute, query).path]
 
 
-def find_instance(compute: Compute, query: Query) -> tuple[Group, Instance]:
+def find_instance(compute: ComputeState, query: Query) -> tuple[Group, Instance]:
     holders = {
         instance_ref(group, query.name): group for group in compute.groups.values() if query.name in group.instances
     }
@@ -32,7 +32,7 @@ def find_instance(compute: Compute, query: Query) -> tuple[Group, Instance]:
     return group, group.instances[query.name]
 
 
-def follow_url(compute: Compute, url: str, kind: Kind, field: str, holder: Ref) -> Ref:
+def follow_url(compute: ComputeState, url: str, kind: Kind, field: str, holder: Ref) -> Ref:
     """What a field of `holder` refers to. Unless the URL says otherwise, that is in the holder's project."""
     query = read_url(url, kind, field)
     refs = refs_of(compute, kind)

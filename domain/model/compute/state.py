@@ -76,7 +76,7 @@ class Group:
     """Earlier peaks, each with the time at which it ended."""
     settled: bool = False
     stall: str = ""
-    stall_cause: str = ""
+    stall_kind: str = ""
     deleting: bool = False
 
 
@@ -101,7 +101,7 @@ class Resource:
 
 
 @dataclass(slots=True)
-class Compute:
+class ComputeState:
     resources: dict[str, Resource] = field(default_factory=dict[str, Resource])
     """By path, as are the groups."""
     groups: dict[str, Group] = field(default_factory=dict[str, Group])
@@ -109,8 +109,8 @@ class Compute:
     serial: int = 0
     """Counts every VM that was ever launched, and so gives them ids and unrepeated names."""
 
-    def copy(self) -> "Compute":
-        return Compute(self.resources.copy(), self.groups.copy(), self.reservations, self.serial)
+    def copy(self) -> "ComputeState":
+        return ComputeState(self.resources.copy(), self.groups.copy(), self.reservations, self.serial)
 
     def resource(self, ref: Ref) -> Resource:
         return self.resources[ref.path]

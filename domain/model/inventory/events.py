@@ -5,13 +5,13 @@ from datetime import datetime
 from ...core.events import Event, event, event_base
 from ...core.text import clock_time, counted
 from ...hardware.parts import PartKind
-from ...hardware.pods import Pod
+from ...hardware.pods import TpuPod
 from ...hardware.pools import Pool
 
 
 @event
 class PodAdded(Event):
-    pod: Pod
+    pod: TpuPod
 
     @property
     def subject(self) -> str:

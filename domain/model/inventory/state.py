@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from ...core.events import Record
 from ...hardware.parts import Part, PartKind, find_part
-from ...hardware.pods import Pod
+from ...hardware.pods import TpuPod
 from ...hardware.pools import Pool
 from . import events
 from .ledger import Ledger
@@ -45,7 +45,7 @@ class Window:
 
 @dataclass(slots=True)
 class Hardware:
-    pods: dict[str, Pod] = field(default_factory=dict[str, Pod])
+    pods: dict[str, TpuPod] = field(default_factory=dict[str, TpuPod])
     ledger: Ledger = field(default_factory=Ledger)
     faults: dict[str, Outage] = field(default_factory=dict[str, Outage])
     drains: dict[str, Outage] = field(default_factory=dict[str, Outage])
@@ -55,7 +55,7 @@ class Hardware:
     pools: dict[str, Pool] = field(default_factory=dict[str, Pool])
 
     @property
-    def sites(self) -> dict[str, Pod | Pool]:
+    def sites(self) -> dict[str, TpuPod | Pool]:
         return self.pods | self.pools
 
     def copy(self) -> "Hardware":

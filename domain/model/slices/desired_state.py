@@ -20,7 +20,7 @@ def vm_names(slice_: Slice) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class DesiredState:
     slice: str
     generation: int
     spot: bool
@@ -46,10 +46,10 @@ class Target:
         return dict(zip(self.vm_names, self.placement.vm_sites(), strict=True)) if self.placement else {}
 
 
-def target_of(slice_: Slice) -> Target:
+def desired_state_of(slice_: Slice) -> DesiredState:
     placement = None if slice_.phase is Phase.CLEARING else slice_.placement
     has_cubes = slice_.spec.shape.model.has_cubes
-    return Target(
+    return DesiredState(
         slice=slice_.name,
         generation=slice_.generation,
         spot=slice_.spec.spot,
@@ -63,4 +63,4 @@ def target_of(slice_: Slice) -> Target:
 
 def existing_vms(slice_: Slice) -> dict[str, VmSite]:
     """Its target's, less those that have been deleted since."""
-    return {name: site for name, site in target_of(slice_).vms().items() if not slice_.ended_vms.get(name)}
+    return {name: site for name, site in desired_state_of(slice_).vms().items() if not slice_.ended_vms.get(name)}

@@ -6,8 +6,8 @@ from ...core.text import listed
 from ...hardware.parts import PartKind
 from ...hardware.placement import Placement
 from ...hardware.shapes import Shape
-from ..waiting import Cause
-from .spec import Operation, SliceSpec
+from ..waiting import WaitingFor
+from .spec import ChangeKind, SliceSpec
 
 
 @event_base
@@ -51,7 +51,7 @@ class DeletionRequested(SliceEvent):
 class RequestJoined(SliceEvent):
     """Asked for what is already so, or already under way. Logged so that a replayed request does no more."""
 
-    operation: Operation
+    operation: ChangeKind
     shape: Shape | None = None
 
     def summary(self) -> str:
@@ -60,7 +60,7 @@ class RequestJoined(SliceEvent):
 
 @event
 class RequestRefused(SliceEvent):
-    operation: Operation
+    operation: ChangeKind
     failure: Failure
 
     def summary(self) -> str:
@@ -69,7 +69,7 @@ class RequestRefused(SliceEvent):
 
 @event
 class DriverAssigned(SliceEvent):
-    operation: Operation
+    operation: ChangeKind
 
     def summary(self) -> str:
         return f"a workflow took on the {self.operation} operation"
@@ -77,7 +77,7 @@ class DriverAssigned(SliceEvent):
 
 @event
 class SliceBlocked(SliceEvent):
-    cause: Cause
+    cause: WaitingFor
     reason: str
 
     def summary(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.events import MAX_FOLLOWERS, Driver, Record
 from ...hardware.grid import union
 from . import events
-from .spec import Operation
+from .spec import ChangeKind
 from .state import Change, Phase, Slice, SliceState, driver_of
 
 Fields = dict[str, Any]
@@ -16,7 +16,7 @@ Fields = dict[str, Any]
 def evolve(slice_: Slice | None, record: Record) -> Slice | None:
     event = record.event
     if isinstance(event, events.SliceRequested):
-        change = Change(Operation.CREATE, event.spec.shape, record.position, record.time, _driver(record))
+        change = Change(ChangeKind.CREATE, event.spec.shape, record.position, record.time, _driver(record))
         return Slice(event.name, event.spec, record.position, record.time, record.position, record.time, change)
     if slice_ is None and isinstance(event, events.SliceQuarantined):
         slice_ = Slice(event.name, event.spec, record.position, record.time, record.position, record.time, None)
@@ -39,8 +39,8 @@ def replay(records: Iterable[Record]) -> Iterator[tuple[Record, Slice | None]]:
 def _changes(slice_: Slice, record: Record) -> Fields:
     match record.event:
         case events.SlicePlaced(generation=generation, placement=placement):
-            return _new_target(slice_, record, generation, Phase.FORMING) | {
-                "state": SliceState.ACTIVATING if slice_.operation is Operation.CREATE else SliceState.REACTIVATING,
+            return _new_generation(slice_, record, generation, Phase.FORMING) | {
+                "state": SliceState.ACTIVATING if slice_.operation is ChangeKind.CREATE else SliceState.REACTIVATING,
                 "placement": placement,
                 "held": union(slice_.held, placement.chips),
                 "damage": (),
@@ -57,22 +57,22 @@ def _changes(slice_: Slice, record: Record) -> Fields:
                 "held": slice_.placement.chips,
             }
         case events.DeletionRequested():
-            return _begin(slice_, record, Operation.DELETE, "deletion was requested") | {
+            return _begin(slice_, record, ChangeKind.DELETE, "deletion was requested") | {
                 "state": SliceState.DEACTIVATING
             }
         case events.TeardownStarted(generation=generation):
-            return _new_target(slice_, record, generation, Phase.CLEARING)
+            return _new_generation(slice_, record, generation, Phase.CLEARING)
         case events.HardwareReleased():
             return {"placement": None, "formed": None, "held": dict[str, int](), "damage": ()} | _after_release(slice_)
         case events.SliceDeleted():
             return _AT_REST | {"state": SliceState.DELETED}
         case events.ReconfigurationRequested(shape=shape):
-            begun = _begin(slice_, record, Operation.RECONFIGURE, f"changing to {shape}")
+            begun = _begin(slice_, record, ChangeKind.RECONFIGURE, f"changing to {shape}")
             return begun | {"change": replace(begun["change"], shape=shape)}
         case events.RepairRequested():
-            return _begin(slice_, record, Operation.REPAIR, "a repair was requested")
+            return _begin(slice_, record, ChangeKind.REPAIR, "a repair was requested")
         case events.RepairStarted(reason=reason):
-            return _begin(slice_, record, Operation.REPAIR, reason)
+            return _begin(slice_, record, ChangeKind.REPAIR, reason)
         case events.DriverAssigned():
             assert slice_.change
             handovers = slice_.change.handovers + 1
@@ -97,7 +97,7 @@ def _trouble(slice_: Slice, record: Record) -> Fields:
             if slice_.phase is not Phase.FORMING:
                 return damage
             # A repair outlasts any number of faults: only what a user is waiting for gives up.
-            return damage | _setback(slice_, event.summary(), counts=slice_.operation is not Operation.REPAIR)
+            return damage | _setback(slice_, event.summary(), counts=slice_.operation is not ChangeKind.REPAIR)
         case events.SliceMended(part=part):
             return {"damage": tuple(other for other in slice_.damage if other != part)}
         case events.VmEnded(vm=vm, deleted=deleted):
@@ -116,13 +116,13 @@ def _trouble(slice_: Slice, record: Record) -> Fields:
                 "phase": Phase.WAITING,
                 "blocked": None,
             }
-            if slice_.operation is Operation.CREATE:
-                return abandoned | _amend(slice_, operation=Operation.DELETE) | {"state": SliceState.DEACTIVATING}
-            going_back = _amend(slice_, operation=Operation.REPAIR, shape=slice_.spec.shape, setbacks=0, suspects={})
+            if slice_.operation is ChangeKind.CREATE:
+                return abandoned | _amend(slice_, operation=ChangeKind.DELETE) | {"state": SliceState.DEACTIVATING}
+            going_back = _amend(slice_, operation=ChangeKind.REPAIR, shape=slice_.spec.shape, setbacks=0, suspects={})
             return abandoned | going_back | {"placement": slice_.formed or slice_.placement}
         case events.SliceFailed(reason=reason, preempted=preempted):
             failed = {"state": SliceState.FAILED, "reason": reason, "preempted": preempted, "blocked": None}
-            return failed | (_amend(slice_, operation=Operation.GIVE_UP) if slice_.change else {})
+            return failed | (_amend(slice_, operation=ChangeKind.GIVE_UP) if slice_.change else {})
         case events.SliceLost() as event:
             return _UNPLACED | {"reason": event.summary(), "held": dict[str, int](), "quarantined": False}
         case events.SliceQuarantined(spec=spec, held=held) as event:
@@ -144,7 +144,7 @@ def _with_follower(slice_: Slice, follower: Driver | None) -> tuple[Driver, ...]
     return (*known, follower)[-MAX_FOLLOWERS:] if follower else known
 
 
-def _begin(slice_: Slice, record: Record, operation: Operation, reason: str) -> Fields:
+def _begin(slice_: Slice, record: Record, operation: ChangeKind, reason: str) -> Fields:
     followers = _with_follower(slice_, driver_of(slice_))
     return {
         "change": Change(
@@ -163,7 +163,7 @@ def _amend(slice_: Slice, **fields: Any) -> Fields:
     return {"change": slice_.change.amended(fields)}
 
 
-def _new_target(slice_: Slice, record: Record, generation: int, phase: Phase) -> Fields:
+def _new_generation(slice_: Slice, record: Record, generation: int, phase: Phase) -> Fields:
     return _amend(slice_, planned_by=record.author.workflow_id) | {
         "generation": generation,
         "first_generation": slice_.first_generation or generation,
@@ -181,11 +181,11 @@ def _setback(slice_: Slice, reason: str, *, counts: bool, **fields: Any) -> Fiel
 
 def _after_release(slice_: Slice) -> Fields:
     match slice_.operation:
-        case Operation.DELETE:
+        case ChangeKind.DELETE:
             return {"state": SliceState.INCOMPLETE}
-        case Operation.GIVE_UP:
+        case ChangeKind.GIVE_UP:
             return _AT_REST
-        case Operation.CREATE:
+        case ChangeKind.CREATE:
             return {"state": SliceState.PENDING, "phase": Phase.WAITING}
         case _:
             return {"phase": Phase.WAITING}

@@ -14,7 +14,7 @@ class RepairPolicy(StrEnum):
     NONE = "none"
 
 
-class Operation(StrEnum):
+class ChangeKind(StrEnum):
     CREATE = "create"
     RECONFIGURE = "reconfigure"
     REPAIR = "repair"

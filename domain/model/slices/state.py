@@ -9,8 +9,8 @@ from ...core.errors import Failure
 from ...core.events import Driver
 from ...hardware.placement import Placement
 from ...hardware.shapes import Shape
-from ..waiting import Cause
-from .spec import Operation, SliceSpec
+from ..waiting import WaitingFor
+from .spec import ChangeKind, SliceSpec
 
 
 class SliceState(StrEnum):
@@ -55,7 +55,7 @@ class _Amendable:
 class Change(_Amendable):
     """The operation under way."""
 
-    operation: Operation
+    operation: ChangeKind
     shape: Shape
     position: int
     """Of the event that began it."""
@@ -93,7 +93,7 @@ class Slice(_Amendable):
     """Where it was last active, and where an abandoned change goes back to."""
     held: dict[str, int] = field(default_factory=dict[str, int])
     """Old and new chips alike, until the fabric confirms that the old ones are empty."""
-    blocked: Cause | None = None
+    blocked: WaitingFor | None = None
     damage: tuple[str, ...] = ()
     """Parts that failed under it since it was placed."""
     ended_vms: dict[str, bool] = field(default_factory=dict[str, bool])
@@ -108,7 +108,7 @@ class Slice(_Amendable):
         return self.state in _ACTIVE_STATES
 
     @property
-    def operation(self) -> Operation | None:
+    def operation(self) -> ChangeKind | None:
         return self.change.operation if self.change else None
 
     @property
