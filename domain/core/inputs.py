@@ -15,7 +15,7 @@ _Choice = TypeVar("_Choice", bound=str)
 
 
 class InvalidField(InvalidRequest):
-    """`path` leads to the field, so that a reader of files can name its line."""
+    """Bad input in one field. `path` leads to the field, so that a reader of files can name its line."""
 
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
@@ -24,7 +24,7 @@ class InvalidField(InvalidRequest):
 
 @contextmanager
 def at_field(*path: str | int) -> Generator[None]:
-    """Lay any bad input that is met within to this field."""
+    """Blame the field at `path` for any `InvalidRequest` that the block raises."""
     try:
         yield
     except InvalidRequest as error:
@@ -42,7 +42,7 @@ Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 def read_choice(choices: Iterable[_Choice], text: str, what: str) -> _Choice:
-    """The one of `choices` that `text` names, in any letter case."""
+    """Return the choice that `text` names, in any letter case."""
     by_spelling = {choice.lower().replace("-", "_"): choice for choice in choices}
     if (choice := by_spelling.get(str(text).strip().lower().replace("-", "_"))) is None:
         known = by_spelling.values()

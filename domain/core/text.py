@@ -24,7 +24,7 @@ def listed(items: Sequence[str], limit: int = 4) -> str:
 
 
 def quoted(text: object) -> str:
-    """What the user typed, escaped and cut short, so that it cannot garble a message."""
+    """Return what the user typed, escaped and cut short, so that it cannot garble a message."""
     return _BRIEF.repr(text)
 
 

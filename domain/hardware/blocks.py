@@ -8,10 +8,10 @@ from .pods import TpuPod
 
 @dataclass(frozen=True, slots=True)
 class Blocks:
-    """A slice of n cubes can only be on cubes 0 to n-1, or n to 2n-1, and so on."""
+    """Fixed wiring, under which a slice of n cubes can only be on cubes 0 to n-1, or n to 2n-1, and so on."""
 
     spans: tuple[tuple[str, int, int], ...] | None = None
-    """For a static pool, a pod with the pool's first cube and the one after its last. None: every pod, whole."""
+    """Each span of a static pool is a pod, a first cube, and the cube after the last. None means all of every pod."""
 
     def units_in(self, pod: TpuPod) -> tuple[str, ...]:
         return pod.units if self.spans is None else _units_in(self.spans, pod)

@@ -18,9 +18,9 @@ class MachineType(NamedTuple):
     chips: int
     gke_label: str
     single_vm: bool
-    """Whether one such VM can be a slice."""
+    """This is true if one VM of this type can be a slice."""
     multi_vm: bool
-    """Whether several can."""
+    """This is true if several VMs of this type can form a slice."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +28,21 @@ class Accelerator:
     name: str
     grid: Grid
     partitions: tuple[Dims, ...]
-    """The shapes within one unit, smallest first. Each divides the next, and the last is the unit."""
+    """These shapes fit within one unit, smallest first. Each divides the next, and the last is the whole unit."""
     machine_types: tuple[MachineType, ...]
     type_prefix: str
     type_count_per_chip: int
     """A type name counts cores on some generations (`v5p-128` is 64 chips) and chips on others."""
     aliases: tuple[str, ...] = ()
     device_types: tuple[str, ...] = ()
-    """What profiles call it, if none of its names: in lower case, without `TPU` and spaces."""
+    """Profiles may call the generation by these names too, given here in lower case without `TPU` and spaces."""
     cubes_per_pod: int = 0
     max_slice_cubes: int = 0
     twists: bool = False
     in_groups: bool = False
     has_all_capacity: bool = False
     has_dynamic_slicing: bool = False
-    """Whether GKE forms its slices on demand. It binds manifests only."""
+    """This is true if GKE forms the generation's slices on demand. Only manifests are held to it."""
 
     @property
     def has_cubes(self) -> bool:

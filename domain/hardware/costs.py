@@ -9,7 +9,7 @@ from ..core.text import quoted
 from .catalog import read_accelerator
 
 VMEM_SPEEDUP = 22
-"""Over HBM. It is published for v5e, and assumed for the others."""
+"""VMEM is this many times as fast as HBM. The figure is published for v5e, and assumed for the others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +30,9 @@ class Chip:
     hop_seconds: float = 1e-6
     vmem_bytes: float | None = None
     vmem_rate: float | None = None
-    """None: in proportion to `hbm_rate`."""
+    """If this is None, the rate is `VMEM_SPEEDUP` times `hbm_rate`."""
     int4_rate: float | None = None
-    """None: twice `int8_rate` where int8 is faster than bf16, and otherwise the same."""
+    """If this is None, the rate is twice `int8_rate` where int8 is faster than bf16, and otherwise `int8_rate`."""
 
     def vmem_bytes_per_second(self) -> float:
         return self.vmem_rate or VMEM_SPEEDUP * self.hbm_rate
@@ -41,7 +41,7 @@ class Chip:
         return self.int4_rate or self.int8_rate * (2 if self.int8_rate > self.bf16_rate else 1)
 
     def least_dcn_seconds(self, bytes_per_core: float) -> float:
-        """Every core of a chip sends as much at once, and they share the chip's part of the host's network."""
+        """Return the least time to send over DCN, when all of a chip's cores send this much and share its rate."""
         return bytes_per_core * self.cores / self.dcn_rate
 
 
@@ -61,7 +61,7 @@ _COUNTS = ("cores", "chips_per_host", "mxu_size")
 
 
 def chip_of(accelerator: str, constants: Mapping[str, float] | None = None) -> Chip:
-    """A generation's chip, with any of its constants replaced."""
+    """Return a generation's chip, with the values in `constants` in place of its own."""
     changes: dict[str, float] = {}
     for typed, value in (constants or {}).items():
         name = typed.strip().lower().replace("-", "_")

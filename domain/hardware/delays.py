@@ -9,7 +9,7 @@ MAX_TIME_SCALE = 10_000
 
 
 def check_time_scale(scale: float, spelt: str) -> float:
-    """`spelt` is the name under which the user gave it."""
+    """Return `scale` if it is in range. `spelt` is the option or variable that set it, for the error message."""
     if not 0 <= scale <= MAX_TIME_SCALE:
         raise InvalidRequest(f"{spelt} lies between 0 and {MAX_TIME_SCALE:,}, which {scale:g} does not.")
     return scale

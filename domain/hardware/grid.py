@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 Dims = tuple[int, ...]
 Chips = Mapping[str, int]
-"""Chips across units: a mask for each unit's id."""
+"""A set of chips across units maps each unit's id to a mask."""
 
 
 class Box(NamedTuple):
@@ -36,7 +36,7 @@ def bits(mask: int) -> Iterator[int]:
 
 
 def union(*sets: Chips) -> dict[str, int]:
-    """It takes time for all but the first, so put the largest there."""
+    """Join sets of chips. The first is copied whole and the others are walked, so pass the largest first."""
     joined = dict(sets[0]) if sets else {}
     for chips in sets[1:]:
         for unit, mask in chips.items():
@@ -80,18 +80,18 @@ class Grid:
         return tuple(chip // prod(self.size[axis + 1 :]) % side for axis, side in enumerate(self.size))
 
     def boxes(self, size: Dims) -> tuple[Box, ...]:
-        """Every aligned box of this size. They do not overlap, and together they fill the unit."""
+        """Return every aligned box of this size. The boxes do not overlap, and together they fill the unit."""
         return _boxes(self, size)
 
     def mask(self, origin: Dims, size: Dims) -> int:
         return self.boxes(size)[0].mask << self.chip_at(origin)
 
     def host_of(self, mask: int) -> int:
-        """The index of the host that carries the first of these chips."""
+        """Return the index of the host that carries the first of these chips."""
         return self._host_by_chip[(mask & -mask).bit_length() - 1]
 
     def whole_hosts(self, mask: int) -> int:
-        """These chips and all that share a host with them."""
+        """Return these chips, and all that share a host with them."""
         return sum(host.mask for host in self.hosts if host.mask & mask)
 
     @cached_property

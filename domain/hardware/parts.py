@@ -28,7 +28,8 @@ class Part:
     kind: PartKind
     unit: str = ""
     chips: int = 0
-    """A copper link has its two ends. An optical link has its whole cube: only super-slices use it."""
+    """The mask of a copper link is its two ends. An optical link's is its whole cube, since only super-slices use it.
+    """
 
     @property
     def pod(self) -> str:
@@ -45,11 +46,11 @@ _PART_ID = re.compile(
 )
 _NODE_ID = re.compile(r"(.+)-b([0-9]{1,6})-s([0-9]{1,6})-h([0-9]{1,6})")
 _STEP = re.compile(r"[bchls][0-9]+[xyzpm]?")
-"""What follows the pod or the pool in an id, such as `c001` and `h03`."""
+"""This matches the pieces that follow the pod or the pool in an id, such as `c001` and `h03`."""
 
 
 def find_part(sites: Mapping[str, TpuPod | Pool], text: str, *kinds: PartKind) -> Part:
-    """The part with this id, which must be of one of `kinds` if any are given. A node's name stands for its host."""
+    """Return the part with this id, which must be of one of `kinds` if any are given. A node's name means its host."""
     wanted, spelling = " or ".join(kinds) or "part", re.sub(r"-vm[0-7]$", "", text.strip().lower())
     site, part = _look_up(sites, spelling)
     if part is None:
@@ -65,12 +66,12 @@ def find_part(sites: Mapping[str, TpuPod | Pool], text: str, *kinds: PartKind) -
 
 
 def chips_of(parts: Iterable[Part]) -> dict[str, int]:
-    """Those that are out of use when these parts are. A link takes none with it."""
+    """Return the chips that are out of use when these parts are. A link takes no chips with it."""
     return union(*({part.unit: part.chips} for part in parts if part.kind is not PartKind.LINK))
 
 
 def parts_inside(pod: TpuPod, container: Part) -> list[Part]:
-    """A pod's cubes and switches; the hosts and links of a cube or a 2D pod; the links that touch a host."""
+    """List a pod's cubes and switches, the hosts and links of a cube or 2D pod, or the links that touch a host."""
     grid = pod.model.grid
     if container.kind is PartKind.POD and pod.cubes:
         cubes = [Part(cube, PartKind.CUBE, cube, grid.whole) for cube in pod.units]
@@ -96,7 +97,10 @@ def _look_up(sites: Mapping[str, TpuPod | Pool], spelling: str) -> tuple[TpuPod 
 
 
 def _meant(sites: Mapping[str, TpuPod | Pool], spelling: str) -> Part | None:
-    """Mends the pod's name and the dashes. A number that is out of range has no likely neighbour, so it stays."""
+    """Guess the part that a mistyped id meant, by correcting the pod's name and the dashes.
+
+    Numbers are never corrected, because one that is out of range has no likely neighbour.
+    """
     head = _STEP.split(spelling, maxsplit=1)[0]
     steps = _STEP.findall(spelling)
     return next((_look_up(sites, "-".join([site, *steps]))[1] for site in closest(head.rstrip("-_ "), sites)), None)
@@ -135,7 +139,7 @@ def _optical_link(grid: Grid, cube: str, switch: int, port: str) -> Part:
 
 
 def _copper_link(pod: TpuPod, unit: str, chip: int, axis: int) -> Part | None:
-    """The link from `chip` to its next neighbour along `axis`. Only a 2D pod wraps round in copper."""
+    """Return the link from `chip` to its next neighbour along `axis`. Only a 2D pod wraps around in copper."""
     grid = pod.model.grid
     if chip >= grid.chip_count or axis >= len(grid.size):
         return None
@@ -163,7 +167,7 @@ def _hints(sites: list[TpuPod | Pool], kinds: tuple[PartKind, ...]) -> str:
 
 
 def _valid_ids(pods: list[TpuPod], kinds: tuple[PartKind, ...]) -> str:
-    """One range of ids for each wanted kind, from the first of these pods that has that kind."""
+    """Describe one range of ids for each wanted kind, from the first of these pods that has that kind."""
     ranges: dict[PartKind, str] = {}
     for pod in pods:
         last_host = host_id(pod.units[-1], len(pod.model.grid.hosts) - 1)

@@ -21,9 +21,9 @@ class VmSite(NamedTuple):
 class Placement:
     shape: Shape
     units: tuple[str, ...]
-    """A super-slice's cubes in grid order, z fastest. Any other slice has one unit."""
+    """A super-slice lists its cubes in grid order, with z varying fastest. Any other slice has one unit."""
     origin: Dims
-    """Where its box starts in each unit."""
+    """The slice's box starts at this point in each unit."""
 
     def __str__(self) -> str:
         if self.shape.is_super_slice:
@@ -47,7 +47,7 @@ class Placement:
         return dict.fromkeys(self.units, self.mask)
 
     def vm_sites(self) -> list[VmSite]:
-        """Ranks run cube by cube, so swapping one cube leaves every other rank where it was."""
+        """List the VMs in rank order. Ranks run cube by cube, so a swap leaves the other cubes' ranks in place."""
         grid, mask = self.shape.model.grid, self.mask
         boxes = [(grid.host_of(box.mask), box.mask) for box in grid.boxes(self.shape.vm_box) if box.mask & mask]
         return [VmSite(host_id(unit, host), unit, chips) for unit in self.units for host, chips in boxes]

@@ -22,9 +22,9 @@ class TpuPod:
     id: str
     accelerator: str
     cubes: int
-    """0 for a 2D pod."""
+    """A 2D pod has 0 cubes."""
     spares: int = 0
-    """How many whole free cubes are held back for repairs and moves."""
+    """This many whole free cubes are held back for repairs and moves."""
 
     @property
     def model(self) -> Accelerator:
@@ -32,7 +32,7 @@ class TpuPod:
 
     @property
     def units(self) -> tuple[str, ...]:
-        """The ids of its cubes. A 2D pod is its own single unit."""
+        """Return the ids of the pod's cubes. A 2D pod is its own single unit."""
         return _units(self.id, self.cubes)
 
     @property
@@ -54,7 +54,7 @@ def host_id(unit: str, index: int) -> str:
 
 
 def pod_of(part_id: str) -> str:
-    """The id of the pod that a cube, host, link or switch is in."""
+    """Return the id of the pod that a cube, host, link or switch is in."""
     return "-".join(part_id.split("-", 2)[:2])
 
 

@@ -19,9 +19,9 @@ class Pool:
     machine_type: str
     blocks: int
     subblocks: int
-    """In each block."""
+    """Each block has this many subblocks."""
     hosts: int
-    """In each subblock. A host has one node."""
+    """Each subblock has this many hosts, and each host has one node."""
 
     @property
     def gpus_per_node(self) -> int:

@@ -1,4 +1,4 @@
-"""What the fabric says of itself."""
+"""What the fabric reports: changes of health, and the circuits and VMs that it holds."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class HeldCircuit(NamedTuple):
     minus: str
     slice: str
     generation: int
-    """The one that made it. A later command that wants the same circuit leaves it alone."""
+    """This generation made the circuit. A later command that wants the same circuit leaves it alone."""
 
 
 class HeldVm(NamedTuple):
@@ -58,7 +58,7 @@ class HeldVm(NamedTuple):
     running: bool
     restarts_in_place: bool = False
     deleted: bool = False
-    """It is kept as a marker, so that a late command of its generation does not bring it back."""
+    """A deleted VM is kept as a tombstone, so that a late command of its generation does not bring it back."""
 
 
 @dataclass(frozen=True, slots=True)

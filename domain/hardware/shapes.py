@@ -39,17 +39,17 @@ class Shape:
 
     @property
     def is_super_slice(self) -> bool:
-        """Whether it is whole cubes, joined by the optical switches."""
+        """Tell whether the shape is made of whole cubes, joined by the optical switches."""
         return _geometry(self.accelerator, self.topology).is_super_slice
 
     @property
     def box(self) -> Dims:
-        """What it takes of each unit that it is in."""
+        """Return the box of chips that the shape takes in each of its units."""
         return _geometry(self.accelerator, self.topology).box
 
     @property
     def layout(self) -> Dims:
-        """How many units it spans along each axis."""
+        """Return how many units the shape spans along each axis."""
         return _geometry(self.accelerator, self.topology).layout
 
     @property
@@ -101,7 +101,7 @@ def resolve_shape(accelerator: str, topology: str | None = None, twisted: bool =
 
 
 def reshaped(shape: Shape, topology: str | None, twisted: bool | None) -> Shape:
-    """`shape` with these changes, on the same machine type where the new topology offers it."""
+    """Return `shape` with these changes, on the same machine type if the new topology offers it."""
     plain = resolve_shape(shape.accelerator, topology or shape.topology)
     if twisted is None and shape.twisted and not can_twist(plain.dims):
         raise InvalidRequest(
@@ -121,7 +121,7 @@ def parse_topology(text: str) -> Dims:
 
 @cache
 def topologies(model: Accelerator) -> tuple[Dims, ...]:
-    """Every valid topology: fewest chips first, and the most compact first among equals."""
+    """Return every valid topology: fewest chips first, and the most compact first among equals."""
     most = model.max_slice_cubes
     of_cubes = {
         (4 * x, 4 * y, 4 * z)
@@ -134,7 +134,7 @@ def topologies(model: Accelerator) -> tuple[Dims, ...]:
 
 @cache
 def usual_shapes(model: Accelerator) -> tuple[Shape, ...]:
-    """The most compact shape of each size, smallest first. It is the one that a type name means."""
+    """Return the most compact shape of each size, smallest first. A type name such as `v5p-128` means that shape."""
     by_chips = {prod(dims): dims for dims in reversed(topologies(model))}
     return tuple(resolve_shape(model.name, spelled(by_chips[chips])) for chips in sorted(by_chips))
 

@@ -10,7 +10,7 @@ SWITCHES_PER_AXIS = 16
 
 
 class Circuit(NamedTuple):
-    """On one switch of a pod, light from the `plus` port of a cube to the `minus` port of a cube."""
+    """A light path through one switch of a pod, from the `plus` port of a cube to the `minus` port of a cube."""
 
     switch: int
     plus: str
@@ -28,13 +28,13 @@ def switches_of(axis: int) -> range:
 
 
 def circuits_changed(before: Placement | None, after: Placement | None) -> int:
-    """Those removed and those added."""
+    """Count the circuits that are removed and added in going from one placement to the other."""
     old, new = (set(joined_faces(each) if each else ()) for each in (before, after))
     return SWITCHES_PER_AXIS * len(old ^ new)
 
 
 def joined_faces(placement: Placement) -> list[tuple[int, str, str]]:
-    """An axis, and two cubes that each of its switches joins."""
+    """List each pair of joined cube faces as (axis, plus cube, minus cube). Every switch of that axis joins them."""
     shape, cubes = placement.shape, placement.units
     joins = _joins(shape.layout, shape.twisted) if shape.is_super_slice else ()
     return [(axis, cubes[plus], cubes[minus]) for axis, plus, minus in joins]

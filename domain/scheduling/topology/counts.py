@@ -15,9 +15,9 @@ class Count(NamedTuple):
     pods: int
     slices: int
     leader_cost: int | None
-    """How many workers the leader would displace. None if it does not fit."""
+    """The leader would displace this many workers. It is None if the leader does not fit."""
     cause: str | None = None
-    """Why a leaf has no room at all."""
+    """If a leaf has no room at all, this says why."""
 
     @property
     def beside_leader(self) -> int:
@@ -38,7 +38,7 @@ class Counts:
         self.of: dict[Domain, Count] = {}
         self.excluded = Counter[str]()
         self.totals = [0] * len(tree.levels)
-        """The slices of each level."""
+        """Each level has room for this many pod set slices in all."""
         self._by_room: list[SortedList[tuple[int, int, Path]]] = [SortedList() for _ in tree.levels]
         self.recount(set(tree.by_level[-1]))
 
@@ -52,7 +52,10 @@ class Counts:
             changed = {domain.parent for domain in changed if domain.parent}
 
     def ascending(self, level: int, at_least: int) -> Iterator[Domain]:
-        """The level's domains with that much room, tightest first. With a leader, only those that can lead."""
+        """Yield the level's domains that have this much room, tightest first.
+
+        With a leader, it must fit in them too.
+        """
         return (self.tree.domains[path] for _, _, path in self._by_room[level].irange((at_least, -1, ())))
 
     def most_room(self, level: int) -> int:

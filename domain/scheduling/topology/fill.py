@@ -1,4 +1,4 @@
-"""Sharing some slices out among domains."""
+"""Dividing a pod set's slices among domains. These slices are Kueue's groups of pods, and not TPU slices."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -23,7 +23,7 @@ def in_order(counts: Counts, domains: Iterable[Domain], strategy: Strategy) -> l
 
 
 def fill(counts: Counts, ordered: Iterable[Domain], wanted: int, strategy: Strategy) -> Taken:
-    """It holds less than `wanted` if the domains run out."""
+    """Take room for `wanted` slices from the domains in order. The result holds fewer if the domains run out."""
     taken: Taken = {}
     unused = iter(ordered)
     for domain in unused:
@@ -39,7 +39,7 @@ def fill(counts: Counts, ordered: Iterable[Domain], wanted: int, strategy: Strat
 
 
 def lead_fill(counts: Counts, ordered: list[Domain], wanted: int, strategy: Strategy) -> tuple[Domain | None, Taken]:
-    """The leader's domain, and the workers'."""
+    """Fill domains for a pod set with a leader. Return the leader's domain, and what the workers take."""
     leading = [domain for domain in ordered if counts.of[domain].leader_cost is not None]
     total = sum(counts.of[domain].pods for domain in ordered)
     head = next((domain for domain in leading if total - (counts.of[domain].leader_cost or 0) >= wanted), ordered[0])
@@ -55,7 +55,7 @@ def lead_fill(counts: Counts, ordered: list[Domain], wanted: int, strategy: Stra
 
 
 def hand_down(counts: Counts, domain: Domain, pods: int) -> Taken:
-    """Below the slice level, each domain gives its own pods to its own children, the fullest first."""
+    """Divide a domain's pods among its leaves, below the slice level. Children with the least room are filled first."""
     if not domain.children:
         return {domain: pods}
     taken: Taken = {}

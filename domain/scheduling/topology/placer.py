@@ -16,7 +16,7 @@ KEPT_KINDS_OF_POD = 16
 @dataclass(frozen=True, slots=True)
 class Assignment:
     workers: list[tuple[Domain, int]]
-    """Leaves with their pods, in the order of their paths, which is rank order."""
+    """Each leaf comes with its number of pods. They are sorted by path, which is rank order."""
     leader: Domain | None = None
 
 
@@ -32,7 +32,7 @@ def check_levels(levels: tuple[str, ...], request: TopologyRequest, topology: st
 
 
 class Placer:
-    """It keeps the counts of recent kinds of pod, so a decision costs what it places and what has changed."""
+    """A placer caches the counts for recent kinds of pod, so that it recounts only the leaves that have changed."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree

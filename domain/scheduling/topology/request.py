@@ -16,11 +16,11 @@ class Demand:
     topology: TopologyRequest = field(default_factory=TopologyRequest)
     filter: NodeFilter = field(default_factory=NodeFilter)
     leader: Shares | None = None
-    """The request of one more pod, which shares the workers' domain."""
+    """If there is a leader, this is its resource request. It is one more pod, which shares the workers' domain."""
 
 
 def shares_of(request: Resources) -> Shares:
-    """In a form that can be a key, and with the place that every pod takes."""
+    """Return the request in a hashable form, adding the one unit of `pods` that every pod takes on its node."""
     return tuple(sorted({**request, PODS: UNIT}.items()))
 
 
@@ -33,10 +33,10 @@ class NoFit:
     total_nodes: int
     excluded: dict[str, int]
     layers: tuple[tuple[str, int, int], ...] = ()
-    """With several: each one's level, how many fit, and how many are wanted."""
+    """If the request has several layers, this gives each one's level, how many slices fit, and how many are wanted."""
 
     def __str__(self) -> str:
-        """As Kueue words it, so that it can be compared with a real cluster's."""
+        """Word the failure as Kueue does, so that it can be compared with a real cluster's message."""
         if self.layers:
             counts = (f"; {fit}/{wanted} slice(s) fit on level {level}" for level, fit, wanted in self.layers)
             problem = f"doesn't allow to fit{''.join(counts)}"

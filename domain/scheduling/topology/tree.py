@@ -16,22 +16,22 @@ class Domain:
     parent: "Domain | None"
     children: list["Domain"] = field(default_factory=list["Domain"])
     nodes: list[Node] = field(default_factory=list[Node])
-    """Of a leaf, as is `free`."""
+    """Only a leaf has `nodes` and `free`."""
     free: Resources = field(default_factory=Resources)
 
 
 class Tree:
     def __init__(self, name: str, levels: Sequence[str], nodes: Iterable[Node], labels: Mapping[str, str]) -> None:
-        """Only schedulable nodes that have `labels` and every level are in it."""
+        """Build the tree from the schedulable nodes that match `labels` and have a label for every level."""
         self.name = name
         self.levels = tuple(levels)
         self.leaves_are_nodes = self.levels[-1] == HOSTNAME
         self.domains: dict[Path, Domain] = {}
         self.by_level: list[list[Domain]] = [[] for _ in levels]
         self.paths: dict[str, Path] = {}
-        """Of every node that has the labels, in the tree or not."""
+        """Every matching node has a path here, even one that is unschedulable and so not in the tree."""
         self.watchers: dict[object, set[Domain]] = {}
-        """For each set of counts that is kept, the leaves that have changed since it last looked."""
+        """For each cached `Counts`, this holds the leaves that have changed since it last recounted."""
         self._booked: dict[str, Resources] = {}
         for node in sorted(nodes, key=lambda node: node.name):
             values = {HOSTNAME: node.name} | node.labels
@@ -45,7 +45,10 @@ class Tree:
                     add_to(leaf.free, node.unused().items())
 
     def book(self, node: str, per_pod: Shares, pods: int) -> None:
-        """A negative number frees. Usage stays on the leaf, even if its node has left it."""
+        """Book pods on a node, or free them if `pods` is negative.
+
+        Usage stays on the leaf even if the node has left.
+        """
         if leaf := self.domains.get(self.paths.get(node, ())):
             add_to(leaf.free, per_pod, -pods)
             add_to(self._booked.setdefault(node, {}), per_pod, pods)
@@ -53,7 +56,7 @@ class Tree:
                 changed.add(leaf)
 
     def nodes_for(self, assignment: Iterable[tuple[Domain, int]], per_pod: Shares) -> list[str]:
-        """A node for each pod, in rank order. Within a leaf of several nodes, Kueue leaves that choice open."""
+        """Choose a node for each pod, in rank order. Within a leaf of several nodes, Kueue leaves that choice open."""
         names: list[str] = []
         for leaf, pods in assignment:
             if len(leaf.nodes) == 1:
