@@ -27,7 +27,10 @@ def estimate_collective(
     slices: int = 1,
     constants: Mapping[str, float] | None = None,
 ) -> Estimate:
-    """`size` is the whole array's. It shrinks along any axis in `sharded` that the collective does not run over."""
+    """Estimate the least time that a collective takes.
+
+    `size` is that of the whole array. It shrinks along any axis in `sharded` that the collective does not run over.
+    """
     kind, chip = read_choice(KINDS, kind, "collective"), chip_of(accelerator, constants)
     if twisted and wraparound is False:
         raise InvalidRequest("A twist is a way of wrapping around, so it cannot go without wraparound.")
@@ -61,7 +64,10 @@ def _latency(work: Working, hops: int, passes: int = 1) -> None:
 
 
 def _gather(work: Working, volume: float, mesh: Mesh, over: list[int], passes: int) -> None:
-    """Every chip must take in the others' shards, and one in a corner has the fewest links to do it."""
+    """Bound a gather by a corner chip.
+
+    Every chip must receive the others' shards, and a corner chip has the fewest links for that.
+    """
     chips, links = prod(mesh.dims[axis] for axis in over), sum(map(mesh.links_along, over))
     is_torus = all(mesh.wraps[axis] for axis in over)
     # On rings the usual formula counts a chip's own shard too.
@@ -82,7 +88,7 @@ def _all_to_all(work: Working, volume: float, mesh: Mesh, over: list[int]) -> No
         pairs, hops = twisted_traffic(mesh.dims)
         load = work.let("peak_link_load", "over all shortest paths of the twisted torus", float(pairs), "pairs")
     else:
-        # A line carries twice what a ring does.
+        # An axis without wraparound puts twice the load of a ring on its busiest link.
         length = max(mesh.dims[axis] * (1 if mesh.wraps[axis] else 2) for axis in over)
         load = work.let("peak_link_load", f"{chips:,} x {length} / 8", chips * length / 8, "pairs")
         hops = sum(map(mesh.farthest_along, over))

@@ -21,7 +21,7 @@ Constants = Mapping[str, float] | None
 def estimate_pod(
     accelerator: str, *, topology: str | None = None, chips: int | None = None, constants: Constants = None
 ) -> Estimate:
-    """The totals of a whole pod, or of a slice."""
+    """Return the totals of a whole pod, or of a slice."""
     chip, model = chip_of(accelerator, constants), read_accelerator(accelerator).accelerator
     whole = model.cubes_per_pod * CUBE.chip_count or model.grid.chip_count
     count = _chip_count(accelerator, topology, chips) or whole
@@ -55,7 +55,7 @@ def estimate_load(
     source: str = "hbm",
     constants: Constants = None,
 ) -> Estimate:
-    """Reading every parameter once, sharded evenly. It bounds the time of one step of sampling."""
+    """Estimate the time to read every parameter once, sharded evenly. It is a lower bound on one step of sampling."""
     chip, count = chip_of(accelerator, constants), _chip_count(accelerator, topology, chips) or 1
     source, dtype, parameters = (
         read_choice(("hbm", "host", "dcn"), source, "source"),
@@ -86,9 +86,10 @@ def estimate_matmul(
     topology: str | None = None,
     constants: Constants = None,
 ) -> Estimate:
-    """`[batch, D]` times weights of `DxF`, on one chip. With no batch, it finds the least that is bound by compute.
+    """Estimate `[batch, D]` times weights of `DxF` on one chip. With no batch, find the least compute-bound one.
 
-    From host memory of a slice (a `topology` or a type), the data is spread over its hosts and gathered on one corner.
+    When the source is the host memory of a slice (given by `topology` or a type name), the data is spread over the
+    slice's hosts and gathered on a corner chip.
     """
     chip, source = chip_of(accelerator, constants), read_choice(("hbm", "vmem", "host"), source, "source")
     dtype, weight_dtype = read_dtype(dtype), read_dtype(weight_dtype or dtype)

@@ -25,7 +25,7 @@ class Mesh:
         return self.shape.dims
 
     def links_along(self, axis: int) -> int:
-        """Of a chip in a corner, which has the fewest."""
+        """Count the links along `axis` of a corner chip, which has the fewest."""
         return 0 if self.dims[axis] == 1 else 2 if self.wraps[axis] else 1
 
     def corner_links(self) -> int:
@@ -35,7 +35,7 @@ class Mesh:
         return self.dims[axis] // 2 if self.wraps[axis] else self.dims[axis] - 1
 
     def route(self, source: Dims, destination: Dims) -> tuple[int, int]:
-        """The hops of a shortest path, and how many of the source's links begin one."""
+        """Return the length of a shortest path in hops, and how many of the source's links begin such a path."""
         hops = links = 0
         for start, end, side, wraps in zip(source, destination, self.dims, self.wraps, strict=True):
             apart = abs(end - start)
@@ -50,13 +50,16 @@ def names_a_size(accelerator: str) -> bool:
 
 
 def twisted_traffic(dims: Dims) -> tuple[Fraction, int]:
-    """The ordered pairs of chips on the busiest link, split evenly over all shortest paths; and the diameter.
+    """Return the load on the busiest link of a twisted torus, and the torus's diameter.
+
+    The load counts ordered pairs of chips, with each pair's traffic split evenly over all of its shortest paths.
 
     A twisted torus looks the same from every chip. So a link's load is the mean number of hops in its direction, added
     up over the destinations of any one chip.
     """
     directions = [(axis, step) for axis in range(3) for step in (1, -1)]
-    # For each chip at this distance: its shortest paths, and the hops in each direction over all of those.
+    # `front` maps each chip at the current distance to its number of shortest paths, and to the hops in each direction
+    # summed over those paths.
     front: dict[Dims, tuple[int, list[int]]] = {(0, 0, 0): (1, [0] * 6)}
     seen, loads, diameter = set(front), [Fraction(0)] * 6, 0
     while len(seen) < prod(dims):

@@ -37,7 +37,7 @@ def read_dtype(text: str) -> str:
 
 
 def read_size(size: float | str) -> float:
-    """Bytes, from a number, `16GiB`, `2^34` or `bf16[8,128,8192]`."""
+    """Read a size in bytes from a number, `16GiB`, `2^34` or `bf16[8,128,8192]`."""
     if array := re.fullmatch(r"\s*(\w+)\s*\[(.*)\]\s*", str(size)):
         return in_range("A size", DTYPE_BYTES[read_dtype(array[1])] * prod(read_sides(array[2], "an array's shape")))
     if re.search(r"[KMGTP]i?b\s*$", str(size)):

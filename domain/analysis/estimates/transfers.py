@@ -23,9 +23,10 @@ def estimate_transfer(
     wraparound: bool | None = None,
     constants: Mapping[str, float] | None = None,
 ) -> Estimate:
-    """Over ICI, the default is from the first chip to the farthest. Over PCIe, the slice's hosts feed the first chip.
+    """Estimate the least time to move `size` bytes.
 
-    Over DCN, every chip of the slice sends its share.
+    Over ICI, the default route is from the first chip to the farthest. Over PCIe, the slice's hosts feed the first
+    chip. Over DCN, every chip of the slice sends its share.
     """
     chip, over = chip_of(accelerator, constants), read_choice(("ici", "pcie", "dcn"), over, "path")
     has_mesh = over == "ici" or topology or names_a_size(accelerator)
@@ -46,7 +47,7 @@ def estimate_transfer(
 
 
 def gather_from_hosts(work: Working, size: float, mesh: Mesh | None) -> None:
-    """Each chip loads a share over its own PCIe link, and passes it on to the chip in a corner."""
+    """Add the stages in which each chip loads a share over its own PCIe link and forwards it to a corner chip."""
     chips = mesh.shape.chips if mesh else 1
     work.moving("PCIe", size, work.chip.pcie_rate, chips)
     if mesh and chips > 1:

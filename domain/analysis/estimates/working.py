@@ -11,7 +11,7 @@ _UNITS_OF_TIME = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 class Step:
     name: str
     formula: str
-    """With the numbers put in."""
+    """The formula is shown with its numbers filled in."""
     value: float
     unit: str
 
@@ -23,10 +23,10 @@ class Step:
 class Estimate:
     title: str
     seconds: float | None
-    """The least time. None if nothing that was asked about takes time."""
+    """This is the least possible time, or None if the question was not about time."""
     bottleneck: str
     figures: dict[str, float | bool | None]
-    """Each step's value by its name, and the verdicts."""
+    """This holds each step's value by its name, and verdicts such as `fits`."""
     working: list[Step]
     notes: list[str]
     chip: Chip
@@ -45,7 +45,7 @@ class Working:
         return value
 
     def stage(self, resource: str, formula: str, seconds: float) -> float:
-        """One of the things that may be the bottleneck."""
+        """Record the time spent on one resource. The slowest stage is reported as the bottleneck."""
         self.stages[resource] = seconds
         return self.let(f"{resource.lower()}_seconds", formula, seconds, "s")
 
@@ -62,7 +62,7 @@ class Working:
             self.notes.append(f"{what.capitalize()} {verb} in {memory}: {number(size)} of {number(capacity)} bytes.")
 
     def overlapped(self, title: str) -> Estimate:
-        """The stages run at once, so the slowest sets the time."""
+        """Conclude an estimate whose stages run at once, so that the slowest sets the time."""
         return self.conclude(title, max(self.stages.values()))
 
     def conclude(self, title: str, seconds: float | None, bottleneck: str | None = None) -> Estimate:

@@ -1,4 +1,4 @@
-"""A batch of profiles in the log. The fleet's state keeps nothing of it."""
+"""The request to analyze a batch of profiles, and the event that logs it. The fleet's state keeps none of it."""
 
 from hashlib import sha256
 from typing import Annotated
@@ -18,7 +18,7 @@ class AnalysisRequest(Request):
     accelerator: str | None = None
     thresholds: Thresholds | None = None
     concurrency: WholeNumber = Field(default=8, ge=1, le=200)
-    """Activities at once, over all workers."""
+    """At most this many activities run at once, over all workers."""
 
     @field_validator("paths", mode="before")
     @classmethod
@@ -32,7 +32,7 @@ class AnalysisRequest(Request):
 
 
 def requested(request: AnalysisRequest) -> AnalysisRequested:
-    """A request that no workflow has given an id is not a batch, and has no name."""
+    """Return the event for `request`. The batch's name comes from the request id, and is empty if there is no id."""
     return AnalysisRequested(
         batch=f"batch-{sha256(request.request_id.encode()).hexdigest()[:12]}" if request.request_id else "",
         first_paths=request.paths[:MAX_LOGGED_PATHS],

@@ -1,4 +1,4 @@
-"""Rows of several cores or hosts as one."""
+"""Combining the rows of several cores or hosts into one."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,9 +15,9 @@ def by_name(rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 
 def combined(rows: Sequence[Row], *, dilute_host_stall: bool = False) -> Row:
-    """Times are weighted by occurrences, and the last row gives the names and the bytes.
+    """Combine rows into one. Times are weighted by occurrences, and the last row gives the names and the bytes.
 
-    XProf dilutes: it counts a host that traced nothing as a host stall of 0.
+    `dilute_host_stall` copies XProf, which counts a host that traced nothing as a host stall of 0.
     """
     if len(rows) == 1:
         return rows[0]

@@ -1,4 +1,4 @@
-"""Two runs, collective by collective, in stall for each step."""
+"""Comparing the stall per step of two sessions, collective by collective."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +10,7 @@ from .merging import natural_order
 from .report import Collective, SessionReport
 
 TOTAL_NOISE, COLLECTIVE_NOISE = 0.001, 0.01
-"""Of step time. Growth fails the gate only above these, since small stalls double from one run to the next."""
+"""Growth fails the gate only above these shares of step time, since small stalls double from run to run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Change:
     after_ms: float
     change_ms: float
     change_percent: float | None
-    """None if there was no stall before."""
+    """This is None if there was no stall before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Comparison:
     step_after_ms: float
     total: Change
     collectives: list[Change]
-    """The one that grew most first."""
+    """The collective whose stall grew most comes first."""
     fail_above_percent: float | None
     failures: list[str]
     notes: list[str]
@@ -71,7 +71,10 @@ def compare_sessions(before: SessionReport, after: SessionReport, fail_above_per
 
 
 def _changes(before: list[Collective], after: list[Collective]) -> Iterator[Change]:
-    """The compiler numbers its ops anew after any edit, so what a collective sends says more than its name."""
+    """Pair the collectives of two sessions, and yield the change in each.
+
+    The compiler renumbers its ops after any edit, so what a collective sends identifies it better than its name.
+    """
     old, new = ({each.name: each for each in side} for side in (before, after))
     likenesses: list[Callable[[Collective], object]] = [
         lambda each: (each.transfer_type, each.bytes),
@@ -79,7 +82,8 @@ def _changes(before: list[Collective], after: list[Collective]) -> Iterator[Chan
         lambda each: (each.transfer_type, each.bytes),
         lambda each: each.name,
     ]
-    # Layers send alike. If there are as many as before they pair off in order, and otherwise by name first.
+    # A model's layers send the same type and size. If there are as many such collectives as before, they pair off in
+    # order. Otherwise those with the same name are paired first.
     for likeness in likenesses:
         olds, news = _grouped(old.values(), likeness), _grouped(new.values(), likeness)
         for key in [key for key in news if len(olds[key]) == len(news[key])]:
@@ -94,7 +98,7 @@ def _changes(before: list[Collective], after: list[Collective]) -> Iterator[Chan
 def _grouped(
     collectives: Iterable[Collective], likeness: Callable[[Collective], object]
 ) -> defaultdict[object, list[Collective]]:
-    """Each group is in the order of its numbers, which renumbering keeps."""
+    """Group collectives by `likeness`. Each group is sorted by op number, since renumbering keeps that order."""
     groups: defaultdict[object, list[Collective]] = defaultdict(list)
     for each in sorted(collectives, key=lambda each: natural_order(each.name)):
         groups[likeness(each)].append(each)

@@ -9,7 +9,7 @@ from .summary import Row
 from .thresholds import Thresholds
 
 CHIPS_PER_VM = 4
-"""In every slice of several VMs. Need and supply both grow with it, so no verdict depends on it."""
+"""Every multi-VM slice has this many. Need and supply both scale with it, so no verdict depends on it."""
 _NEXT_STEP = (
     "Change the sharding so that fewer bytes cross slices: keep model parallelism within a slice, reduce there first, "
     "send a smaller type, or raise the batch per slice."

@@ -70,7 +70,7 @@ def _large_stalls(session: Session, outliers: Outliers, chip: Chip | None, thres
     for rank, collective in enumerate(session.collectives):
         row = outliers.unhindered(collective)
         own_us = row.times.stall * collective.occurrences
-        # Where many collectives add up to a large stall, the worst stands for them.
+        # When many small stalls add up to a large one, the worst collective is diagnosed on behalf of them all.
         worst_of_many = rank == 0 and row is collective and _is_stalled(session, thresholds)
         if own_us and (session.percent_of_step(own_us) >= thresholds.collective_stall_percent or worst_of_many):
             for cause in _cause_of_stall(row, session.percent_of_step(own_us), chip, thresholds):
@@ -81,7 +81,7 @@ def _large_stalls(session: Session, outliers: Outliers, chip: Chip | None, thres
 
 
 def _lone_host(rows: Mapping[Place, Row], thresholds: Thresholds) -> str | None:
-    """The one that stalls far more than any other."""
+    """Return the host that stalls far more than any other, if there is one."""
     worst = max(rows, key=lambda place: rows[place].times.stall)
     others = [row.times.stall for place, row in rows.items() if place.host != worst.host]
     return worst.host if others and rows[worst].times.stall >= thresholds.straggler_ratio * max(others) else None
@@ -107,9 +107,10 @@ def _cause_of_stall(row: Row, percent: float, chip: Chip | None, thresholds: Thr
         against_least = f" It takes {ms(times.observed)} in all, and the least on {chip.name} is {ms(least_us)}."
         if times.observed < least_us:
             against_least += " That cannot be if every core sends as much, so check the accelerator."
-    # What it and the collectives beside it must send during its slack, at the network's full rate.
+    # This is how long the bytes due in its slack take at the network's full rate, with those of overlapping
+    # collectives.
     needed_us = 1e6 * chip.least_dcn_seconds(max(row.bytes, row.shared_gbps * times.slack * 1e3 / 8)) if chip else 0
-    # However short recv-done is beside the slack, it is no fault if the bytes could not have arrived sooner.
+    # Even a short recv-done means bandwidth-bound, and not bad hardware, if the bytes could not have arrived sooner.
     cannot_fit = 0 < times.slack < needed_us <= _MODEL_MARGIN * times.observed
     is_long = times.recv_done > thresholds.recv_done_ratio * max(times.slack, min_slack_us)
     threshold = thresholds.cite("collective_stall_percent", "recv_done_ratio")

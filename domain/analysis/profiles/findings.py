@@ -16,7 +16,7 @@ class Finding:
     threshold: str
     next_step: str
     figures: dict[str, float]
-    """The numbers in `evidence`, for programs."""
+    """These are the numbers in `evidence`, for programs to read."""
     host: str | None = None
     core: int | None = None
 

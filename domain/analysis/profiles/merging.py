@@ -19,10 +19,14 @@ class Run(NamedTuple):
 
 
 def merge_runs(runs: Iterable[Run]) -> list[list[str]]:
-    """The folders of each session. Neighbours join, the nearest in time first, unless something sets them apart."""
+    """Return the folders of each session.
+
+    Neighbouring runs are joined, the nearest in time first, unless they share a host, look like different jobs, or are
+    spread over too long a time.
+    """
     ordered = sorted(runs, key=lambda run: (run.family, natural_order(run.name), run.folder))
     starting_at = {index: (index, run) for index, run in enumerate(ordered)}
-    start_of = {index: index for index in starting_at}  # By the index at which a session ends.
+    start_of = {index: index for index in starting_at}  # This maps a session's last index to its first.
     for seam in sorted(range(1, len(ordered)), key=lambda seam: _apart(ordered[seam - 1], ordered[seam])):
         first = start_of[seam - 1]
         (_, left), (last, right) = starting_at[first], starting_at[seam]
@@ -34,7 +38,7 @@ def merge_runs(runs: Iterable[Run]) -> list[list[str]]:
 
 
 def natural_order(text: str) -> list[tuple[int, str]]:
-    """`run-2` before `run-10`."""
+    """Return a sort key that puts `run-2` before `run-10`."""
     return [(len(part) if index % 2 else 0, part) for index, part in enumerate(re.split(r"([0-9]+)", text))]
 
 
@@ -49,7 +53,7 @@ def _apart(first: Run, second: Run) -> timedelta:
 
 
 def _time_of(run: Run) -> datetime | None:
-    """The profiler names a run folder after the host's clock."""
+    """Read the time from a run's name, which the profiler takes from the host's clock."""
     with suppress(ValueError):
         return datetime.strptime(run.name, "%Y_%m_%d_%H_%M_%S").replace(tzinfo=UTC)
     return None

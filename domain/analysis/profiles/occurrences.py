@@ -1,4 +1,4 @@
-"""From a core's ops to its rows. The roundings are XProf's own, so that every cell equals its table."""
+"""Turning a core's ops into table rows. The roundings are XProf's own, so that every cell equals XProf's."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ class Occurrence(NamedTuple):
     times: Times
     bytes: int
     compute_start_ns: int
-    """On a clock that stands still during transfer ops, so that slack is a distance on it."""
+    """The send starts at this time on a clock that stops during transfer ops, so slack is a distance on that clock."""
 
 
 @dataclass(slots=True)
@@ -55,7 +55,7 @@ def find_occurrences(ops: Sequence[Op]) -> Iterator[Occurrence]:
         name = rendezvous_of.get(instruction.channel)
         if name is None:
             continue
-        # In doubles, as XProf has it: an origin counted from the epoch is rounded to 256 ns.
+        # XProf computes this in doubles, which rounds an origin counted from the epoch to 256 ns. We do the same.
         start_ns = int(float(op.origin_ns) + op.offset_ps / 1e3)
         duration_ns = op.duration_ps // 1_000
         state = pending[name]
@@ -84,7 +84,7 @@ def _times(state: _Pending, done_start_ns: int, done_ps: int, busy_ns: int) -> T
 
 
 def host_stall_us(occurrences: Sequence[Occurrence], spans: Sequence[Span]) -> int | None:
-    """How long after the TPU began to wait the host finished its side. It is negative if the host was first."""
+    """Return the mean time from the TPU's starting to wait to the host's finishing. It is negative if the host led."""
     queue = deque(sorted(spans, key=_earlier_then_longer))
     total_us = matches = 0
     for each in occurrences if queue else ():
@@ -126,7 +126,7 @@ def rows_of(trace: CoreTrace) -> tuple[Row, ...]:
 
 
 def steps_of(trace: CoreTrace) -> tuple[int, int]:
-    """How many, and their total time in ns.
+    """Return the number of steps, and their total time in ns.
 
     Unless the profile marks them, a step is a run of the main program, with any smaller ones that cross slices.
     If those counted as steps too, adding one would seem to halve the stall of each step.

@@ -58,7 +58,10 @@ class Outliers:
         }
 
     def unhindered(self, collective: Row) -> Row:
-        """The collective as seen from where no outlier adds to the wait. What is left is the network's doing."""
+        """Return the collective's row as seen where no outlier adds to the wait.
+
+        What stall is left is the network's.
+        """
         rows = self._session.rows_at[collective.name]
         odd = {
             place: direction
@@ -70,7 +73,7 @@ class Outliers:
         return combined(late or [row for place, row in rows.items() if place not in odd]) if odd else collective
 
     def undecided(self) -> Iterator[Skipped]:
-        """Of the worst collective in which half wait far less. With no minority, either half may be at fault."""
+        """Report the worst collective in which half of the cores wait far less. Either half may then be at fault."""
         for name, late in list(self._late_halves.items())[:1]:
             several = len({place.core for place in self._session.working}) > 1
             names = listed([place_name(place.host, place.core if several else None) for place in late], 8)
@@ -81,7 +84,7 @@ class Outliers:
             )
 
     def findings(self) -> Iterator[Finding]:
-        """One for a host all of whose cores are alike, and otherwise one for each core."""
+        """Yield one finding for a host whose cores all deviate alike, and otherwise one for each deviating core."""
         cores_read = Counter(place.host for place in self._session.working)
         cores_found = Counter((direction, place.host) for direction, place in self._found)
         told: set[tuple[Direction, str, int | None]] = set()
@@ -118,7 +121,10 @@ class Outliers:
 
 
 def _late_half(rows: Mapping[Place, Row], thresholds: Thresholds) -> list[Place]:
-    """As when one of two slices is late. The median then lies in the gap, and says nothing."""
+    """Return the half of the cores that wait far less than the rest, as when one of two slices is late.
+
+    The median then lies in the gap between the halves, so it cannot single out a minority.
+    """
     half, is_odd = divmod(len(rows), 2)
     order = sorted(rows, key=lambda place: rows[place].times.recv_done)
     if is_odd:

@@ -28,7 +28,10 @@ class Load(NamedTuple):
 
 
 def shared_loads(flights: Sequence[Flight]) -> dict[str, Load]:
-    """The mean over a collective's flight and not the peak, so that a brief overlap counts for little."""
+    """Return the rate that the core needs while each collective is in flight, and the collectives that overlap it.
+
+    The rate is the mean over the flight and not the peak, so that a brief overlap counts for little.
+    """
     ordered = sorted(flights)
     starts = [flight.start_ns for flight in ordered]
     longest_ns = max((flight.end_ns - flight.start_ns for flight in ordered), default=0)
@@ -50,7 +53,7 @@ def shared_loads(flights: Sequence[Flight]) -> dict[str, Load]:
 
 
 def _bits_sent_by(flights: Sequence[Flight]) -> dict[int, float]:
-    """By all flights together, at each moment when one starts or ends."""
+    """Return the bits that all flights together have sent by each moment at which one starts or ends."""
     changes: defaultdict[int, float] = defaultdict(float)
     for flight in flights:
         changes[flight.start_ns] += flight.gbps

@@ -23,7 +23,7 @@ class SessionLine:
 class Recurrence:
     kind: Kind
     subject: str
-    """A host for a straggler or a slow receiver, and otherwise a collective."""
+    """This is the host if the finding names one, and otherwise the collective."""
     sessions: int
 
 

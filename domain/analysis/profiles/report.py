@@ -22,7 +22,7 @@ _DEVICE_TYPES = {device: model.name for model in ACCELERATORS.values() for devic
 
 @dataclass(frozen=True, slots=True)
 class Measures:
-    """Times are means for one occurrence on one core, but for the total."""
+    """A collective's figures. Each time except `total_stall_ms` is the mean for one occurrence on one core."""
 
     slack_ms: float
     observed_ms: float
@@ -47,7 +47,7 @@ class CoreMeasures(Measures):
 class HostMeasures(Measures):
     host: str
     cores: list[CoreMeasures]
-    """Empty unless several were read."""
+    """This is empty unless several of the host's cores were read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ class Collective(Measures):
     transfer_type: str
     stall_per_step_ms: float
     least_ms: float | None
-    """What its bytes take at the network's full rate."""
+    """Its bytes would take this long at the network's full rate."""
     hosts: list[HostMeasures]
 
 
@@ -69,7 +69,7 @@ class SessionReport:
     hosts: list[str]
     accelerator: str | None
     steps: float
-    """For each core."""
+    """This is the mean number of steps on a core."""
     step_ms: float
     stall_per_step_ms: float
     stall_percent: float
@@ -78,9 +78,9 @@ class SessionReport:
     findings: list[Finding]
     skipped: list[Skipped]
     no_traffic: str | None
-    """Why there are no collectives."""
+    """If there are no collectives, this says why."""
     ops_without_hlo: int
-    """Their stall is missing from every figure."""
+    """The profile lacks the HLO of this many transfer ops, so their stall is missing from every figure."""
     notes: list[str]
 
 
@@ -118,7 +118,7 @@ def report_session(
 
 
 def _chip_named_by(session: Session) -> tuple[Chip | None, str]:
-    """Or else, why there is none."""
+    """Return the chip that the profile names, or None and the reason why there is none."""
     named = sorted({summary.device_type for summary in session.hosts.values() if summary.device_type})
     advice = "Name it with --accelerator."
     if not named:

@@ -27,12 +27,12 @@ class Session:
             key=lambda row: (-row.total_stall_us, row.name),
         )
         self.collectives = [row for row in overall if not row.is_callback]
-        """Worst total stall first."""
+        """The collective with the most total stall comes first."""
         self.callbacks = [row for row in overall if row.is_callback]
         self.working = {
             place: core for place, core in self.cores.items() if any(not row.is_callback for row in core.rows)
         }
-        """Only these cores' steps count: a host whose rows are missing must not make the others look better."""
+        """Only the steps of cores with collectives count, so that a host with no rows does not dilute the stall."""
         self.steps = sum(core.steps for core in self.working.values())
         self.steps_us = sum(core.steps_ns for core in self.working.values()) / 1e3
         self.stall_us = sum(row.total_stall_us for row in self.collectives)
@@ -50,7 +50,7 @@ class Session:
         return f"No traffic between slices: {'; and '.join(reasons)}."
 
     def notes(self) -> Iterator[str]:
-        """What was left out, or differs from XProf's view."""
+        """Yield notes on what was left out, and on where the result differs from XProf's."""
         if not self.collectives:
             return
         working = {place.host for place in self.working}

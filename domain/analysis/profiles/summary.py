@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Times(NamedTuple):
-    """Means over occurrences, in whole microseconds."""
+    """A collective's mean times over its occurrences, in whole microseconds."""
 
     slack: int
     observed: int
@@ -30,9 +30,9 @@ class Row:
     times: Times
     host_stall_us: int | None
     shared_gbps: float = 0.0
-    """The mean rate that the core must send at during its slack, counting the collectives in flight beside it."""
+    """The core must send at this mean rate during the slack, counting the other collectives that are in flight."""
     beside: tuple[str, ...] = ()
-    """The heaviest of those."""
+    """These are the other collectives in flight, the heaviest first."""
 
     @property
     def total_stall_us(self) -> int:
@@ -40,7 +40,10 @@ class Row:
 
     @property
     def required_gbps(self) -> float | None:
-        """None without slack, when no rate would be enough."""
+        """Return the rate needed to send the bytes within the slack.
+
+        With no slack, no rate is enough, so the result is None.
+        """
         return self.bytes / self.times.slack * (8e-9 / 1e-6) if self.times.slack else None
 
 
@@ -50,19 +53,19 @@ class CoreSummary:
     rows: tuple[Row, ...]
     steps: int
     steps_ns: int
-    """Their durations, added up."""
+    """This is the total duration of all the steps."""
     transfer_ops: int
-    """All that the timeline has, whether or not they are part of an occurrence."""
+    """This counts every transfer op on the timeline, whether or not it is part of an occurrence."""
     ops_without_hlo: int
 
 
 @dataclass(frozen=True, slots=True)
 class HostSummary:
     cores: tuple[CoreSummary, ...] = ()
-    """Those that were read."""
+    """These are the cores that were read, which may be fewer than `core_count`."""
     core_count: int = 0
     device_type: str | None = None
     has_marker: bool = False
-    """Whether the Megascale runtime left a mark on the host's own planes."""
+    """This is true if the Megascale runtime left a mark on the host's own planes."""
     error: str | None = None
-    """Why these bytes are not a profile."""
+    """If the file could not be read as a profile, this says why."""

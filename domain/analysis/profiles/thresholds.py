@@ -1,4 +1,4 @@
-"""Where each finding begins. They are this project's choices, and not Google's."""
+"""The threshold of each finding. The values are this project's choices, and not Google's."""
 
 from pydantic import Field
 
@@ -7,20 +7,20 @@ from ...core.inputs import Input
 
 class Thresholds(Input):
     stall_percent: float = Field(default=5, ge=0)
-    """Of step time, over all collectives."""
+    """A session is stalled when all of its collectives together stall for this percentage of step time."""
     collective_stall_percent: float = Field(default=2, ge=0)
-    """Of step time, for one collective's stall to be large."""
+    """One collective's stall is large from this percentage of step time."""
     congestion_ratio: float = Field(default=1, gt=0)
-    """Of the rate that a VM needs to the rate that it has."""
+    """A VM is congested when it needs more than this multiple of the network rate that it has."""
     min_slack_ms: float = Field(default=0.1, ge=0)
     negligible_percent: float = Field(default=0.02, ge=0)
-    """Of step time. Below it, as for a blocking all-reduce of the loss, slack does not matter."""
+    """Low slack is ignored below this percentage of step time in stall, as for a blocking all-reduce of the loss."""
     recv_done_ratio: float = Field(default=0.25, ge=0)
-    """Of recv-done to slack, for recv-done to be long."""
+    """A recv-done is long when it exceeds this multiple of the slack."""
     straggler_ratio: float = Field(default=2, gt=1)
-    """Between the wait of a minority and that of the rest."""
+    """A minority of cores are outliers when their wait differs from the median by this factor."""
     straggler_percent: float = Field(default=1, ge=0)
-    """Of step time, that the difference must amount to."""
+    """An outlier is reported only if its difference in wait amounts to this percentage of step time."""
 
     def cite(self, *names: str) -> str:
         return ", ".join(f"{name}={getattr(self, name):g}" for name in names)

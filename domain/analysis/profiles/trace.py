@@ -13,11 +13,11 @@ class Instruction(NamedTuple):
     kind: str
     channel: int
     rendezvous: str | None
-    """Normally only `send` and `recv` name it."""
+    """Normally only `send` and `recv` name their rendezvous."""
     transfer_type: str
     size_bytes: int
     is_megascale: bool
-    """Otherwise it is a callback to the host's own program."""
+    """If this is false, the instruction may be a callback to the host's own program."""
 
 
 class Op(NamedTuple):
@@ -39,9 +39,9 @@ class Span(NamedTuple):
 class CoreTrace(NamedTuple):
     core: int
     ops: Sequence[Op]
-    """In the file's order."""
+    """The ops are in the file's order."""
     host_spans: Mapping[str, Sequence[Span]]
-    """The host's side of this core's transfers, by rendezvous."""
+    """These are the host's side of this core's transfers, by rendezvous."""
     program_runs: Mapping[str, Sequence[Span]]
     steps: Sequence[Span]
-    """Those that the profile itself marks, if it does."""
+    """These are the steps that the profile itself marks. It may mark none."""

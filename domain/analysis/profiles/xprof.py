@@ -1,4 +1,4 @@
-"""XProf 2.24.4's Megascale Stats tables, faults and all."""
+"""XProf 2.24.4's Megascale Stats tables, reproduced exactly, including their quirks."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

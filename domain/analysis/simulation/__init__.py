@@ -1,1 +1,1 @@
-"""A fleet in virtual time. It decides nothing itself: it feeds the live deciders, and keeps the accounts."""
+"""A fleet in virtual time. The simulator decides nothing: it feeds the real deciders, and keeps the accounts."""

@@ -14,12 +14,12 @@ PARTS = {
     "broken": "Broken hardware",
     "idle": "Idle",
 }
-"""Each is counted on its own, and none is a remainder, so that their sum is a check."""
+"""Chip time is split into these parts. None is computed as a remainder, so their sum checks the accounts."""
 
 
 @dataclass(slots=True)
 class Durations:
-    """Kept to three significant digits."""
+    """A histogram of durations. They are rounded to three significant digits, which bounds its size."""
 
     counts: Counter[float] = field(default_factory=Counter[float])
 
@@ -40,6 +40,6 @@ class Accounts:
     offered_chip_seconds: float = 0
     counts: Counter[str] = field(default_factory=Counter[str])
     waits: defaultdict[int, Durations] = field(default_factory=lambda: defaultdict(Durations))
-    """By the chips that the job asked for."""
+    """The key is the number of chips that the job asked for."""
     starts: Durations = field(default_factory=Durations)
     recoveries: Durations = field(default_factory=Durations)

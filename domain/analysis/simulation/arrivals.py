@@ -17,7 +17,7 @@ from .fields import DAY
 from .scenario import Jobs
 
 Uniform = Callable[[], float]
-"""Draws from [0, 1). Every distribution is made from it, so a seed gives the same run on any version of Python."""
+"""A `Uniform` draws from [0, 1). All distributions are built on it, so a seed gives the same run on any Python."""
 
 PUBLISHED_MIX = {
     "1x1x1": 2.1,
@@ -51,13 +51,13 @@ PUBLISHED_MIX = {
     "12x16x16": 5.7,
     "4x4x192": 0.4,
 }
-"""Percent of TPU v4 slices (Jouppi et al., 2023, through RFold's size file). T is a twist."""
+"""Each topology has this percentage of TPU v4 slices (Jouppi et al., 2023, via RFold's size file). T marks a twist."""
 
 
 class Job(NamedTuple):
     at: float
     seconds: float
-    """Of useful work."""
+    """The job needs this many seconds of useful work."""
     shape: Shape
     name: str = ""
 
@@ -68,11 +68,15 @@ class Mix(NamedTuple):
     mean_seconds: float
     spread: float
     left_out: float
-    """The share of the mix that no pod of this fleet could hold."""
+    """This share of the mix was left out, because no pod of this fleet could hold it."""
 
 
 def shape_named(accelerator: str, text: str, twisted: bool = False) -> Shape:
-    """A T at the end is a twist, which is dropped where it is not offered. In a pod of cubes, 2x2x1 is the least."""
+    """Read a scenario's topology.
+
+    A final T asks for a twist, which is dropped if the generation offers none. In a pod of cubes, any shape of up to
+    four chips becomes 2x2x1, the smallest that is offered.
+    """
     topology = text.strip().lower()
     dims, model = parse_topology(topology.removesuffix("t")), read_accelerator(accelerator).accelerator
     if model.has_cubes and len(dims) == 3 and 0 < dims[0] * dims[1] * dims[2] <= 4:
@@ -81,7 +85,7 @@ def shape_named(accelerator: str, text: str, twisted: bool = False) -> Shape:
 
 
 def shape_holding(pod: TpuPod, chips: float) -> Shape | None:
-    """The most compact shape of the least size that has this many."""
+    """Return the most compact shape of the smallest size that has at least `chips` chips."""
     shapes = usual_shapes(pod.model)
     at = bisect_left(shapes, chips, key=lambda shape: shape.chips)
     return shapes[at] if at < len(shapes) else None
@@ -98,7 +102,7 @@ def mix_of(jobs: Jobs, shapes: Mapping[Shape, float], pods: Sequence[TpuPod]) ->
 
 
 def arrivals(mix: Mix | None, fixed: Sequence[Job], uniform: Uniform) -> Iterator[Job]:
-    """`fixed` is in order of arrival. A job with no name is numbered."""
+    """Merge `fixed`, which must be in order of arrival, with jobs drawn from `mix`. Unnamed jobs get a number."""
     jobs = merge(fixed, _drawn(mix, uniform) if mix else (), key=lambda job: job.at)
     return (job if job.name else job._replace(name=f"job-{number}") for number, job in enumerate(jobs, 1))
 

@@ -1,4 +1,4 @@
-"""What a result rests on, in words. Every report carries these."""
+"""The assumptions that a result rests on, in words. Every report carries them."""
 
 from collections.abc import Iterator
 

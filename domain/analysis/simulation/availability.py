@@ -28,7 +28,7 @@ class Availability:
     pod_chips: int
     host_availability: float
     dynamic: float
-    """Mean goodput: the share of the pod that is in slices, when as many are formed as the allocator has room for."""
+    """This is the mean goodput: the share of the pod that is in slices, when the allocator forms as many as fit."""
     static: float
     dynamic_margin: float
     static_margin: float
@@ -94,7 +94,7 @@ def _shape_of(pod: TpuPod, chips: int) -> Shape:
 
 
 def _failures(hosts: int, availability: float, uniform: Uniform) -> list[int]:
-    """It draws the gaps between them, and not each host, since few are down."""
+    """Draw the numbers of the hosts that are down. Few are, so drawing the gaps between them saves most draws."""
     if availability in (0, 1):
         return [] if availability else list(range(hosts))
     down: list[int] = []
@@ -105,7 +105,7 @@ def _failures(hosts: int, availability: float, uniform: Uniform) -> list[int]:
 
 
 def _mean(values: Counter[float]) -> tuple[float, float]:
-    """With half of its 95% confidence interval."""
+    """Return the mean, and half the width of its 95% confidence interval."""
     count = values.total()
     mean = sum(value * times for value, times in values.items()) / count
     variance = sum((value - mean) ** 2 * times for value, times in values.items()) / (count - 1)

@@ -14,7 +14,7 @@ DAY = 86_400.0
 
 
 def reading(read: Callable[[Any], Any]) -> BeforeValidator:
-    """Passes an error of ours through pydantic, which adds the field that it is in."""
+    """Make a validator of `read`. Its errors pass through pydantic, which adds the name of the field."""
 
     def validate(value: Any) -> Any:
         try:

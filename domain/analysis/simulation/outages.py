@@ -15,7 +15,7 @@ from .scenario import Maintenance, Rate
 
 KINDS = {"hosts": PartKind.HOST, "links": PartKind.LINK, "switches": PartKind.SWITCH, "cubes": PartKind.CUBE}
 Streams = Callable[[str], Uniform]
-"""Gives each named source its own draws, so that a change to one leaves the others as they were."""
+"""`Streams` gives each named source its own draws, so that a change to one leaves the others as they were."""
 
 
 class Outage(NamedTuple):
@@ -79,10 +79,10 @@ def from_schedule(pods: Sequence[TpuPod], entries: Iterable[Maintenance]) -> Ite
 
 
 def from_foreign_trace(pods: Sequence[TpuPod], trace: ForeignTrace, uniform: Uniform) -> Iterator[Outage]:
-    """Each host takes the history of one server, so it fails as often as a server did.
+    """Replay another fleet's faults. Each host takes the history of one server, so it fails as often as that did.
 
-    A fleet with more hosts takes the trace several times, each but the first from a random moment. A longer
-    run repeats it.
+    A fleet with more hosts than servers uses several copies of the trace, and each but the first starts at a random
+    moment. A run that is longer than the trace repeats it.
     """
     hosts = Population(pods, PartKind.HOST)
     copies = ceil(len(hosts) / trace.servers)

@@ -17,7 +17,10 @@ class Carving(NamedTuple):
 
 
 def carve(pods: Sequence[TpuPod], wanted: Sequence[tuple[Shape, int]]) -> list[Carving]:
-    """Smallest shape first. The largest take their cubes first, and shapes below a cube fill whole cubes."""
+    """Carve the pods into pools, and return them smallest shape first.
+
+    The largest shapes take their cubes first. Pools of a shape smaller than a cube must fill whole cubes.
+    """
     taken = dict.fromkeys(pods, 0)
     carved: list[Carving] = []
     for shape, count in sorted(wanted, key=lambda each: -each[0].chips):
@@ -40,6 +43,6 @@ def carve(pods: Sequence[TpuPod], wanted: Sequence[tuple[Shape, int]]) -> list[C
 
 
 def pool_for(shape: Shape, carved: Sequence[Carving]) -> Carving | None:
-    """One of its own shape, or else the smallest that has as many chips. The job takes one of them whole."""
+    """Return the smallest pool with enough chips for `shape`, preferring its own shape. A job takes a whole slice."""
     large_enough = [each for each in carved if each.shape.chips >= shape.chips]
     return min(large_enough, key=lambda each: (each.shape.chips, each.shape != shape), default=None)

@@ -44,7 +44,7 @@ METRICS = {
 class Interval:
     mean: float
     margin: float | None
-    """Half of the 95% confidence interval. None with one value."""
+    """This is half the width of the 95% confidence interval, or None if there was only one value."""
 
     def shown(self, unit: str, *, signed: bool = False) -> str:
         def text(value: float, sign: str = "") -> str:
@@ -60,25 +60,25 @@ class Interval:
 class SizeWaits:
     chips: int
     jobs: int
-    """Over all seeds, which these quantiles pool."""
+    """This counts the jobs of all seeds, which are pooled for the quantiles."""
     median_seconds: float | None
     p95_seconds: float | None
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """Of one policy, at one point of the sweep."""
+    """The results of one policy at one point of the sweep."""
 
     name: str
     policy: str
     swept: dict[str, Any]
     metrics: dict[str, Interval | None]
     goodput_gain: Interval | None
-    """Over the outcome that `baseline` names, seed by seed. That cancels the luck which both had."""
+    """The gain over `baseline` is taken seed by seed, which cancels the luck that both runs shared."""
     baseline: str | None
     waits: list[SizeWaits]
     runs: list[dict[str, float | None]]
-    """For each seed."""
+    """There is one set of figures for each seed."""
     assumptions: list[str]
 
     def waits_of(self, chips: int) -> SizeWaits | None:
@@ -112,7 +112,7 @@ def _warnings(outcomes: Sequence[Outcome]) -> Iterator[str]:
     def mean(outcome: Outcome, metric: str) -> float:
         return found.mean if (found := outcome.metrics[metric]) else 0
 
-    # By chip time and not by jobs, since those that starve are few and large.
+    # Compare chip time and not numbers of jobs, since the jobs that starve are few and large.
     behind = [each.name for each in outcomes if mean(each, "goodput") < 0.9 * mean(each, "offered_load")]
     if behind:
         yield (

@@ -32,7 +32,7 @@ from .training import Stage, Training
 from .vacancy import Vacancy
 
 OnRecords = Callable[[Sequence[Record]], None]
-# At one instant, what ends comes first, so that it frees its hardware for what begins.
+# Within one instant, endings come first, so that they free their hardware for what begins.
 _ENDS, _BREAKS, _REPORTS, _ARRIVES = range(4)
 
 
@@ -88,7 +88,7 @@ class Run:
                 heappop(self._agenda)[-1]()
 
     def _close(self) -> Accounts:
-        """Work that is under way counts as done, and a wait or a repair as long as it has lasted."""
+        """Close the accounts. Unsaved work counts as done, and an open wait or repair counts for its length so far."""
         accounts = self.accounts
         for training in self._trainings.values():
             training.charge(self._now)
@@ -148,7 +148,10 @@ class Run:
             self.accounts.counts["maintenance_skipped"] += 1
 
     def _change_health(self, part: str, faults: int) -> None:
-        """A part is down until its last fault ends. Those of one instant are reported together, as the fabric would."""
+        """Open (+1) or end (-1) a fault on a part, which is down until its last fault ends.
+
+        The changes of one instant are reported together, as the fabric would report them.
+        """
         was_down = part in self._open_faults
         self._open_faults[part] += faults
         if not self._open_faults[part]:
@@ -241,11 +244,11 @@ class Run:
 
     def _begin_fabric_work(self, training: Training, slice_: Slice) -> None:
         training.generation = slice_.generation
-        target = slice_.placement if slice_.phase is Phase.FORMING else None
+        desired = slice_.placement if slice_.phase is Phase.FORMING else None
         seconds = self._fabric_seconds(slice_, is_swap=training.wired is not None)
         if not training.spec.blocks:
-            self.accounts.counts["circuits_changed"] += circuits_changed(training.wired, target)
-        training.wired = target
+            self.accounts.counts["circuits_changed"] += circuits_changed(training.wired, desired)
+        training.wired = desired
         if not training.was_placed:
             training.was_placed = True
             self.accounts.waits[training.job.shape.chips].add(self._now - training.job.at)

@@ -13,15 +13,15 @@ from .fields import DAY, Period, Seconds, Share, Text, reading
 
 MAX_SEEDS = 1_000
 PUBLISHED_RATES = {"hosts": 0.0008, "links": 0.00005, "switches": 0.0004}
-"""Of parts that fail each day, on TPU v4 (Zu et al., "Resiliency at Scale")."""
+"""This share of the parts fails each day on TPU v4 (Zu et al., "Resiliency at Scale")."""
 
 
 class Trace(Input):
     file: Text
     columns: dict[str, Text] = Field(default_factory=dict[str, str])
-    """From our name for a column to the file's."""
+    """This maps our name for a column to the file's name for it."""
     time_unit: Annotated[Literal["ms", "s", "m", "h", "d"], Lowered] = "s"
-    """Of times and durations that are bare numbers."""
+    """Times and durations that are bare numbers are in this unit."""
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
 
@@ -32,9 +32,9 @@ class JobTrace(Trace):
 
 class FaultTrace(Trace):
     servers: WholeNumber | None = Field(default=None, ge=1, le=10_000_000)
-    """That the trace watched, counting those that never failed."""
+    """The trace watched this many servers, counting those that never failed."""
     watched: Period | None = None
-    """For how long. None: until its last fault ended."""
+    """The trace watched its servers for this long. By default it ends when its last fault does."""
 
 
 class ListedJob(Input):
@@ -57,7 +57,7 @@ def _mix(value: Any) -> Any:
 
 class Jobs(Input):
     mix: Annotated[dict[Text, Annotated[float, Field(gt=0)]], reading(_mix)] | None = None
-    """Empty for the published one."""
+    """An empty mapping stands for the published mix."""
     load: Annotated[Share, Field(gt=0)] | None = None
     per_day: float | None = Field(default=None, gt=0, le=1_000_000)
     mean_duration: Period = 6 * 3_600
@@ -74,7 +74,7 @@ class Rate(Input):
 class Maintenance(Input):
     duration: Period
     part: Text | None = None
-    """None: each cube in turn."""
+    """If no part is named, each cube is maintained in turn."""
     at: Seconds = 0
     every: Period | None = None
 
@@ -101,7 +101,7 @@ class Faults(Input):
 class Timings(Input):
     form: Seconds = 60
     swap: Seconds | None = None
-    """None: as long as `form`, since a swap sends the fabric the same commands."""
+    """By default a swap takes as long as `form`, since it sends the fabric the same commands."""
     teardown: Seconds = 15
     checkpoint: Seconds = 20
     restore: Seconds = 120

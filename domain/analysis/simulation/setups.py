@@ -24,7 +24,7 @@ from .scenario import Policy, Scenario
 
 DEFAULT_START = datetime(2026, 1, 1, tzinfo=UTC)
 MAX_DRAWS = 5_000_000
-"""Jobs, or outages, in one run."""
+"""One run may have at most this many jobs, or outages, from one source."""
 
 
 class Traces(NamedTuple):
@@ -62,7 +62,7 @@ class Setup:
         )
 
     def spec_for(self, shape: Shape) -> SliceSpec | None:
-        """None if no static pool is large enough."""
+        """Return the spec of the slice that a job of this shape gets, or None if no static pool is large enough."""
         policy = self.policy
         blocks = Blocks() if policy.slices == "static" else None
         if self.pools:

@@ -31,14 +31,14 @@ class Training:
     checkpoint: float
     accounts: Accounts
     work_left: float
-    """From its last checkpoint before it last started."""
+    """This many seconds of work were left when the job last started. Only `stop` updates it."""
     charged_until: float
     stage: Stage = Stage.STARTING
     held_chips: int = 0
     wanted_chips: int = 0
     speed: float = 1.0
     elapsed: float = 0.0
-    """Since it last started, at full speed."""
+    """The job has run for this many full-speed seconds since it last started."""
     was_placed: bool = False
     broke_at: float = 0.0
     generation: int = 0
@@ -51,11 +51,12 @@ class Training:
         return max(self.work_left + max(checkpoints, 0) * self.checkpoint - self.elapsed, 0) / self.speed
 
     def charge(self, now: float) -> None:
-        """Call this before any change to its stage, its speed or its chips."""
+        """Charge the time up to `now` to the accounts. Call this before changing the job's stage, speed or chips."""
         seconds, self.charged_until = now - self.charged_until, now
         spent = self.accounts.chip_seconds
         own_chips = self.held_chips * self.job.shape.chips / self.spec.shape.chips
-        spent["fragmentation"] += (self.held_chips - own_chips) * seconds  # The rest of a pool that is too large.
+        # A static pool's slice may have more chips than the job uses.
+        spent["fragmentation"] += (self.held_chips - own_chips) * seconds
         if self.stage is Stage.RUNNING:
             self.elapsed += seconds * self.speed
             spent["broken"] += own_chips * seconds * (1 - self.speed)

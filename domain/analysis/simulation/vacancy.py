@@ -7,7 +7,7 @@ from .accounts import Accounts
 
 
 class Vacancy:
-    """It reads the ledger, and not the jobs, so the two sides of the accounts check each other."""
+    """The accounts of free chips. They come from the ledger and not from the jobs, so each side checks the other."""
 
     def __init__(self, hardware: Hardware, accounts: Accounts) -> None:
         self._spent = accounts.chip_seconds
@@ -23,9 +23,10 @@ class Vacancy:
         self._down = chips_of(parts)
 
     def charge(self, now: float, hardware: Hardware, wanted_chips: int) -> None:
-        """Free chips are fragmented as far as waiting jobs could use that many. The rest are idle, as spares are.
+        """Charge the unheld chips' time up to `now`.
 
-        What would be fragmented counts as broken if it is in a cube that a fault has spoiled for larger slices.
+        Free chips count as fragmented up to the number that pending jobs want. The rest count as idle, as spares do.
+        Chips that would be fragmented count as broken if a fault has spoiled their cube for larger slices.
         """
         seconds, self._charged_until = now - self._charged_until, now
         used = hardware.ledger.used
