@@ -28,15 +28,18 @@ FORMAT, VERSION = "slicewright-fleet", 1
 _ATTEMPTS = 50
 _ROWS_AT_ONCE = 2_000
 _CACHES = ("snapshots", "profile_summaries")
-"""Tables whose rows do not make a store one that is in use."""
+"""These tables are caches, so a store that has rows only in them counts as empty."""
 _HOW_TO_SET_ASIDE = "Set it aside first: move events.db* away, or rename the schema slicewright_events."
 
 Row = tuple[str, str, dict[str, Any]]
-"""Its store, its table, and its values."""
+"""A row of an archive names its store and its table, and then gives its values."""
 
 
 def export_fleet(home: Home, path: Path) -> Counter[str]:
-    """Return the rows of each table. The fleet may be running: the log and the fabric are taken at one moment."""
+    """Write the fleet to `path`, and count each table's rows.
+
+    The fleet may be running, since the log and the fabric are read as of one moment.
+    """
     if os.path.lexists(path):
         raise Conflict(f"{path} exists. Name a new file, so that no backup is written over.")
     with ExitStack() as opened:
@@ -54,7 +57,7 @@ def export_fleet(home: Home, path: Path) -> Counter[str]:
 
 
 def import_fleet(home: Home, path: Path, *, log_only: bool) -> Counter[str]:
-    """Into empty stores. The whole file is checked before anything is written."""
+    """Load an archive into empty stores. The whole file is checked before anything is written."""
     codec, schemas = Codec(), _header(path)["schemas"]
     for store, table, row in _rows(path):
         if (store, table) == ("events", "events"):
@@ -72,7 +75,7 @@ def import_fleet(home: Home, path: Path, *, log_only: bool) -> Counter[str]:
                 raise StorageError(
                     f"{path} has version {version} of the {name} store, not {database.version}. {advice}."
                 )
-        # They commit in reverse, so the fabric, by which a fleet is known to be set up, comes last.
+        # The transactions commit in reverse order. The fabric must commit last, since it marks a fleet as set up.
         order = sorted(databases, key=lambda name: name != "fabric")
         writing = {name: opened.enter_context(databases[name].writing(may_be_long=True)) for name in order}
         for name, connection in writing.items():
@@ -128,7 +131,7 @@ def _write(path: Path, databases: Mapping[str, Database], views: Mapping[str, Co
             os.fsync(raw.fileno())
         draft.replace(path)
         folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)  # Or a power cut could take the new name away.
+        os.fsync(folder)  # Without this, a power cut could undo the rename.
         os.close(folder)
     except OSError as error:
         raise InvalidRequest(f"{path} cannot be written: {error.strerror}.") from None
@@ -138,7 +141,7 @@ def _write(path: Path, databases: Mapping[str, Database], views: Mapping[str, Co
 
 
 def _all_rows(connection: Connection, table: Table) -> Iterator[dict[str, Any]]:
-    """A table with one key, as the large ones have, is read a page at a time."""
+    """Yield a table's rows. Tables with a one-column key, which include the large ones, are read a page at a time."""
     keys = list(table.primary_key)
     query = select(table).order_by(*keys)
     if len(keys) != 1:
@@ -161,7 +164,7 @@ def _insert(connection: Connection, table: Table, rows: list[dict[str, Any]]) ->
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    """It may have been unpacked since, as browsers do."""
+    """Yield the archive's lines, whether or not it is still gzipped. Browsers may unpack a download."""
     try:
         with path.open("rb") as raw:
             yield from gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw

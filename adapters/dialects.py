@@ -32,7 +32,7 @@ class Sqlite:
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
     def create(self, connection: Connection) -> None:
-        """Opening the file has made it."""
+        """Do nothing, since opening the file has created the database."""
 
     def begin_snapshot(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN")
@@ -50,7 +50,7 @@ class PostgreSql:
     def __init__(self, location: Schema) -> None:
         self.schema = location.name
         url = make_url(location.url).set(drivername="postgresql+psycopg")
-        # Without these, a server that has vanished would hold a call for as long as the system's TCP cares to.
+        # Without these limits, a call to a server that has vanished would hang until the system's TCP gave up.
         limits = {
             "connect_timeout": 5,
             "tcp_user_timeout": 15_000,
@@ -74,10 +74,10 @@ class PostgreSql:
         )
 
     def prepare(self, connection: Connection) -> None:
-        """It needs nothing outside a transaction."""
+        """Do nothing, since PostgreSQL needs no setup outside a transaction."""
 
     def create(self, connection: Connection) -> None:
-        # Not IF NOT EXISTS, which needs the right to create even where an administrator has done it.
+        # IF NOT EXISTS would need the right to create schemas, even where an administrator has made this one.
         if connection.exec_driver_sql(f"SELECT to_regnamespace('{self.schema}')").scalar() is None:
             connection.exec_driver_sql(f"CREATE SCHEMA {self.schema}")
 
@@ -85,14 +85,18 @@ class PostgreSql:
         connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_WITH_NO_LIMIT}")
 
     def begin_writing(self, connection: Connection, *, may_be_long: bool) -> None:
-        # Read committed, whatever the server's default: what is read after the lock must be what is there by then.
+        # Use READ COMMITTED whatever the server's default, so that reads see all that was committed before the lock.
         lock = f"SELECT pg_advisory_xact_lock({zlib.crc32(self.schema.encode())})"
         connection.exec_driver_sql(
             f"BEGIN ISOLATION LEVEL READ COMMITTED; {lock}; {_WITH_NO_LIMIT if may_be_long else ''}"
         )
 
     def may_pass(self, error: DBAPIError) -> bool:
-        """By SQLSTATE: the connection, a rollback, resources, a lock, a shutdown, the disk, a standby, a timeout."""
+        """Tell whether the error may be transient.
+
+        The SQLSTATEs are, in order: a lost connection, a rollback, a lack of resources, a lock timeout, a shutdown, an
+        I/O error, a read-only standby, and an idle transaction's timeout.
+        """
         state: str | None = getattr(error.orig, "sqlstate", None)
         if state is None:
             return error.connection_invalidated or type(error).__name__ == "OperationalError"

@@ -27,9 +27,9 @@ class Addresses:
 
 class TemporalAt(NamedTuple):
     address: str
-    """Empty if Temporal's own settings name it."""
+    """The address is empty if Temporal's own settings give it."""
     is_embedded: bool
-    """Those settings (namespace, TLS, API key) are for another service than the one that `up` runs."""
+    """This is true for the server that `up` runs. The user's namespace, TLS and API key settings do not apply to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Stores:
     journal: "Journal"
     fabric: "SimulatedFabric"
     profiles: Location
-    """Opened only by those who need it."""
+    """Only the location is kept, since most commands never open the profile store."""
 
     def close(self) -> None:
         self.journal.store.close()
@@ -64,13 +64,16 @@ class Home:
 
     @staticmethod
     def of(settings: Settings, path: str | Path | None = None, database: str | None = None) -> "Home":
-        """A folder that is named outright, and has a log of its own, is not overruled by a setting."""
+        """Choose the home and its stores.
+
+        An explicit `path` with its own log wins over a database URL in the settings.
+        """
         has_log = path is not None and os.path.isfile(Path(path).expanduser() / "events.db")  # noqa: PTH113
         configured = settings.database_url.get_secret_value() if settings.database_url and not has_log else None
         return Home(settings.home if path is None else Path(path), database=database or configured)
 
     def open_stores(self) -> Stores:
-        """The stores of a fleet that `up` or `init` has set up."""
+        """Open the stores of a fleet that `up` or `init` has set up."""
         if isinstance(self.events, Path) and not self.events.is_file():
             raise StackUnreachable(
                 f"No stack has run in {self.path}. Start one with `slicewright up`, or point --home or "
@@ -87,7 +90,7 @@ class Home:
         return stores
 
     def create_stores(self) -> Stores:
-        # These load the whole domain, which analyzing profiles does without.
+        # These imports load the whole domain, which a local analysis of profiles does not need.
         from .event_store.sql import SqlEventStore
         from .fabric.simulated import SimulatedFabric
         from .journal import Journal
@@ -117,7 +120,7 @@ class Home:
 
     @contextmanager
     def claim(self) -> Generator[None]:
-        """Be the one `up` of this home. The system drops the lock with the process, however that ends."""
+        """Hold the lock that allows one `up` for each home. The system releases it however the process ends."""
         try:
             lock = self.prepared()._up_lock.open("a")
         except OSError as error:
@@ -141,7 +144,7 @@ class Home:
             yield
 
     def live_addresses(self) -> Addresses | None:
-        """Only while their stack runs: afterwards the ports may be another fleet's."""
+        """Return the stack's addresses only while it runs, since afterwards the ports may be another fleet's."""
         try:
             with self._ready_lock.open() as lock:
                 return None if _try_lock(lock, fcntl.LOCK_SH) else self.last_addresses()
@@ -151,13 +154,16 @@ class Home:
     def last_addresses(self) -> Addresses | None:
         try:
             fields = dict(json.loads(self._addresses.read_text()))
-            # A stack that ran here on other stores is another fleet's.
+            # If the last stack in this folder used other stores, it served another fleet.
             return Addresses(**fields) if fields.pop("database", "") == self._database else None
         except (OSError, ValueError, TypeError):
             return None
 
     def find_temporal(self) -> TemporalAt | None:
-        """Where `up` has run, only its own will do: a shell's TEMPORAL_ADDRESS may well be for other work."""
+        """Find this fleet's Temporal, or return None if it has none now.
+
+        Once `up` has run in this home, only its server is used, since a shell's TEMPORAL_ADDRESS may be for other work.
+        """
         if live := self.live_addresses():
             return TemporalAt(live.temporal, is_embedded=True)
         is_named = any(os.getenv(f"TEMPORAL_{name}") for name in ("ADDRESS", "PROFILE", "CONFIG_FILE"))

@@ -13,7 +13,7 @@ class Schema:
     name: str
 
     def __str__(self) -> str:
-        """With neither the user nor the options, where a password may be."""
+        """Show the location without its user or options, either of which may hold a password."""
         parts = urlsplit(self.url)
         return f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path} ({self.name})"
 
@@ -22,7 +22,7 @@ Location = Path | Schema
 
 
 def check_url(url: str) -> str:
-    """Its errors never repeat it, since a wrong one has its password in an unknown place."""
+    """Check a PostgreSQL URL. The error never quotes it, since a malformed URL may have its password anywhere."""
     try:
         parts = urlsplit(url.strip())
         _ = parts.port

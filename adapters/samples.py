@@ -1,4 +1,4 @@
-"""The examples, for those who have the package and not the repository."""
+"""Writing out the example files, for users who have the package and not the repository."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,13 +8,13 @@ from ..domain.core.errors import InvalidRequest
 from .profiles.synthetic import synthetic_profile
 
 _SHIPPED = Path(__file__).parent.parent / "examples"
-"""Beside this layer, in a clone and in a wheel alike."""
+"""The examples sit beside `adapters/`, both in a clone and in a wheel."""
 _RUNS, _HOSTS = 50, 4
 _SLOW_RUNS, _LATE_HOST = (17, 31, 32), 2
 
 
 def write_samples(folder: Path) -> int:
-    """Return how many files were missing."""
+    """Write the sample files that `folder` lacks, and return how many that was. Existing files are left alone."""
     written = 0
     try:
         for name, content in (*_shipped(), *_profiles()):
@@ -33,7 +33,7 @@ def _shipped() -> Iterator[tuple[Path, bytes]]:
 
 
 def _profiles() -> Iterator[tuple[Path, bytes]]:
-    """In a few runs one host is late, and the others wait for it."""
+    """Yield the sample profiles. In a few runs one host is late, and the others wait for it."""
     for run in range(_RUNS):
         for host in range(_HOSTS):
             slack_us, wait_us = 40_000 + 10 * run, 200 + host

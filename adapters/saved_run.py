@@ -17,7 +17,7 @@ _RECORDS_AN_APPEND = 5_000
 
 @contextmanager
 def reserved(folder: Path) -> Generator[None]:
-    """If the runs fail or are interrupted, half a log is not left in the way of the next try."""
+    """Reserve `folder` for a run's log. If the block fails, remove the partial log, which would block the next try."""
     home = Home(folder)
 
     def stores() -> list[Path]:
@@ -36,7 +36,10 @@ def reserved(folder: Path) -> Generator[None]:
 
 @contextmanager
 def saving_to(folder: Path, pods: Sequence[TpuPod]) -> Generator[OnRecords]:
-    """Its fabric stays empty, so a stack that is started on it refuses every change."""
+    """Yield a callback that saves a run's records in `folder`.
+
+    The saved fabric holds no circuits or VMs, so a stack that is started on this home refuses every change.
+    """
     unsaved: list[Record] = []
     with closing(Home(folder).create_stores()) as stores:
 
@@ -49,4 +52,4 @@ def saving_to(folder: Path, pods: Sequence[TpuPod]) -> Generator[OnRecords]:
         yield save
         stores.journal.store.append(unsaved)
         stores.journal.store.save_snapshot(take_snapshot(stores.journal.current()))
-        stores.fabric.install(list(pods), Delays())  # Last, so that a log which was cut short does not open.
+        stores.fabric.install(list(pods), Delays())  # This comes last, so that a log which was cut short does not open.

@@ -22,19 +22,19 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("slicewright"))
     database_url: SecretStr | None = None
-    """PostgreSQL, for all three stores. None: SQLite files in the home."""
+    """All three stores go in this PostgreSQL database. Without it, they are SQLite files in the home."""
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("slicewright"))
     temporal_binary: Path | None = None
     temporal_ui: str | None = Field(default=None, pattern=r"^https?://[^\s?#]+$")
-    """Where browsers find Temporal's UI, for the console's links."""
+    """Browsers find Temporal's UI at this URL. The console uses it for links."""
     conda_channel: str = "conda-forge"
     delays: Delays = Field(default_factory=Delays)
     grace_seconds: float = Field(default=2.0, gt=0, le=3_600)
-    """How long a change may show no progress before its workflow is checked on."""
+    """A change may show no progress for this long before the reconciler checks on its workflow."""
     drain_seconds: float = Field(default=20, ge=0, le=3_600)
-    """How long a worker that is told to stop gives the activities that it has begun."""
+    """A worker that is told to stop gives its running activities this long to finish."""
     profile_processes: int | None = Field(default=None, ge=0, le=1_024)
-    """None: one for each core. A worker with 0 leaves profiles to other workers."""
+    """The default is one parser process for each core. A worker with 0 leaves profiles to other workers."""
     thresholds: Thresholds = Field(default_factory=Thresholds)
     http_token: SecretStr | None = Field(default=None, min_length=16)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -46,7 +46,7 @@ class Settings(BaseSettings):
         return value.lower()
 
     def secrets(self) -> list[str]:
-        """Longest first, in case one holds another."""
+        """List the secrets to redact from logs. The longest comes first, in case one contains another."""
         found = [self.http_token.get_secret_value() if self.http_token else "", os.getenv("TEMPORAL_API_KEY", "")]
         found += passwords_in(check_url(self.database_url.get_secret_value())) if self.database_url else []
         return sorted(filter(None, [*found, os.getenv("PGPASSWORD", "")]), key=len, reverse=True)

@@ -37,7 +37,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Generator[Connection]:
-        """Each statement sees the latest commit."""
+        """Yield a connection on which each statement sees the latest commit."""
         try:
             with self._dialect.engine.connect() as connection:
                 yield connection
@@ -49,14 +49,14 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Generator[Connection]:
-        """All statements see the same commit."""
+        """Yield a connection on which all statements see the same commit."""
         with self.reading() as connection:
             self._dialect.begin_snapshot(connection)
             yield connection
 
     @contextmanager
     def writing(self, *, may_be_long: bool = False) -> Generator[Connection]:
-        """One writer at a time, over all processes. So commits come in the order of what they wrote."""
+        """Yield a write transaction. Only one runs at a time over all processes, so rows are committed in order."""
         # Threads queue here, since SQLite's own wait for its lock is a series of ever longer sleeps.
         with self._writer, self.reading() as connection:
             self._dialect.begin_writing(connection, may_be_long=may_be_long)

@@ -10,7 +10,10 @@ MIN_SPACING = 256
 
 
 class Timeline:
-    """The first visit to a stretch of the log folds it. Later ones start from a checkpoint."""
+    """A cache of past fleets.
+
+    The first visit to a stretch of the log folds it, and later ones start at a checkpoint.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal

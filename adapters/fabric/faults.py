@@ -17,13 +17,13 @@ class FabricCommand(StrEnum):
 
 class Effect(StrEnum):
     ERROR = "error"
-    """It fails and changes nothing."""
+    """The command fails and changes nothing."""
     PARTIAL = "partial"
-    """It is half applied, and fails."""
+    """The command is half applied, and then fails."""
     TIMEOUT = "timeout"
-    """It is applied, and its answer is lost."""
+    """The command is applied, but its answer is lost."""
     STALL = "stall"
-    """It hangs until the fault is cleared, and then arrives late."""
+    """The command hangs until the fault is cleared, and then arrives late."""
     REJECT = "reject"
     """A preflight finds something wrong that no health report shows."""
 
@@ -31,22 +31,22 @@ class Effect(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: str
-    """`host`, `link`, `cube`, `switch` or `command`."""
+    """The kind is `host`, `link`, `cube`, `switch` or `command`."""
     id: str
     state: Literal["ACTIVE", "PLANNED"]
     injected_at: datetime
     due_at: datetime | None = None
     calls_left: int | None = None
-    """It strikes on the call that brings this to 0."""
+    """The fault strikes on the call that brings this count to 0."""
     command: FabricCommand = FabricCommand.ANY
-    """Which calls count."""
+    """Only calls of this command are counted and struck."""
     effect: Effect | None = None
     times: int | None = None
-    """How many calls a command fault strikes. None: all, until it is cleared."""
+    """A command fault strikes this many calls. With None, it strikes every call until it is cleared."""
     hits: int = 0
 
     def meets(self, command: FabricCommand) -> "tuple[Fault, bool]":
-        """The fault after one more call of `command`, and whether it strikes that call."""
+        """Return the fault as it is after one more call of `command`, and whether it strikes that call."""
         if self.calls_left is None or self.command not in (command, FabricCommand.ANY) or self.hits == self.times:
             return self, False
         if self.calls_left > 1:
@@ -55,5 +55,8 @@ class Fault:
 
     @property
     def is_spent(self) -> bool:
-        """A stall stays listed for as long as it holds its calls."""
+        """Tell whether the fault has no strikes left.
+
+        A stall is never spent, since it holds its calls until cleared.
+        """
         return self.hits == self.times and self.effect is not Effect.STALL

@@ -19,12 +19,12 @@ from .protocol import FabricRefusal, PreflightRejection, StaleGeneration
 
 @dataclass(slots=True)
 class Unit:
-    """A cube or a 2D pod. Its generations outlive the slices that set them, and that is the fence."""
+    """A cube or a 2D pod. Its generations outlive the slices that set them, which fences off late commands."""
 
     port_generation: int = 0
     port_user: str = ""
     plus_ports: dict[int, tuple[str, int]] = field(default_factory=dict[int, tuple[str, int]])
-    """For each switch, the cube at the far end and the generation that made the circuit."""
+    """This maps each switch to the cube at the far end, and to the generation that made the circuit."""
     minus_ports: dict[int, str] = field(default_factory=dict[int, str])
     chips_by_generation: dict[int, int] = field(default_factory=dict[int, int])
     vms: list[HeldVm] = field(default_factory=list[HeldVm])
@@ -116,7 +116,7 @@ class Machinery:
             unit.vms = [vm._replace(running=True) if comes_back(vm) else vm for vm in unit.vms]
 
     def end_vm(self, slice_name: str, generation: int, name: str, *, delete: bool) -> bool:
-        """Return whether that changed anything."""
+        """Stop or delete one VM, and return whether that changed anything."""
         for unit in self.units.values():
             for index, vm in enumerate(unit.vms):
                 if (vm.slice, vm.generation, vm.name, vm.deleted) == (slice_name, generation, name, False):
@@ -154,7 +154,7 @@ class Machinery:
                     raise FabricRefusal(f"chips of {vm.host} are in use by {vm.slice}")
 
     def _clear_chips(self, chips: Chips, desired: DesiredState) -> None:
-        """Stamp the chips with the target's generation, and remove older VMs from them."""
+        """Stamp the chips with the desired state's generation, and remove older VMs from them."""
         for name, mask in chips.items():
             unit = self.units[name]
             stamps = {generation: rest for generation, old in unit.chips_by_generation.items() if (rest := old & ~mask)}
@@ -164,7 +164,7 @@ class Machinery:
 
 
 def _bundles(desired: DesiredState) -> list[tuple[range, str, str]]:
-    """The target's circuits, with those that join the same two faces together. A pod has 6,912 one by one."""
+    """Return the desired circuits, bundled by the two faces that they join. Singly, a pod has up to 6,912."""
     faces = joined_faces(desired.placement) if desired.placement else []
     return [(switches_of(axis), plus, minus) for axis, plus, minus in faces]
 

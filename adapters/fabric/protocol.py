@@ -13,7 +13,7 @@ class FabricError(Exception):
 
 
 class FabricRefusal(FabricError):
-    """A command was refused and changed nothing. Repeating it is of no use."""
+    """A command was refused and changed nothing. Repeating it will not help."""
 
 
 class StaleGeneration(FabricRefusal):
@@ -27,10 +27,13 @@ class PreflightRejection(FabricRefusal):
 
 
 class Fabric(Protocol):
-    """Each command states the whole target for the parts that it names, so each is idempotent."""
+    """The hardware's interface.
+
+    A command gives the whole desired state of the parts that it names, so it is idempotent.
+    """
 
     async def set_circuits(self, desired: DesiredState) -> None:
-        """Leave the ports of `desired.cubes` with exactly the target's circuits."""
+        """Leave the ports of `desired.cubes` with exactly the desired circuits."""
         ...
 
     async def preflight(self, desired: DesiredState) -> None:
@@ -38,7 +41,7 @@ class Fabric(Protocol):
         ...
 
     async def start_vms(self, desired: DesiredState) -> None:
-        """Leave the placement's chips with exactly the target's VMs. Those of older generations restart."""
+        """Leave the placement's chips with exactly the desired VMs. VMs of older generations restart."""
         ...
 
     async def stop_vms(self, desired: DesiredState) -> None:

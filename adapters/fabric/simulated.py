@@ -1,6 +1,6 @@
 """The simulated fabric: the machinery's rules, with storage, delays and injected faults.
 
-It has no process of its own. A fault that is planned for a time strikes when the fabric is next asked anything.
+The fabric has no process of its own. A fault that is planned for a time strikes when the fabric is next asked anything.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ class SimulatedFabric:
         self.database = Database(location, TABLES)
 
     def install(self, sites: Sequence[TpuPod | Pool], delays: Delays) -> None:
-        """Give a new fabric its pods and pools. One that has them takes only the delays."""
+        """Give a new fabric its pods, pools and delays. A fabric that is already installed takes only the delays."""
         with self._writing() as tables:
             tables.install(sites, delays)
 
@@ -114,7 +114,7 @@ class SimulatedFabric:
             return (part is not None and _mend(tables, part)) or kept != plans
 
     def preempt(self, slice_name: str) -> bool:
-        """Return whether the slice had Spot VMs to take."""
+        """Preempt the slice's Spot VMs, and return whether it had any."""
         with self._writing() as tables:
             machinery = _machinery_of(tables, slice_name)
             generation = machinery.preempt(slice_name)
@@ -141,7 +141,10 @@ class SimulatedFabric:
             raise FabricError(f"the {command} command failed (injected {effect})")
 
     async def _begin(self, command: FabricCommand) -> Effect | None:
-        """Take the command's time, and return how it is to fail. Its checks come after, as it lands."""
+        """Wait out the command's delay and any stall, and return the injected effect, if there is one.
+
+        The command's checks run afterwards, so they see the fabric as it is when the command lands.
+        """
         delays, struck = await asyncio.to_thread(self._count_call, command)
         await asyncio.sleep(getattr(delays, f"{command}_seconds"))
         if struck is None or struck.effect is not Effect.STALL:

@@ -35,7 +35,7 @@ _status = Table(
     Column("delays", Text, nullable=False),
 )
 _sites = Table("sites", TABLES, Column("number", Integer, primary_key=True), Column("data", Text, nullable=False))
-# A row a cube and not a row a circuit, so that wiring a whole pod is 144 writes and not 6,912.
+# There is a row for each cube and not for each circuit, so wiring a whole pod takes 144 writes and not 6,912.
 _units = Table("units", TABLES, Column("id", Text, primary_key=True), Column("data", Text, nullable=False))
 _broken = Table("broken_parts", TABLES, Column("id", Text, primary_key=True), Column("data", Text, nullable=False))
 _plans = Table(
@@ -50,12 +50,13 @@ _reports = Table(
     Column("cursor", BigInteger, primary_key=True, autoincrement=False),
     Column("subject", Text, nullable=False),
     Column("kind", Text, nullable=False),
-    Column("value", BigInteger, nullable=False),  # 1 or 0 for a part's fault; else the generation
+    # For a part this is 1 if it broke and 0 if it was mended. For a slice or a VM it is the generation.
+    Column("value", BigInteger, nullable=False),
 )
 _PREEMPTION, _VM_STOPPED, _VM_DELETED = "preemption", "vm-stopped", "vm-deleted"
 _STATUS = select(_status)
 _NAMED_UNITS = _units.c.id.in_(bindparam("ids", expanding=True))
-# Built once, since every command runs them.
+# These statements are built once, since every command runs them.
 _READ_UNITS, _DROP_UNITS, _ADD_UNITS = (
     select(_units).where(_NAMED_UNITS),
     _units.delete().where(_NAMED_UNITS),
@@ -101,7 +102,7 @@ class Tables:
         return {site.id: site for site in map(serializer(TpuPod | Pool).validate_json, rows)}
 
     def watermark(self) -> tuple[FabricWatermark, float | None]:
-        """With the time at which the next planned fault is due."""
+        """Return the watermark, and the Unix time at which the next planned fault is due."""
         row = self._sql.execute(_STATUS).one()
         return FabricWatermark(row.health_cursor, row.highest_generation), row.next_due_unix
 
@@ -130,7 +131,7 @@ class Tables:
         return [find_part(sites, part) for part in ids]
 
     def mark_broken(self, part: Part, now: datetime) -> bool:
-        """Return whether that is news."""
+        """Record and report a part's fault. Return False if the part was already broken."""
         if self._sql.scalar(select(_broken.c.id).where(_broken.c.id == part.id)):
             return False
         self._sql.execute(_broken.insert().values(id=part.id, data=_dump(Fault(part.kind, part.id, "ACTIVE", now))))

@@ -20,7 +20,7 @@ class Mapped:
     pod_sets: list[PodSet] = field(default_factory=list[PodSet])
     templates: dict[str, PodTemplate] = field(default_factory=dict[str, PodTemplate])
     fields: dict[str, Field] = field(default_factory=dict[str, Field])
-    """Where to point for each aspect that a later check may object to."""
+    """For each aspect that a later check may reject, this is the field that the error should point to."""
     max_restarts: int | None = None
 
     def add(self, name: str, count: int, template: PodTemplate, tpu: TpuRequest | None, group_suffix: str = "") -> None:
@@ -173,7 +173,7 @@ def _ray_job(mapped: Mapped, document: Field) -> None:
 
 
 def map_pods(mapped: Mapped, pods: list[Field]) -> None:
-    """Pods that would be scheduled alike are one pod set, in the order of their index labels."""
+    """Map bare Pods to pod sets. Pods that would be scheduled alike form one, in the order of their index labels."""
     indexes = [pod.at("metadata.labels")[f"{KUEUE}pod-group-pod-index"] for pod in pods]
     ranked = sorted(zip(indexes, map(read_template, pods), strict=True), key=lambda pair: pair[0].integer(0))
     if any(indexes) and [index.integer(-1) for index, _ in ranked] != list(range(len(pods))):

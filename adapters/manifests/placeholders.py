@@ -1,4 +1,4 @@
-"""Unfilled node labels. Most do not affect the answer, but one that does would leave its pods waiting for ever."""
+"""Finding unfilled placeholders in node labels. Most are harmless, but some would leave pods pending for ever."""
 
 from collections.abc import Iterator, Mapping
 

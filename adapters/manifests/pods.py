@@ -25,7 +25,7 @@ _UNHONOURED = (
 
 @dataclass(frozen=True, slots=True)
 class PodTemplate:
-    """Two are equal if they would be scheduled alike."""
+    """The scheduling needs of a pod template. Two templates are equal if they would be scheduled alike."""
 
     requests: Resources
     filter: NodeFilter
@@ -60,7 +60,7 @@ def affinity_terms(spec: Field) -> list[Field]:
 
 
 def pod_requests(spec: Field) -> Resources:
-    """As Kubernetes adds them up: containers and sidecars together, or the largest init step if that is more."""
+    """Add up a pod's requests as Kubernetes does: containers plus sidecars, or the largest init step if greater."""
     running, peak = Counter[str](), Counter[str]()
     for container in spec["initContainers"].items():
         own = _container_requests(container)
@@ -111,7 +111,7 @@ def resources_field(template: PodTemplate) -> Field:
 
 
 def _container_requests(container: Field) -> Counter[str]:
-    """A limit stands for a request that is not given."""
+    """Read a container's requests. As in Kubernetes, a missing request defaults to the limit."""
     limits, requests = (container.at(f"resources.{side}").entries() for side in ("limits", "requests"))
     for name in set(labels.ACCELERATOR_RESOURCES) & limits.keys() & requests.keys():
         if limits[name].quantity() != requests[name].quantity():
@@ -155,7 +155,7 @@ def _layers(annotations: Field, default_size: int | None) -> tuple[Layer, ...]:
 
 
 def warn_of_outer_annotations(annotations: Field) -> None:
-    """Those of an object that holds a pod template."""
+    """Warn of scheduling annotations that are on the enclosing object, and not on its pod template."""
     for key, value in annotations.entries().items():
         if key in _HONOURED or key == labels.SLICE_TOPOLOGY:
             value.warn(f"{key} is read only on the pod template, so it has no effect here. Move it there.")

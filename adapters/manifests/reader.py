@@ -1,4 +1,4 @@
-"""Reading files into manifests. It goes on after a mistake, so that all are reported together."""
+"""Reading files into manifests. The reader goes on after a mistake, so that all are reported together."""
 
 import re
 from collections.abc import Generator, Mapping, Sequence
@@ -69,7 +69,7 @@ class Reading:
         return tuple(replace(node, used=self.bound.get(node.name, {})) for node in self._nodes.values())
 
     def check(self, fleet: Fleet | None) -> None:
-        """Raise one error with every mistake, among them those that show only beside `fleet`."""
+        """Raise one error that lists every mistake, including those that show only when checked against `fleet`."""
         errors = list(self.errors)
         if fleet is not None and self._queues_are_whole:
             fleet = with_queues(fleet, self._queues)
@@ -96,7 +96,8 @@ class Reading:
         if not kind:
             raise document.error("This has no `kind`, so it is not a Kubernetes object. Add it, or leave the file out.")
         if kind in QUEUE_KINDS:
-            whole, self._queues_are_whole = self._queues_are_whole, False  # Else its workloads would be blamed too.
+            # If this object cannot be read, the flag stays false, so that workloads are not blamed for a missing queue.
+            whole, self._queues_are_whole = self._queues_are_whole, False
             read_queue_object(self._queues, kind, _name(document), document)
             self._queues_are_whole = whole
             if kind == "ResourceFlavor":

@@ -19,7 +19,7 @@ NEEDS_DYNAMIC_SLICING = f"Dynamic slicing needs the accelerator {' or '.join(DYN
 
 
 def selected(template: PodTemplate, label: str) -> Field:
-    """The value that the pod needs for a node label: by selector, or by a required affinity with one value."""
+    """Find the value that the pod requires of a node label, by selector or by a required affinity with one value."""
     spec = template.at["spec"]
     terms = affinity_terms(spec)
     for each in terms[0]["matchExpressions"].items() if len(terms) == 1 and not spec["nodeSelector"][label] else ():
@@ -33,7 +33,7 @@ def shape_field(template: PodTemplate) -> Field:
 
 
 def read_tpu(template: PodTemplate, gang: str, *, on_existing: bool = False) -> TpuRequest | None:
-    """None for a pod that has no chips, or names no topology."""
+    """Return the slice that the template asks for, or None if it requests no chips or names no topology."""
     accelerator, where = selected(template, labels.ACCELERATOR), shape_field(template)
     if not template.requests.get(labels.TPU):
         return None

@@ -1,4 +1,4 @@
-"""From what users type (files, sessions, log directories and globs) to the files of a batch."""
+"""Expanding what users type (files, sessions, log directories and globs) into the files of a batch."""
 
 import glob
 import os
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 
     path: str
     is_named: bool = False
-    """Whether an argument names it or its folder, which a search did not have to find."""
+    """This is true if an argument named the file or its folder, and false if a search found it."""
     key: str | None = None
     error: str | None = None
     reused: bool = False
@@ -42,7 +42,10 @@ class Entry(NamedTuple):
 
 
 def find_profiles(paths: Sequence[str]) -> list[Entry]:
-    """Each file once, by session and then by name. A path that leads to no profile is an entry with an error."""
+    """List each file once, by session and then by name.
+
+    A path that leads to no profile gives an entry with an error.
+    """
     entries: dict[tuple[str, str], Entry] = {}
     for typed in paths:
         found = False
@@ -104,7 +107,7 @@ def _walk(top: Path, seen: set[str], *, is_named: bool = False) -> Iterator[Entr
 
 
 def _pick(folder: Path, names: Sequence[str], *, is_named: bool) -> Iterator[Entry]:
-    """Another format is passed over only if its host also has a profile that we can read."""
+    """Pick a folder's profiles. A file in another format is an error, unless its host also has a readable profile."""
     visible = [name for name in names if not name.startswith(".") and not name.lower().endswith(_UNFINISHED)]
     profiles = [Entry(str(folder / name), is_named) for name in visible if _PROFILE.fullmatch(name)]
     hosts = {entry.host for entry in profiles}

@@ -11,7 +11,7 @@ from .schema import parse, text
 _LINES_OF_A_PLANE, _EVENTS_OF_A_LINE = 3, 4
 _RUN_BYTES = 1 << 17
 _FIXED_SIZES = {1: 8, 5: 4}
-"""By wire type."""
+"""These are the sizes in bytes of protobuf's fixed-width fields, by wire type."""
 
 
 class Line:
@@ -26,7 +26,7 @@ class Line:
         return (parse("Line", bytes(run)).events for run in self._runs)
 
     def spans(self) -> Iterator[tuple[Span, int]]:
-        """Each with its metadata's id."""
+        """Yield each event's span, with the id of its metadata."""
         return ((self.span_of(event), event.metadata_id) for run in self.runs_of_events() for event in run)
 
     def span_of(self, event: Any) -> Span:
@@ -58,7 +58,10 @@ class Plane:
 
 
 def _split(message: memoryview, number: int, run_bytes: int) -> tuple[bytes, list[memoryview]]:
-    """A message without one repeated field, and that field in runs. Protobuf can parse each as such a message."""
+    """Split a message into all but the repeated field `number`, and that field's entries in runs of about `run_bytes`.
+
+    Each piece is itself a valid message of the same type, so protobuf can parse them one at a time.
+    """
     tag, rest, runs = number << 3 | 2, bytearray(), list[memoryview]()
     at, end = 0, len(message)
     try:

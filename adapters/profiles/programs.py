@@ -17,11 +17,11 @@ _WIDTHS = {
     for width, element_types in {0: (0, 14, 17), 2: (3, 7, 10, 16), 4: (4, 8, 11), 8: (5, 9, 12, 15), 16: (18,)}.items()
     for element_type in element_types
 }
-"""In bytes, by XLA's number for the type. All others take one."""
+"""These are element widths in bytes, by XLA's number for the type. Every other type takes one byte."""
 
 
 class Programs:
-    """A program is parsed when the first of its ops is met. Most have no transfers, and are never parsed."""
+    """A host's HLO programs. Each is parsed only when one of its transfer ops is met, so most never are."""
 
     def __init__(self, plane: Plane) -> None:
         self._modules: dict[str, Any] = {}

@@ -33,7 +33,7 @@ def _summarize(space: XSpace, all_cores: bool) -> HostSummary:
     planes = {plane.name: plane for plane in reversed(space.planes)}
     programs, has_marker = Programs(Plane(b"")), False
     host_spans: _HostSpans = defaultdict(lambda: defaultdict(list))
-    # In the file's order, because going back in a gzipped file means unpacking it from the start.
+    # Read the planes in the file's order, because seeking back in a gzipped file unpacks it from the start.
     for at in sorted(
         (planes[name] for name in (_CPU, _PROGRAMS, _MEGASCALE) if name in planes), key=lambda at: at.offset
     ):
@@ -50,7 +50,7 @@ def _summarize(space: XSpace, all_cores: bool) -> HostSummary:
         plane = Plane(space.read(at))
         device_type = device_type or plane.own_text_stat("device_type_string")
         summaries.append(_summarize_core(core, plane, programs, host_spans[core]))
-        del plane  # Before the next is read.
+        del plane  # Free this plane before the next is read.
     return HostSummary(tuple(summaries), len(cores), device_type or None, has_marker)
 
 
@@ -59,7 +59,7 @@ def _names_megascale(data: bytes) -> bool:
 
 
 def _collect_host_spans(plane: Plane, spans: _HostSpans) -> bool:
-    """Return whether the plane has any event."""
+    """Add the host's transfer spans to `spans`, and return whether the plane has any event."""
     lines = plane.lines()
     for line in lines:
         if found := _HOST_LINE.fullmatch(line.name):

@@ -1,4 +1,4 @@
-"""Summaries by the content of their file, and the files of each batch."""
+"""The profile store. It holds summaries, keyed by the content of their file, and the files of each batch."""
 
 import os
 import zlib
@@ -40,7 +40,7 @@ class ProfileStore:
         self.database.close()
 
     def find(self, key: str) -> HostSummary | None:
-        """A damaged summary counts as none, so that its file is parsed again."""
+        """Return a stored summary. A damaged one counts as missing, so that its file is parsed again."""
         with self.database.reading() as connection:
             data = connection.execute(_SUMMARY, {"key": key}).scalar()
         try:
@@ -60,7 +60,7 @@ class ProfileStore:
             connection.execute(_summaries.insert(), {"key": key, "data": data})
 
     def begin_batch(self, batch: str, entries: Sequence[Entry]) -> int:
-        """Return how many files it has. The first listing stands, so that a retry does not renumber them."""
+        """Store a batch's files, and return their number. The first listing wins, so a retry does not renumber them."""
         rows = [
             entry._asdict() | {"batch": batch, "number": number, "path": os.fsencode(entry.path)}
             for number, entry in enumerate(entries)
@@ -87,7 +87,7 @@ class ProfileStore:
                 connection.execute(this.values(key=entry.key, error=entry.error, reused=entry.reused))
 
     def progress(self, batch: str) -> tuple[int, int]:
-        """How many of its files have been dealt with, and how many it has."""
+        """Return how many of the batch's files have been dealt with, and how many it has."""
         counts = select(func.count(func.coalesce(_files.c.key, _files.c.error)), func.count())
         with self.database.reading() as connection:
             done, total = connection.execute(counts.where(_files.c.batch == batch)).one()

@@ -1,4 +1,4 @@
-"""A batch's files as sessions. Each is built from the store when it is asked for, so memory does not grow with them."""
+"""A batch's files as sessions. Each report is built from the store on demand, so that memory stays bounded."""
 
 import os
 from collections import defaultdict
@@ -18,7 +18,7 @@ from .finder import Entry
 from .results import ProfileStore
 
 KEPT_REPORTS = 4
-"""So that the usual batch of a few sessions is diagnosed once, however many outputs it has."""
+"""This many reports are cached, so that a typical small batch is diagnosed once, however many outputs it has."""
 
 
 class Sessions(Sequence[SessionReport]):
@@ -52,7 +52,7 @@ class Sessions(Sequence[SessionReport]):
         return [printable(folders[0]) for folders in self._folders]
 
     def hosts(self, index: int) -> dict[str, HostSummary]:
-        """In the order of their files' names, as XProf takes them."""
+        """Return a session's hosts in the order of their files' names, which is the order that XProf uses."""
         entries = [entry for folder in self._folders[index] for entry in self._files[folder].values()]
         entries.sort(key=lambda entry: Path(entry.path).name)
         return {printable(entry.host): self._store.summary(entry.key or "") for entry in entries}
@@ -86,7 +86,8 @@ class Sessions(Sequence[SessionReport]):
         entries = self._files[folder].values()
         summaries = (self._store.summary(entry.key or "") for entry in entries)
         names = frozenset(row.name for summary in summaries for core in summary.cores for row in core.rows)
-        # Each log directory that a search finds is taken for another job. Folders named one by one may be anywhere.
+        # Log directories that a search finds are taken to be different jobs. Folders that the user named may be merged
+        # wherever they are.
         family = "" if all(entry.is_named for entry in entries) else str(Path(folder).parent)
         return Run(folder, Path(folder).name, family, frozenset(self._files[folder]), names)
 

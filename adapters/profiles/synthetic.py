@@ -1,4 +1,4 @@
-"""A made-up profile to show: steps of one all-reduce between two slices. XProf itself would not load its HLO."""
+"""A made-up sample profile, with steps of one all-reduce between two slices. XProf itself would not load its HLO."""
 
 from .schema import encode
 
@@ -14,7 +14,7 @@ _STAT_NAMES = [
 
 
 def synthetic_profile(*, slack_us: int, wait_us: int, elements: int, steps: int = 20) -> bytes:
-    """Of one v5p host, whose recv-done waits `wait_us` after `slack_us` of other work."""
+    """Build the profile of one v5p host, whose recv-done waits `wait_us` after `slack_us` of other work."""
     ops = {b"send": (0, 10), b"recv": (10, 5), b"send-done": (15, 20), b"recv-done": (35 + slack_us, wait_us)}
     step_us = 35 + slack_us + wait_us
     starts_us = [1_000 + step * (step_us + 50) for step in range(steps)]

@@ -1,4 +1,4 @@
-"""A profile file as a series of planes, so that no more than one is in memory and the rest are passed over."""
+"""Reading a profile file one plane at a time, so that only one is in memory and unneeded ones are skipped."""
 
 import gzip
 import io
@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from .schema import parse, text
 
 MAX_BYTES = 2**31
-"""Protobuf's own limit."""
+"""Protobuf allows no larger message."""
 USE_XPLANE = "Give the HOST.xplane.pb that the profiler writes in LOGDIR/plugins/profile/RUN/."
 RIEGELI = (
     "This is a continuous capture (Riegeli), which is not read. Take an ordinary capture, with jax.profiler.trace or "
@@ -31,7 +31,7 @@ _PEEK_BYTES = 512
 
 
 class NotAProfile(Exception):
-    """The fault is in the bytes, so the same bytes always have it."""
+    """The file's content is not a readable profile. The same bytes always fail, so the result can be cached."""
 
 
 class PlaneAt(NamedTuple):
@@ -77,7 +77,7 @@ class XSpace:
 
 @contextmanager
 def open_xspace(path: str) -> Generator[XSpace]:
-    """Damage is reported whenever it is met, in the caller's reading too."""
+    """Open a profile, gzipped or not. Damage that the caller's own reads meet also becomes `NotAProfile`."""
     with open(path, "rb") as raw:  # noqa: PTH123
         is_gzip = raw.read(2) == b"\x1f\x8b"
         raw.seek(0)
@@ -92,7 +92,10 @@ def open_xspace(path: str) -> Generator[XSpace]:
 
 
 def _name_in(opening: bytes) -> str | None:
-    """Of a plane, if it follows only numbers, as every writer has it. That saves parsing the rest."""
+    """Read a plane's name from its first bytes, which saves parsing the rest.
+
+    This works if only numbers precede the name, as every known writer has it. Otherwise the result is None.
+    """
     stream = io.BytesIO(opening[:_PEEK_BYTES])
     while (tag := _varint(stream)) is not None and (value := _varint(stream)) is not None:
         if tag == _NAME << 3 | _LENGTH_DELIMITED:
@@ -116,7 +119,7 @@ def _check_opening(opening: bytes) -> None:
 
 
 def _varint(stream: io.BufferedIOBase) -> int | None:
-    """None only at the very end of the stream. A number that is cut off reads as its first part."""
+    """Read a varint, or return None at the end of the stream. A number that is cut off reads as its first part."""
     value = None
     for shift in range(0, 70, 7):
         byte = stream.read(1)

@@ -1,1 +1,1 @@
-"""Results as files for people: CSV, and HTML that needs nothing else."""
+"""Results as files for people: CSV, and self-contained HTML."""

@@ -1,4 +1,4 @@
-"""Writing a report whole or not at all, with users' text kept as text."""
+"""Writing reports atomically, with users' text escaped so that it never runs as markup or as a formula."""
 
 import csv
 import os
@@ -20,7 +20,7 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 
 
 def check_output(path: Path) -> None:
-    """Before the work, so that none is wasted."""
+    """Refuse a path that no report should be written to. Call this before the work, so that none is wasted."""
     if re.search(r"\.(pb|gz|riegeli|ya?ml|db)$", path.name, re.IGNORECASE):
         raise InvalidRequest(f"{path} looks like an input, so no report is written over it. Name another file.")
     if os.path.isdir(path):  # noqa: PTH112  Unlike Path's, this raises nothing for a name that is too long.
@@ -43,7 +43,7 @@ def write_html(path: Path, template: str, **values: Any) -> None:
 
 @cache
 def template_environment(*folders: Path) -> "Environment":
-    """The reports' templates, and those of other pages that show parts of them."""
+    """Return a Jinja environment with the reports' templates and those in `folders`, whose pages reuse them."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(

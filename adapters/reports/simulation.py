@@ -10,7 +10,7 @@ from .files import write_csv, write_html
 
 
 def write_simulation_csv(path: Path, simulation: Simulation) -> None:
-    """A row for each outcome. Its last cell has the assumptions, so that they stay with the figures."""
+    """Write a row for each outcome. The last cell holds the assumptions, so that they stay with the figures."""
     sizes, swept = simulation.sizes(), list(simulation.outcomes[0].swept)
     measured = [*METRICS, "goodput_gain"]
     header = ["name", "policy", *swept, "seeds", *(f"{name}{end}" for name in measured for end in ("", "_margin"))]
