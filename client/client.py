@@ -31,7 +31,10 @@ if TYPE_CHECKING:
 
 
 class Client:
-    """Reads come from the stores, so they work while the stack is down. Changes go through Temporal."""
+    """The client of one fleet. Reads come from the stores, so they work while the stack is down.
+
+    Changes go through Temporal, except for injected faults and `recover`.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -115,7 +118,10 @@ class Client:
     async def connect(
         cls, home: str | Path | None = None, *, temporal: str | None = None, database: str | None = None
     ) -> Self:
-        """`temporal` is HOST:PORT, and `database` a PostgreSQL URL. The settings and the home give the defaults."""
+        """Open a client. `temporal` is HOST:PORT, and `database` is a PostgreSQL URL.
+
+        The settings and the home give the defaults.
+        """
         return cls(await asyncio.to_thread(Connection, Home.of(load_settings(), home, database), temporal))
 
     async def close(self) -> None:
@@ -128,7 +134,7 @@ class Client:
         await self.close()
 
     async def state(self, at: int | datetime | str | None = None) -> FleetView:
-        """The fleet now, or just after a position or time of the log."""
+        """Return the fleet as it is now, or as it was just after a position or time of the log."""
         from .history import fleet_at
 
         return await asyncio.to_thread(lambda: view_fleet(fleet_at(self._connection.journal, at)))
@@ -136,7 +142,7 @@ class Client:
     async def events(
         self, *, subject: str | None = None, after: int = 0, follow: bool = False
     ) -> AsyncIterator[EventView]:
-        """The log in order, from just after a position. With `follow`, it never ends."""
+        """Yield the log's events in order, from just after a position. With `follow`, wait for new ones for ever."""
         from .history import subject_named
 
         if not 0 <= after < 2**63:
@@ -155,7 +161,7 @@ class Client:
                 await asyncio.sleep(POLL_SECONDS)
 
     async def why(self, name: str, at: int | datetime | str | None = None) -> "Explanation":
-        """The chain of causes behind the state of a slice, a group, a VM or a part: now, or at a position or time."""
+        """Explain the state of a slice, group, VM, workload or part by its chain of causes: now, or at `at`."""
         from .history import explain
 
         return await asyncio.to_thread(explain, self._connection.journal, name, at)
@@ -164,7 +170,7 @@ class Client:
         return await asyncio.to_thread(capacity, await self._connection.fleet())
 
     async def recover(self, *, dry_run: bool = False) -> "Recovery":
-        """After an old log is restored: quarantine the hardware that it does not know, so that changes can go on."""
+        """Quarantine the hardware that a restored, older log does not know about, so that changes can go on."""
         from .recovery import recover_log
 
         return await asyncio.to_thread(recover_log, self._connection.journal, self._connection.fabric, dry_run=dry_run)

@@ -34,7 +34,7 @@ API_PATIENCE_SECONDS = 30.0
 
 
 class Where(TypedDict, total=False):
-    """Needed only where a name is ambiguous."""
+    """The scope of a resource. It is needed only where a name is ambiguous."""
 
     project: str | None
     zone: str | None
@@ -51,7 +51,7 @@ def call_of(verb: str, kind: Kind, name: str, where: Where, body: Json | None = 
 
 
 class ComputeCalls:
-    """`base` is the URL that links in results begin with. By default it is the stack's own."""
+    """Calls on Compute Engine resources. Links in results begin with `base`, by default the stack's own URL."""
 
     def __init__(self, connection: Connection, base: str | None = None) -> None:
         self.connection = connection
@@ -63,7 +63,10 @@ class ComputeCalls:
         return self._base or (f"{addresses.http}/compute/v1/" if addresses else "")
 
     async def start(self, call: ComputeCall) -> "Handle":
-        """What would be refused is refused here, and starts nothing. The workflow checks once more."""
+        """Start the call's workflow. A trial decision comes first, so a call that would be refused starts nothing.
+
+        The workflow decides again, since the fleet may have changed by then.
+        """
         transaction = Transaction(await self.connection.fleet(), datetime.now(UTC), Author())
         await asyncio.to_thread(decide_call, transaction, call, "trial")
         accepted = transaction.records[0].event
@@ -90,17 +93,17 @@ class ComputeCalls:
                 request = await anext(changes)
                 asked, warn = _acceptance(request, warn=warn), False
                 fleet = await self.connection.fleet()
-                request_status = await asyncio.to_thread(self.connection.journal.group_request_status, request)
+                status = await asyncio.to_thread(self.connection.journal.group_request_status, request)
                 await narrator.catch_up(asked.ref.name, request.position)
-                if request_status.failure:
-                    raise request_status.failure.as_error()
-                if request_status.ended or (request_status.stall and asked.verb == "pause"):
+                if status.failure:
+                    raise status.failure.as_error()
+                if status.ended or (status.stall and asked.verb == "pause"):
                     await self._reach_the_fabric(handle, asked)
                     return await self._present(asked.ref)
-                if request_status.stall and not _may_pass(request_status.stall, fleet):
-                    message = f"{asked.ref.name} is stalled, and goes on when it can: {request_status.stall.reason}"
-                    raise (DoesNotFit if request_status.stall.cause in set(WaitingFor) else OperationFailed)(
-                        message, request_status.stall.cause
+                if status.stall and not _may_pass(status.stall, fleet):
+                    message = f"{asked.ref.name} is stalled, and goes on when it can: {status.stall.reason}"
+                    raise (DoesNotFit if status.stall.cause in set(WaitingFor) else OperationFailed)(
+                        message, status.stall.cause
                     )
 
     async def operate(self, call: ComputeCall) -> Json:
@@ -127,7 +130,7 @@ class ComputeCalls:
         raise NotFound(f"The VM {query.name} does not exist now: it waits for room, or was deleted.")
 
     async def list(self, scope: Query) -> builtins.list[Json]:
-        """All of a kind in a project and location, by name. The query's own name is ignored."""
+        """List every resource of the scope's kind, project and location, sorted by name. `scope.name` is ignored."""
         fleet, base = await self.connection.fleet(), self.base
 
         def read() -> list[Json]:
@@ -178,7 +181,7 @@ class ComputeCalls:
         return {"kind": ref.kind.api_kind, "name": ref.name, "selfLink": self.base + ref.path, "deleted": True}
 
     async def _reach_the_fabric(self, handle: "Handle", asked: OperationAccepted) -> None:
-        """A call on a VM is done only when the fabric has it, which is when its workflow closes."""
+        """For a call on a VM, wait for its workflow to close, since only then has the fabric applied it."""
         if asked.ref.kind is Kind.INSTANCE and (error := await (await self.connection.launcher()).closing(handle)):
             raise error
 
@@ -194,5 +197,5 @@ def _acceptance(request: Record, *, warn: bool) -> OperationAccepted:
 
 
 def _may_pass(stall: GroupStalled, fleet: Fleet) -> bool:
-    """Hardware that is being freed just now may be all that it lacks."""
+    """Tell whether the stall may be brief: the group lacks hardware, and fabric work under way may free some."""
     return stall.cause in set(WaitingFor) and any(slice_.has_fabric_work for slice_ in fleet.slices.values())

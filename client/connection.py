@@ -1,4 +1,4 @@
-"""A client's ties to one stack: its stores at once, and Temporal when something is to change."""
+"""A client's connection to one stack. It opens the stores at once, and connects to Temporal only for a change."""
 
 import asyncio
 import time
@@ -51,7 +51,7 @@ class Connection:
 
 
 async def polls(timeout: float | None, early: "asyncio.Future[Any] | None" = None) -> AsyncIterator[None]:
-    """Yield at once, and then at intervals until the time is up. When `early` ends, so does that interval."""
+    """Yield at once, and then at intervals until the timeout. If `early` completes, the current interval ends too."""
     check_timeout(timeout)
     started = time.monotonic()
     yield

@@ -25,7 +25,7 @@ class CircuitView:
     minus: str
     slice: str
     generation: int
-    """The one that made it. A circuit that a change did not need to touch keeps its older one."""
+    """This generation made the circuit. A circuit that a change did not need to touch keeps its older generation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class FabricReader:
         return await asyncio.to_thread(self._show)
 
     async def parts(self, id: str | None = None) -> list[PartView]:
-        """The pods; or the parts inside a pod, cube or host. These are the ids that faults and drains take."""
+        """List the pods, or the parts inside a pod, cube or host. These are the ids that faults and drains take."""
         return await asyncio.to_thread(self._parts, id)
 
     def _show(self) -> FabricState:
@@ -94,7 +94,7 @@ class FabricReader:
             parts = parts_inside(pods[container.pod], container) or [container]
 
         def is_healthy(part: Part) -> bool:
-            """It is not broken, not in something broken, and has nothing broken in it."""
+            """Tell whether nothing is broken among the part, what contains it, and what it contains."""
             return not any(
                 f"{a}-".startswith(f"{b}-") for fault in broken for a, b in ((fault, part.id), (part.id, fault))
             )

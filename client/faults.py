@@ -88,7 +88,7 @@ class Faults:
         raise WaitTimedOut(f"The fabric has the fault, but no worker recorded it in {timeout:g} s.")
 
     async def _find(self, kind: str, id: str) -> Part | None:
-        """None for a command."""
+        """Return the part that a fault names, or None if it is a command fault."""
         chosen = read_choice(KINDS, kind, "kind of fault")
         if chosen == COMMAND:
             return None

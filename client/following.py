@@ -1,4 +1,4 @@
-"""Following a request in the log. The log and not the workflow has the answer, whoever finishes the work."""
+"""Following a request in the log. The log has the outcome even if another workflow finishes the work."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -56,7 +56,7 @@ async def logged_request(
 
 
 class Narrator:
-    """Tells `on_event` of each event of some subjects, once and in order."""
+    """A narrator passes each event of some subjects to `on_event`, once and in order."""
 
     def __init__(self, connection: Connection, on_event: OnEvent | None) -> None:
         self._journal = connection.journal

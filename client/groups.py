@@ -36,7 +36,10 @@ class Groups(Resources):
         fields: Json | None = None,
         **where: Unpack[Where],
     ) -> "Handle":
-        """`fields` holds any others, as the API spells them. A multi-host group needs `MULTI_HOST` among them."""
+        """Create a group. `fields` holds any other fields, as the API spells them.
+
+        A multi-host group needs those of `MULTI_HOST` among them.
+        """
         body: Json = {"instanceTemplate": template, "targetSize": size}
         if workload_policy is not None:
             body["resourcePolicies"] = {"workloadPolicy": workload_policy}
@@ -67,7 +70,10 @@ class Groups(Resources):
         min_ready_seconds: int | None = None,
         **where: Unpack[Where],
     ) -> "Handle":
-        """Sizes are numbers, or percentages such as `"25%"`. What is left out stays as the group has it."""
+        """Start a rollout.
+
+        Sizes are numbers, or percentages such as `"25%"`. Options left out stay as the group has them.
+        """
         request = UpdateRequest.of(
             name=name,
             template=template,
@@ -145,7 +151,7 @@ class Groups(Resources):
     autoscale = and_wait(start_autoscale)
 
     async def start_set_load(self, name: str, load: float, **where: Unpack[Where]) -> "Handle":
-        """The load is the group's whole demand, in fully busy VMs."""
+        """Set the load that the autoscaler sees. It is the group's whole demand, counted in fully busy VMs."""
         return await self._start("setLoad", name, where, {"load": load})
 
     set_load = and_wait(start_set_load)
@@ -194,4 +200,4 @@ MULTI_HOST: Json = {
     "targetSizePolicy": {"mode": "BULK"},
     "instanceLifecyclePolicy": {"defaultActionOnFailure": "DO_NOTHING"},
 }
-"""The fields that Compute Engine requires of a multi-host group, besides its workload policy."""
+"""Compute Engine requires these fields of a multi-host group, besides its workload policy."""

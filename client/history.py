@@ -30,10 +30,10 @@ LONGEST_CHAIN = 1_000
 class Explanation:
     name: str
     state: str | None
-    """None for hardware, and for a slice that was only ever refused."""
+    """The state is None for hardware, and for a slice that was only ever refused."""
     reason: str
     events: list[EventView]
-    """From the first cause to the latest effect."""
+    """The events run from the first cause to the latest effect."""
 
 
 def fleet_at(journal: Journal, at: int | datetime | str | None) -> Fleet:
@@ -41,7 +41,7 @@ def fleet_at(journal: Journal, at: int | datetime | str | None) -> Fleet:
 
 
 def position_named(journal: Journal, at: int | datetime | str) -> int:
-    """A position, or the last one at or before a time."""
+    """Return the position that `at` names. A time names the last position at or before it."""
     if isinstance(at, str):
         digits = at.strip().removeprefix("-")
         is_position = digits.isascii() and digits.isdigit() and len(digits) < 30
@@ -55,7 +55,7 @@ def position_named(journal: Journal, at: int | datetime | str) -> int:
 
 
 def subject_named(fleet: Fleet, name: str) -> str:
-    """A part's id in its one spelling. Any other name stays as it is."""
+    """Return the canonical id if `name` is a part. Any other name stays as it is."""
     if name not in fleet.slices:
         with suppress(InvalidRequest):
             return find_part(fleet.hardware.sites, name).id
@@ -63,7 +63,7 @@ def subject_named(fleet: Fleet, name: str) -> str:
 
 
 def slices_named(fleet: Fleet, name: str) -> list[Slice]:
-    """The slice of this name, or else those of the group or the VM that has it."""
+    """Return the slice of this name, or else the slices of the group or the VM of this name."""
     compute = fleet.compute
     if name in fleet.slices:
         return [fleet.slices[name]]
@@ -76,7 +76,7 @@ def slices_named(fleet: Fleet, name: str) -> list[Slice]:
 
 
 def names_in(fleet: Fleet) -> list[str]:
-    """Of all that `explain` takes, apart from hardware."""
+    """List the names that `explain` accepts, apart from those of hardware."""
     groups = fleet.compute.groups.values()
     return [
         *(name for name, slice_ in fleet.slices.items() if not slice_.spec.group),
@@ -120,7 +120,7 @@ def explain(journal: Journal, name: str, at: int | datetime | str | None = None)
 
 
 def _explain_slice(journal: Journal, fleet: Fleet, slice_: Slice) -> Explanation:
-    # A switch that failed or came back since is not the whole story of an active slice.
+    # An active slice's last event may only be a switch that failed or came back, so its activation is explained too.
     activated = (
         journal.store.find_last(slice_.name, kind=SliceActivated, up_to=fleet.position) if slice_.is_active else None
     )

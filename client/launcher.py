@@ -27,11 +27,11 @@ RPC_TIMEOUT = timedelta(seconds=15)
 
 
 def configured_options() -> dict[str, Any]:
-    """From Temporal's own standard settings."""
+    """Read the connection options from Temporal's own standard settings."""
     try:
         return {"namespace": NAMESPACE, **ClientConfig.load_client_connect_config()}
     except (RuntimeError, OSError, ValueError) as error:
-        # Only its first line: a syntax error goes on to quote the file, where an API key may be.
+        # Keep only the first line, since a syntax error goes on to quote the file, which may hold an API key.
         raise InvalidRequest(f"Temporal's settings cannot be used: {str(error).splitlines()[0]}") from None
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Emptied:
     id: str
     moved: list[str]
-    """The slices that were on it."""
+    """These slices were on the part when the request was logged."""
 
 
 class _MaintenanceCalls:
@@ -103,7 +103,7 @@ class HardwareControl(_MaintenanceCalls):
 
 
 class MaintenanceControl(_MaintenanceCalls):
-    """When a window falls due, slices move off. The work starts once the part is empty, and lasts `duration`."""
+    """Maintenance windows. When one falls due, slices move off. Work starts once the part is empty, for `duration`."""
 
     async def schedule(
         self,

@@ -81,7 +81,7 @@ class Profiles:
         )
 
     async def accepted(self, handle: "Handle", *, timeout: float | None = None) -> str:
-        """Return the batch's name, once the log has it."""
+        """Wait until the log has the batch, and return its name."""
         return (await logged_request(self._connection, handle, None, timeout)).event.subject
 
     async def follow(
@@ -104,7 +104,7 @@ class Profiles:
         return analysis
 
     async def get(self, batch: str) -> Analysis:
-        """The results so far. If it has not reached every file, an error says so."""
+        """Return a batch's results so far. If the batch has not reached every file, one of its errors says so."""
         return await asyncio.to_thread(load_analysis, self._connection, batch)
 
     async def list(self) -> builtins.list[BatchView]:

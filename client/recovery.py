@@ -1,4 +1,4 @@
-"""`recover`. It writes to the log itself, since workflows refuse to while the log is behind."""
+"""`client.recover`. It writes to the log directly, since workflows refuse to write while the log is behind."""
 
 from datetime import UTC, datetime
 
@@ -15,9 +15,8 @@ def recover_log(journal: Journal, fabric: Fabric, *, dry_run: bool) -> Recovery:
 
     def bring_into_step(transaction: Transaction) -> None:
         found[:] = [recover(transaction, inventory)]
-        check_in_step(
-            transaction.fleet, inventory.watermark, fabric.watermark
-        )  # A fabric that is behind the log cannot be mended.
+        # This raises if the fabric is behind the log, which recovery cannot mend.
+        check_in_step(transaction.fleet, inventory.watermark, fabric.watermark)
         if found[0].was_behind:
             decide(transaction, None, fabric.health_since(transaction.fleet.hardware.health_cursor))
 

@@ -25,7 +25,7 @@ _R = TypeVar("_R", bound="Resources")
 def and_wait(
     start: Callable[Concatenate[_R, _P], Awaitable["Handle"]],
 ) -> Callable[Concatenate[_R, _P], Coroutine[Any, Any, Json]]:
-    """The twin of a `start_` call that takes the same arguments, and waits for the outcome."""
+    """Make the twin of a `start_` method: it takes the same arguments, and waits for the outcome."""
 
     @wraps(start)
     async def start_and_follow(self: _R, *arguments: _P.args, **options: _P.kwargs) -> Json:
@@ -77,7 +77,7 @@ class Templates(Resources):
         properties: Json | None = None,
         **where: Unpack[Where],
     ) -> "Handle":
-        """`properties` holds any other fields, as the API spells them."""
+        """Create an instance template. `properties` holds any other fields, as the API spells them."""
         merged = merge_patch({"machineType": machine_type} | ({"labels": labels} if labels else {}), properties or {})
         return await self._start("insert", name, where, {"properties": merged})
 
@@ -112,7 +112,7 @@ class HealthChecks(Resources):
 
 
 class Vms(Resources):
-    """These act behind a group's back, as a user of the instances API would."""
+    """Calls on single VMs. They act behind the group's back, as a user of the instances API would."""
 
     kind = Kind.INSTANCE
 

@@ -15,7 +15,7 @@ from .connection import Connection, polls
 from .following import Narrator, OnEvent
 
 UNKNOWN_NAME_SECONDS = 10.0
-"""How long a wait gives a request that is on its way to the log, before it takes the name for a mistake."""
+"""A wait allows this long for an unknown name to reach the log, and then takes the name for a mistake."""
 _AFTER_PREEMPTION = (SliceState.FAILED, SliceState.DEACTIVATING, SliceState.INCOMPLETE, SliceState.DELETED)
 
 
@@ -35,7 +35,7 @@ async def wait_for_state(
     async for _ in polls(timeout):
         fleet = await connection.fleet()
         if name not in fleet.slices and time.monotonic() - started > UNKNOWN_NAME_SECONDS:
-            await asyncio.to_thread(look_up, connection.journal, name)  # Raises, unless it once existed.
+            await asyncio.to_thread(look_up, connection.journal, name)  # This raises if no slice has ever had the name.
         if fleet.position == checked:
             continue
         checked = fleet.position
@@ -43,7 +43,8 @@ async def wait_for_state(
         if fleet.hardware.health_cursor >= cursor:
             since = since or checked
             if wanted is SliceState.DELETED:
-                await asyncio.to_thread(look_up, connection.journal, name)  # What never was is not deleted.
+                # A slice that never existed does not count as deleted, so this raises.
+                await asyncio.to_thread(look_up, connection.journal, name)
             if reached := await asyncio.to_thread(_reached, connection.journal, name, wanted, since):
                 return view_slices(fleet, [reached])[0]
     now = await asyncio.to_thread(look_up, connection.journal, name)
@@ -71,7 +72,7 @@ def _last_unrecorded_report(connection: Connection, name: str) -> int:
 
 
 def _reached(journal: Journal, name: str, wanted: SliceState, since: int) -> Slice | None:
-    """The slice when it was first in the wanted state, at position `since` or later."""
+    """Return the slice as it was when first in the wanted state, at position `since` or later."""
     states = _states(journal, name, since)
     later = [slice_ for slice_ in states if slice_.position > since]
     seen = [slice_ for slice_ in states if slice_.position <= since][-1:] + later

@@ -43,7 +43,10 @@ class Slices:
         request_id: str | None = None,
         timeout: float | None = None,
     ) -> SliceView:
-        """`accelerator` may be a type name such as `v5p-128`, which needs no topology."""
+        """Create a slice and wait for it.
+
+        `accelerator` may be a type name such as `v5p-128`, which needs no topology.
+        """
         check_timeout(timeout)
         handle = await self.start_create(
             name,
@@ -140,25 +143,25 @@ class Slices:
         async with aclosing(watch_request(self._connection, handle, request_id, timeout)) as changes:
             while True:
                 request = await anext(changes)
-                request_status = await asyncio.to_thread(self._connection.journal.request_status, request)
+                status = await asyncio.to_thread(self._connection.journal.request_status, request)
                 await narrator.catch_up(request.event.subject, request.position)
-                if request_status.failure:
-                    raise request_status.failure.as_error()
-                if request_status.ended and request_status.slice:
-                    return view_slice(request_status.slice)
+                if status.failure:
+                    raise status.failure.as_error()
+                if status.ended and status.slice:
+                    return view_slice(status.slice)
 
     async def accepted(
         self, handle: "Handle", *, request_id: str | None = None, timeout: float | None = None
     ) -> SliceView:
         """Wait only until a started request is in the log. Raise if it was refused."""
         request = await logged_request(self._connection, handle, request_id, timeout)
-        request_status = await asyncio.to_thread(self._connection.journal.request_status, request)
-        if request_status.failure:
-            raise request_status.failure.as_error()
+        status = await asyncio.to_thread(self._connection.journal.request_status, request)
+        if status.failure:
+            raise status.failure.as_error()
         return await self.get(request.event.subject)
 
     async def get(self, name: str) -> SliceView:
-        """A deleted slice is still found, in state DELETED, until its name is used again."""
+        """Return a slice. A deleted one is still found, in state DELETED, until its name is used again."""
         return await asyncio.to_thread(look_up, self._connection.journal, check_name(name))
 
     async def list(self) -> builtins.list[SliceView]:

@@ -10,7 +10,7 @@ from ..domain.core.errors import StorageError
 from ..domain.views.invariants import Violation, check_fabric, check_log, check_progress
 
 PATIENCE = timedelta(minutes=5)
-"""How long a change may go with no event, on top of the fabric's delays, before it counts as stuck."""
+"""A change counts as stuck after this long with no event, on top of the fabric's delays."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Verification:
     circuits: int
     vms: int
     in_progress: list[str]
-    """Slices in mid-change. The fabric was checked only to stay within what they hold."""
+    """These slices were changing, so the fabric was only checked to stay within the hardware that they hold."""
 
 
 def verify(journal: Journal, fabric: Fabric) -> Verification:

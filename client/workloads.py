@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from .following import Handle
 
 MAX_REQUEST_BYTES = 900_000
-"""Temporal's history holds it twice, and refuses a payload over 2 MB."""
+"""Temporal refuses a payload over 2 MB, and a workflow's history holds the request twice."""
 
 
 class Workloads:
@@ -38,7 +38,10 @@ class Workloads:
     async def apply(
         self, files: Paths, *, values: Mapping[str, str] | None = None, timeout: float | None = None
     ) -> Plan:
-        """Change nothing unless every file is good. Wait until each workload runs, or waits and says why."""
+        """Apply manifests, or nothing if any file is bad.
+
+        Wait until each workload runs, or is pending with a reason.
+        """
         check_timeout(timeout)
         return await self.follow(await self.start_apply(files, values=values), timeout=timeout)
 
@@ -61,7 +64,7 @@ class Workloads:
         return await self._start(ManifestRequest(action="delete", manifests=reading.manifests), reading)
 
     async def finish(self, name: str, *, namespace: str | None = None, timeout: float | None = None) -> Plan:
-        """As if its pods had completed."""
+        """Finish a workload, as if its pods had completed."""
         check_timeout(timeout)
         return await self.follow(await self.start_finish(name, namespace=namespace), timeout=timeout)
 
@@ -76,7 +79,7 @@ class Workloads:
         )
 
     async def remove(self, name: str, *, namespace: str | None = None, timeout: float | None = None) -> Plan:
-        """Delete one workload by name, as one with a generated name needs."""
+        """Delete one workload by name. A workload with a generated name cannot be deleted by its file."""
         check_timeout(timeout)
         return await self.follow(await self.start_remove(name, namespace=namespace), timeout=timeout)
 
@@ -115,7 +118,7 @@ class Workloads:
         return [views.view_slice_object(fleet, each) for each in fleet.cluster.slice_objects.values()]
 
     async def nodes(self) -> dict[str, Any]:
-        """A Kubernetes List."""
+        """Return the fleet's nodes as a Kubernetes List."""
         return await asyncio.to_thread(views.view_nodes, await self._connection.fleet())
 
     async def _start(self, request: ManifestRequest, reading: Reading) -> "Handle":
@@ -135,7 +138,7 @@ class Workloads:
 
 
 def _is_at_rest(fleet: Fleet, received: ManifestsReceived) -> bool:
-    """Nothing that they wait for is under way: their own slices, or workloads that are making room."""
+    """Tell whether the workloads have settled: none awaits its own slices, or another workload that is stopping."""
     if any(name in fleet.slices and fleet.slices[name].change for name in received.slices):
         return False
     room_is_coming = any(each.state is WorkloadState.STOPPING for each in fleet.cluster.workloads.values())
