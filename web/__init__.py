@@ -1,1 +1,1 @@
-"""HTTP over the SDK."""
+"""The HTTP layer, built on the SDK: the console and the Compute Engine API."""

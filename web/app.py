@@ -28,7 +28,7 @@ def create_app(
 
 
 def create_health_app(check_health: HealthCheck) -> FastAPI:
-    # The interactive docs load scripts from other sites.
+    # FastAPI's interactive docs are off, because they load scripts from other sites.
     app = FastAPI(title="slicewright", docs_url=None, redoc_url=None, openapi_url=None)
 
     async def health() -> JSONResponse:

@@ -1,4 +1,4 @@
-"""Compute Engine's REST paths, mapped to commands and reads. The rules are all in the domain."""
+"""Compute Engine's REST paths, mapped to calls and reads. The rules are all in the domain."""
 
 import json
 import re
@@ -83,7 +83,7 @@ async def _route(call: Call) -> Json:
         errors = await call.compute.errors(call.query(kind))
         return page(errors, "items", call.request.query_params, lambda item: item["error"]["code"])
     if verb != "GET":
-        return await call.compute.operate(await _call(call, kind))
+        return await call.compute.operate(await _compute_call(call, kind))
     if call.method:
         raise not_emulated(f"{kind}.{call.method}")
     if call.name:
@@ -104,7 +104,7 @@ async def _operations(call: Call) -> Json:
     raise not_emulated(f"operations.{call.method or call.request.method.lower()}")
 
 
-async def _call(call: Call, kind: Kind) -> ComputeCall:
+async def _compute_call(call: Call, kind: Kind) -> ComputeCall:
     parameters, http_verb = call.request.query_params, call.request.method
     verb = call.method or _WRITES.get(http_verb) or "insert"
     is_insert = verb == "insert"

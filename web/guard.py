@@ -1,4 +1,4 @@
-"""Who may call the server, and with how much."""
+"""Checks on who may call the server, and on the size of a request."""
 
 import base64
 import hmac
@@ -25,7 +25,10 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """A web page can make a browser call loopback. Its Origin gives it away, or after DNS rebinding its Host."""
+    """Middleware that checks the token and the body's size, and refuses requests from other sites.
+
+    Any web page can make a browser call loopback. Its Origin header gives that away or, after DNS rebinding, its Host.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app = app
@@ -41,7 +44,8 @@ class Guard:
             if message["type"] == "http.disconnect":
                 return
             body += message.get("body", b"")
-            if len(body) > MAX_BODY_BYTES:  # Counted here too, since a chunked body declares no length.
+            # The body is measured as it arrives too, since a chunked body declares no length.
+            if len(body) > MAX_BODY_BYTES:
                 refusal = _too_large()
             if not message.get("more_body"):
                 break
@@ -70,9 +74,10 @@ class Guard:
 
 
 def _token_in(authorization: str, is_page: bool) -> bytes:
-    """A browser cannot send a bearer token, so pages also take it as a password.
+    """Read the token from an Authorization header.
 
-    Unlike a cookie, that is not shown to other ports of the same host.
+    A browser cannot send a bearer token, so pages also accept it as a Basic password. Unlike a cookie, a password is
+    not sent to other ports of the same host.
     """
     scheme, _, credentials = authorization.partition(" ")
     if scheme.lower() == "basic" and is_page:

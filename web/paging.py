@@ -13,7 +13,7 @@ _FILTER = re.compile(r"""\(?\s*(\w+)\s*(=|!=)\s*(?:"([^"*]*)"|'([^'*]*)'|([-\w.]
 
 
 def page(items: list[Json], field: str, parameters: Mapping[str, str], key: Callable[[Json], str]) -> Json:
-    """A token is the key of the last item, so a page is right even if items come and go between calls."""
+    """Return one page of `items`. A page token is the last item's key, so it stays right as items come and go."""
     if parameters.get("orderBy", "name") not in ("", "name"):
         raise not_emulated("orderBy, other than by name")
     limit = parameters.get("maxResults", "0")

@@ -12,12 +12,12 @@ from fastapi import FastAPI
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Generator[None]:
-        yield  # The process decides when to stop.
+        yield  # Leave signals to the process, which decides when to stop.
 
 
 @asynccontextmanager
 async def serve(app: FastAPI, listener: socket.socket) -> AsyncGenerator[None]:
-    """`listener` is already listening, so no request is lost while the server starts."""
+    """Serve `app` until the block ends. `listener` is already listening, so no request is lost during startup."""
     config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=2)
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))

@@ -1,4 +1,4 @@
-"""The forms that change the fleet. The console's script asks for JSON; a plain form is sent on to a page."""
+"""The forms that change the fleet. The console's script gets JSON back, and a plain form gets a redirect."""
 
 from collections.abc import Awaitable
 from urllib.parse import parse_qsl, urlencode
@@ -14,7 +14,7 @@ from ...domain.core.errors import Conflict, InvalidRequest, WaitTimedOut
 from ...domain.hardware.parts import Part, find_part
 
 PATIENCE_SECONDS = 5.0
-"""For a worker to log what was asked. The page shows the rest as it happens."""
+"""A form waits this long for a worker to log its request. The page shows the rest as it happens."""
 
 
 def action_router(connection: Connection) -> APIRouter:
@@ -58,7 +58,7 @@ def action_router(connection: Connection) -> APIRouter:
 
 
 async def _form(request: Request) -> dict[str, str]:
-    """A field that was left blank counts as not given."""
+    """Read the posted form. A field that was left blank counts as not given."""
     try:
         fields = parse_qsl((await request.body()).decode(), max_num_fields=50, errors="strict")
     except ValueError:

@@ -15,19 +15,19 @@ class Inspection:
     part: Part
     fault: Outage | None
     nearby_faults: list[Outage]
-    """Of the other parts that share chips with it."""
+    """These are the faults of other parts that share chips with this one."""
     drains: list[Outage]
     windows: list[Window]
     slices: list[Slice]
-    """For a switch, those that have circuits through it."""
+    """These slices hold chips of the part. For a switch, they are the slices that have circuits through it."""
     workloads: list[str]
-    """Those that are booked on it directly."""
+    """These workloads are booked on the part directly, without a slice."""
     vms: list[VmView]
-    """Of a host."""
+    """Only a host lists its VMs."""
     links: list[Part]
-    """Those that still work."""
+    """Only the links that still work are listed."""
     unit: str | None
-    """The cube or the 2D pod that it is in."""
+    """This is the cube or the 2D pod that the part is in."""
 
 
 def inspect_part(fleet: Fleet, id: str) -> Inspection:
@@ -58,7 +58,7 @@ def inspect_part(fleet: Fleet, id: str) -> Inspection:
 
 
 def bookings(fleet: Fleet) -> set[tuple[str, str]]:
-    """Each host that has pods outside any slice, with their workload."""
+    """Return a (host, workload) pair for each host that runs pods outside any slice."""
     return {
         (node.partition("-vm")[0], workload.spec.name)
         for workload in fleet.cluster.workloads.values()

@@ -21,7 +21,7 @@ _T = TypeVar("_T")
 class Page(Generic[_T]):
     rows: Sequence[_T]
     first: int
-    """Counted from 1."""
+    """This is the number of the page's first row, counted from 1."""
     total: int
     previous: str | None
     next: str | None
@@ -45,17 +45,20 @@ class Moment:
         return self.journal.store.read(position - 1, limit=1)[0]
 
     def link(self, *segments: object, **query: object) -> str:
-        """To another page, at the same position."""
+        """Return the URL of another page, at the same position of the log."""
         path = "".join(f"/{quote(str(each), safe='', errors='replace')}" for each in segments) or "/"
         return _with_query(path, {"at": None if self.is_live else self.fleet.position} | query)
 
     def here(self, **changes: object) -> str:
-        """To this page. None drops a parameter."""
+        """Return this page's URL with some parameters changed. A value of None drops the parameter."""
         kept = {**self.query, "at": None if self.is_live else self.fleet.position}
         return _with_query(quote(self.path, errors="replace"), kept | changes)
 
     def part_url(self) -> str:
-        """To this page with a part's panel open, but for the id. A map has too many cells to build each in full."""
+        """Return the URL that opens a part's panel, up to the id.
+
+        A map has too many cells to build each URL in full.
+        """
         url = self.here(part=None)
         return f"{url}{'&' if '?' in url else '?'}part="
 
@@ -66,7 +69,7 @@ class Moment:
         return int(text)
 
     def paged(self, rows: Sequence[_T], parameter: str, size: int = ROWS_A_PAGE) -> Page[_T]:
-        """A page beyond the last gives the last, since a list may shrink while it is watched."""
+        """Return the requested page of `rows`, or the last if it is past the end: a watched list may shrink."""
         last = max(1, -(-len(rows) // size))
         number = min(max(self.number(parameter, 1), 1), last)
         start = (number - 1) * size

@@ -34,7 +34,7 @@ from .torus import layers_of
 Values = dict[str, Any]
 PODS_A_PAGE = 24
 MOST_CUBES_WITH_HOSTS = 32
-"""Up to this many cubes on a page, each is drawn host by host."""
+"""A page with at most this many cubes draws each one host by host."""
 
 
 def fleet(moment: Moment, pod: str | None = None) -> Values:
@@ -152,7 +152,10 @@ def _shares_of_quota(state: Fleet) -> dict[tuple[str, str, str], float]:
 
 
 def _selection(moment: Moment) -> Values:
-    """A part that is not there spoils only its own panel, since the slider may pass its pod's arrival."""
+    """Return the map and the selected part's panel.
+
+    An unknown part is an error only in its panel, since the slider may be at a position before its pod was added.
+    """
     values: Values = {"map": PodMap(moment.fleet, moment.colours), "inspection": None, "no_such_part": ""}
     if part := moment.query.get("part"):
         try:

@@ -27,9 +27,9 @@ class Cell(NamedTuple):
     description: str
     mark: Mark = ""
     colouring: Colouring | None = None
-    """If one owner has all of it."""
+    """This is set if one owner has the whole cell."""
     pieces: Sequence[Colouring | None] = ()
-    """If it is shared or partly free: who has each host of a cube, or each chip of a host."""
+    """If the cell is shared or partly free, this says who has each host of a cube, or each chip of a host."""
 
 
 class HostGrid(NamedTuple):
@@ -45,7 +45,7 @@ class PodMap:
         self._slices = fleet.slices
         self._colours = colours
         self._troubles = defaultdict[str, list[Trouble]](list)
-        """By unit, the worst first."""
+        """Troubles are listed by unit, the worst first."""
         failed = [fault.part for fault in self._hardware.faults.values()]
         for part in sorted(failed, key=lambda each: each.kind is PartKind.LINK):
             mark = "link" if part.kind is PartKind.LINK else "broken"
@@ -61,10 +61,11 @@ class PodMap:
         return self._unit(cube, CUBE)
 
     def hosts(self, unit: str) -> HostGrid:
-        """The last axis runs along a row, so a partition is a run of neighbours."""
+        """Lay out a unit's hosts. The last axis runs along a row, so a partition is a run of neighbouring cells."""
         grid = self._hardware.pods[pod_of(unit)].model.grid
         troubles = self._troubles.get(unit, [])
-        of_hosts = [each for each in troubles if each.mark != "link" or each.part.chips != grid.whole]  # Not optical
+        # An optical link belongs to the whole cube, so it marks no host.
+        of_hosts = [each for each in troubles if each.mark != "link" or each.part.chips != grid.whole]
         cells = [
             self._cell(host_id(unit, index), unit, host.mask, [1 << chip for chip in bits(host.mask)], of_hosts)
             for index, host in enumerate(grid.hosts)
@@ -72,7 +73,7 @@ class PodMap:
         return HostGrid(self._unit(unit, grid), cells, grid.size[-1] // grid.host_size[-1], grid.host_size[-1])
 
     def residents(self, pod: TpuPod) -> list[Slice]:
-        """One slice for each tag on the pod's map, in the order in which they are drawn."""
+        """Return one slice for each tag on the pod's map, in the order in which they are drawn."""
         names = (name for unit in pod.units for name in self._hardware.ledger.holders.get(unit, ()))
         return list({self._colours[name].tag: self._slices[name] for name in names}.values())
 

@@ -19,7 +19,7 @@ from .pages import Values
 class ProfilePages:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        # An overview takes every session's report, and the page is rendered again at each event of the fleet.
+        # Overviews are cached, since each needs every session's report and the page is rendered again at each event.
         self._ended = lru_cache(maxsize=4)(self._load)
 
     def batches(self, moment: Moment) -> Values:

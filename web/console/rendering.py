@@ -12,7 +12,7 @@ from ...domain.core.text import clock_time, counted
 from .rollouts import place_of
 
 HEADERS = {
-    # Style attributes size the bars and the grids. No script runs but our own file.
+    # Inline style attributes are allowed because they size the bars and the grids. Only our own script files run.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "style-src-attr 'unsafe-inline'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -30,5 +30,5 @@ def render(template: str, values: Mapping[str, Any], status: int = 200) -> HTMLR
 
 
 def error_page(status: int, message: str) -> HTMLResponse:
-    """For when there is no fleet to show beside it."""
+    """Render an error on its own, for when there is no fleet to show beside it."""
     return render("error.html", {"moment": None, "message": message, "temporal": None}, status)

@@ -1,4 +1,4 @@
-"""How far a group has got."""
+"""The progress of a group's rollout."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -22,9 +22,9 @@ class Rollout:
     status: GroupStatus
     state: str
     done: int
-    """Up to date and available."""
+    """This many VMs are up to date and available."""
     starting: int
-    """Up to date, and on their way."""
+    """This many VMs are up to date and still starting."""
     outdated: int
     by_template: dict[str, int]
 
@@ -47,5 +47,5 @@ def members_of(status: GroupStatus) -> list[Member]:
 
 
 def place_of(ref: Ref) -> str:
-    """Its zone or region."""
+    """Return the name of the resource's zone or region."""
     return ref.location.partition("/")[2]

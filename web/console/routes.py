@@ -1,4 +1,4 @@
-"""The console's addresses."""
+"""The console's routes."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -45,7 +45,7 @@ def console_router(connection: Connection, temporal: TemporalUi | None) -> APIRo
         return Moment(journal, fleet, now.position, position is None, path, query, colours.of(fleet.slices.values()))
 
     def add_page(path: str, template: str, values_of: Callable[..., pages.Values]) -> None:
-        def page(request: Request) -> Response:  # Not async, so that it is rendered off the event loop.
+        def page(request: Request) -> Response:  # This is not async, so that FastAPI renders it off the event loop.
             moment = None
             try:
                 moment = moment_of(request, at := request.query_params.get("at", "").strip())
@@ -53,7 +53,7 @@ def console_router(connection: Connection, temporal: TemporalUi | None) -> APIRo
                     return RedirectResponse(moment.here(), 303)
                 values = values_of(moment, **request.path_params)
             except (InvalidRequest, NotFound) as error:
-                # With the slider, which may be all that it takes to get to where the page exists.
+                # The error page keeps the slider, since the page may exist at another position.
                 values = {"moment": moment or moment_of(request, ""), "temporal": temporal, "message": str(error)}
                 return render("error.html", values, status_of(error))
             return render(template, values | {"moment": moment, "temporal": temporal})

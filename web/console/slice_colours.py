@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...domain.model.slices.state import Slice, SliceState
 
 COLOURS = 10
-"""As many as the stylesheet has."""
+"""This must equal the number of slice colours in the stylesheet."""
 MAX_REMEMBERED = 50_000
 
 
@@ -20,20 +20,21 @@ class Colouring(NamedTuple):
     colour: int
     tag: str
     condition: str
-    """`changing`, `failed` or nothing."""
+    """The condition is `changing`, `failed` or empty."""
 
 
 class SliceColours:
-    """It remembers its choices. Otherwise a slice could inherit a deleted one's look, and seem to be that one."""
+    """The colours and tags chosen so far. Without them, a slice could take on a deleted one's look and pass for it."""
 
     def __init__(self) -> None:
         self._chosen: dict[str, tuple[int, str]] = {}
         self._lock = threading.Lock()
 
     def of(self, slices: Iterable[Slice]) -> dict[str, Colouring]:
-        """By slice. Those of one owner look alike, and no two owners share a tag."""
+        """Return each slice's colouring. Slices of one owner look alike, and no two owners share a tag."""
         tags, seen, colours = set[str](), set[str](), dict[str, Colouring]()
-        uses = Counter[tuple[str, int]]()  # Of each colour on each accelerator, since only those can be neighbours.
+        # Colours are counted for each accelerator, since only slices of the same one can be neighbours.
+        uses = Counter[tuple[str, int]]()
         spare_tags = ("".join(each) for length in count(3) for each in product(ascii_lowercase, repeat=length))
         with self._lock:
             if len(self._chosen) > MAX_REMEMBERED:
@@ -60,7 +61,7 @@ def _key(slice_: Slice) -> str:
 
 
 def _tags(name: str) -> Iterator[str]:
-    """A tag has a number only if that is the name's own."""
+    """Yield candidate tags for a name, best first. A tag has a number only if the name ends in that number."""
     if number := re.search(r"(?<![0-9])[0-9]{1,3}$", name):
         yield name[0] + number[0]
     if (words := re.findall(r"(?<![a-z0-9])[a-z]", name))[1:]:

@@ -16,13 +16,16 @@ class Entry(NamedTuple):
 
 class Story(NamedTuple):
     entries: list[Entry]
-    """The latest first."""
+    """The latest entry comes first."""
     older: str | None
     latest: str | None
 
 
 def story_of(moment: Moment, subject: str | None, size: int, keeps: Callable[[Event], bool] = lambda _: True) -> Story:
-    """Paged by position, so that new events do not shift it. `keeps` tells a subject from others of its name."""
+    """Read one page of the log. Pages go by position, so that new events do not shift them.
+
+    `keeps` tells the subject's events from those of other things with the same name.
+    """
     store, position = moment.journal.store, moment.fleet.position
     end = max(0, min(moment.number("before", position + 1) - 1, position))
     if subject is None:
@@ -43,7 +46,7 @@ def story_of(moment: Moment, subject: str | None, size: int, keeps: Callable[[Ev
 
 
 def first_of_each_run(records: Iterable[Record]) -> list[Record]:
-    """The latest run first."""
+    """Return the first record that each workflow run wrote, with the latest run first."""
     firsts: dict[Author, Record] = {}
     for record in records:
         if record.author.workflow_id:
@@ -63,7 +66,7 @@ class TemporalUi:
         return self._listing(f'{attribute}="{value}"')
 
     def requests(self) -> str:
-        """The reconciler's many short runs would bury the others."""
+        """Return the URL that lists all workflows but the reconciler's, whose many short runs would bury the others."""
         return self._listing('WorkflowType!="Reconcile"')
 
     def _listing(self, query: str) -> str:

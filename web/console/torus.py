@@ -12,18 +12,18 @@ class Node(NamedTuple):
     first_rank: int
     last_rank: int
     next: tuple[str, ...]
-    """The cube that its plus face is joined to, along x, y and z."""
+    """These are the cubes that this one's plus faces are joined to, along x, y and z."""
 
 
 class Layer(NamedTuple):
-    """The cubes with one x. Rows run along z, and columns along y."""
+    """The cubes that share one x coordinate. Rows run along z, and columns along y."""
 
     x: int
     rows: list[list[Node]]
 
 
 def layers_of(placement: Placement) -> list[Layer]:
-    """From the same joins as the circuits, so that a twist shows where it really lands."""
+    """Lay out a slice's cubes. The joins are those that the circuits use, so a twist shows where it really lands."""
     shape = placement.shape
     joined = {(axis, plus): minus for axis, plus, minus in joined_faces(placement)}
     vms = shape.vm_count // len(placement.units)

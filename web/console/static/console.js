@@ -1,4 +1,4 @@
-// Keeps the page in step with the log. The server renders everything, and every link and form works without this.
+// This script keeps the page in step with the log. The server renders everything, so links and forms work without it.
 
 import { oneStopEach } from "./keys.js";
 import { patch } from "./patch.js";
@@ -8,7 +8,7 @@ const NOTICE_MS = 6000;
 const PATIENCE_MS = 60000;
 const byId = (id) => document.getElementById(id);
 
-// By origin, since a page that was opened with a password in its address may not fetch relative to that.
+// URLs start from the origin, since browsers refuse a relative fetch on a page whose address holds a password.
 const ask = (path, options) => fetch(location.origin + path, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
 
 let wanted = location.pathname + location.search;
@@ -17,7 +17,7 @@ let isStale = false;
 let loading = null;
 let isDragging = false;
 
-// One request at a time, for whatever is wanted last, so that a dragged slider builds no backlog.
+// Only one request runs at a time, for the latest wanted address, so that dragging the slider builds no backlog.
 function refresh() {
   isStale = true;
   document.body.classList.toggle("loading", shown !== wanted);
@@ -53,7 +53,7 @@ async function load(address) {
   oneStopEach();
 }
 
-// If the focused control goes, focus stays in its panel.
+// If the change removes the focused control, focus stays in its panel.
 function keepingFocus(change) {
   const around = [];
   for (let each = document.activeElement; each; each = each.parentElement?.closest("[tabindex]")) around.push(each);

@@ -15,7 +15,7 @@ export function oneStopEach() {
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-// By where they are drawn, since that depends on the window's width.
+// Neighbours are found by their position on screen, since the layout depends on the window's width.
 function neighbour(cells, from, [dx, dy]) {
   const start = from.getBoundingClientRect();
   let [nearest, least] = [null, Infinity];

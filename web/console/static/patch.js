@@ -1,6 +1,6 @@
-// Makes a live element match a freshly rendered one, in place, so that focus, typing and scrolling survive.
+// `patch` makes a live element match a freshly rendered one, in place, so that focus, typing and scrolling survive.
 
-// What the reader or keys.js has set, and the server knows nothing of.
+// The user or our scripts set these attributes. The server knows nothing of them, so a patch leaves them alone.
 const isOurs = (element, name) =>
   ["open", "aria-busy", "list"].includes(name) || (name === "tabindex" && element.matches("[data-part]"));
 
@@ -9,7 +9,7 @@ export function patch(live, fresh) {
     if (live.nodeValue !== fresh.nodeValue) live.nodeValue = fresh.nodeValue;
     return;
   }
-  if (live.nodeName === "NOSCRIPT") return; // A parser with no scripts has made elements of its text.
+  if (live.nodeName === "NOSCRIPT") return; // DOMParser runs no scripts, so it parsed this one's text as elements.
   for (const name of live.getAttributeNames()) {
     if (!fresh.hasAttribute(name) && !isOurs(live, name)) live.removeAttribute(name);
   }
@@ -19,7 +19,7 @@ export function patch(live, fresh) {
   patchChildren(live, fresh);
 }
 
-// A child with an id is only ever itself, so that a button never comes to stand for another part.
+// A child with an id is matched only by that id, so that a button never comes to stand for another part.
 function patchChildren(live, fresh) {
   const wanted = new Set([...fresh.children].map(keyOf));
   const keyed = new Map();
