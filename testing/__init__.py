@@ -12,13 +12,13 @@ __all__ = ["Stack"]
 
 @dataclass(frozen=True)
 class Stack:
-    """What the `slicewright_stack` fixture gives."""
+    """A running stack, as the `slicewright_stack` fixture gives it."""
 
     client: "Client"
     home: Path
     http: str
-    """The URL of the Compute Engine API and the console."""
+    """The Compute Engine API and the console are at this URL."""
     temporal: str
-    """HOST:PORT."""
+    """Temporal's server is at this HOST:PORT."""
     ui: str
-    """The URL of Temporal's web UI."""
+    """Temporal's web UI is at this URL."""

@@ -1,7 +1,7 @@
 """The process that runs a pytest session's stacks, one at a time.
 
 A worker needs a tracer provider and logging of its own, so it cannot share a process with the user's tests. Each line
-of input is an order for a stack, or `null` to end that stack, and gets a line of JSON in answer. However pytest ends,
+of input is a request for a stack, or `null` to end that stack, and gets a line of JSON in answer. However pytest ends,
 the system closes the input, and this process then stops the stack and removes its folder.
 """
 
@@ -28,31 +28,31 @@ from ..workers.telemetry import configure_telemetry
 from ..workers.temporary import temporary_stack
 
 
-async def _read_orders(orders: asyncio.Queue[Any]) -> None:
+async def _read_requests(requests: asyncio.Queue[Any]) -> None:
     lines = asyncio.StreamReader()
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), sys.stdin)
     async for line in lines:
-        orders.put_nowait(json.loads(line))
+        requests.put_nowait(json.loads(line))
 
 
-async def _fill_orders(orders: asyncio.Queue[Any], settings: Settings) -> None:
+async def _answer_requests(requests: asyncio.Queue[Any], settings: Settings) -> None:
     while True:
-        order = await orders.get()
+        request = await requests.get()
         async with AsyncExitStack() as opened:
             try:
-                running = await opened.enter_async_context(temporary_stack(settings, _options(order)))
+                running = await opened.enter_async_context(temporary_stack(settings, _options(request)))
             except SlicewrightError as error:
                 _answer(error=str(error))
                 continue
             _answer(home=str(running.home.path), **asdict(running.stack.addresses))
-            await orders.get()
+            await requests.get()
         _answer()
 
 
-def _options(order: dict[str, Any]) -> StackOptions:
-    scale = check_time_scale(order["time_scale"], "time_scale")
+def _options(request: dict[str, Any]) -> StackOptions:
+    scale = check_time_scale(request["time_scale"], "time_scale")
     return StackOptions(
-        read_fleet(Path(order["fleet"]) if order["fleet"] else None, order["pods"], order["pools"]), scale
+        read_fleet(Path(request["fleet"]) if request["fleet"] else None, request["pods"], request["pools"]), scale
     )
 
 
@@ -61,14 +61,14 @@ def _answer(**fields: str) -> None:
 
 
 async def _serve() -> None:
-    settings, orders = Settings(log_format="text"), asyncio.Queue[Any]()
+    settings, requests = Settings(log_format="text"), asyncio.Queue[Any]()
     configure_logs(settings)
     configure_telemetry("slicewright-pytest")
-    await first_to_end(told_to_stop(), _read_orders(orders), _fill_orders(orders, settings))
+    await first_to_end(told_to_stop(), _read_requests(requests), _answer_requests(requests, settings))
 
 
 def main(folder: str) -> None:
-    gc.freeze()  # What the imports made stays, so neither the tests nor the exit should wait for a search of it.
+    gc.freeze()  # Imported objects live for good, so the collector need not scan them during the tests or at exit.
     tempfile.tempdir = os.environ["TMPDIR"] = folder
     try:
         asyncio.run(_serve())

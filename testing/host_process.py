@@ -23,18 +23,19 @@ class _Running(NamedTuple):
 
 
 class HostProcess:
-    """One serves a whole session, so that only the first test pays for its imports."""
+    """The child process that runs the stacks. One serves a whole session, so only the first test pays for imports."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
-        self._running: _Running | None = self._start()  # At once, to load while pytest's process loads the client.
+        # Start now, so that the child loads while pytest's process loads the client.
+        self._running: _Running | None = self._start()
 
     @contextmanager
-    def stack(self, order: dict[str, Any]) -> Generator[dict[str, str]]:
-        """Give the home and the addresses of a new stack."""
+    def stack(self, request: dict[str, Any]) -> Generator[dict[str, str]]:
+        """Start a stack, and yield its home and addresses. The stack ends with the block."""
         self._running = self._running or self._start()
         self._running.log.truncate(0)
-        started = self._ask(order)
+        started = self._ask(request)
         if "error" in started:
             pytest.fail(f"slicewright could not start a stack: {started['error']}", pytrace=False)
         try:
@@ -43,7 +44,7 @@ class HostProcess:
             self._ask(None)
 
     def log(self) -> str:
-        """What the latest stack has logged."""
+        """Return what the latest stack has logged."""
         assert self._running
         descriptor = self._running.log.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
@@ -53,7 +54,7 @@ class HostProcess:
             return
         (process, folder, log), self._running = self._running, None
         try:
-            process.terminate()  # Closing its input would not do, if a test has forked and left a copy open.
+            process.terminate()  # Closing its input would not be enough if a test has forked and left a copy open.
             with suppress(subprocess.TimeoutExpired):
                 process.communicate(timeout=STOP_SECONDS)
         finally:
@@ -65,7 +66,8 @@ class HostProcess:
     def _start(self) -> _Running:
         folder = tempfile.mkdtemp(prefix="slicewright-pytest-")
         log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)  # So that writing starts over when it is emptied.
+        # In append mode, the child writes from the start again once the log is truncated.
+        fcntl.fcntl(log, fcntl.F_SETFL, os.O_APPEND)
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.host", folder],
             stdin=subprocess.PIPE,
@@ -76,14 +78,14 @@ class HostProcess:
         )
         return _Running(process, folder, log)
 
-    def _ask(self, order: dict[str, Any] | None) -> dict[str, str]:
+    def _ask(self, request: dict[str, Any] | None) -> dict[str, str]:
         assert self._running
         process = self._running.process
         assert process.stdin
         assert process.stdout
         try:
             with suppress(BrokenPipeError):
-                process.stdin.write(json.dumps(order).encode() + b"\n")
+                process.stdin.write(json.dumps(request).encode() + b"\n")
                 process.stdin.flush()
             if answer := process.stdout.readline():
                 return json.loads(answer)

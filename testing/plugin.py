@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MARKER = "slicewright(pods=[], pools=[], fleet=None, time_scale=0)"
 _KEPT_SETTINGS = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
-"""These only say where Temporal's server comes from."""
+"""These settings are passed on to test stacks, since they only say where Temporal's server comes from."""
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -38,7 +38,7 @@ def _slicewright_host() -> Iterator["HostProcess"]:  # pyright: ignore[reportUnu
 def slicewright_stack(
     request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch, _slicewright_host: "HostProcess"
 ) -> Iterator[Stack]:
-    """A new stack for this test alone, with a client. The environment points at it until the test ends."""
+    """Give this test its own new stack, with a client. The environment points at the stack until the test ends."""
     from ..adapters.home import Home
     from ..client.client import Client
     from ..client.connection import Connection
@@ -47,7 +47,7 @@ def slicewright_stack(
         warnings.simplefilter("ignore", DeprecationWarning)
         import_module("..client.launcher", __package__)
     test = cast(pytest.Item, request.node)  # pyright: ignore[reportUnknownMemberType]
-    with _slicewright_host.stack(_order_of(test)) as started:
+    with _slicewright_host.stack(_stack_request_of(test)) as started:
         home = Path(started["home"])
         _point_at(home, started["temporal"], monkeypatch)
         with closing(Connection(Home(home), None)) as connection:
@@ -55,8 +55,8 @@ def slicewright_stack(
         test.add_report_section("teardown", "slicewright log", _slicewright_host.log())
 
 
-def _order_of(test: pytest.Item) -> dict[str, Any]:
-    def order(
+def _stack_request_of(test: pytest.Item) -> dict[str, Any]:
+    def stack_request(
         *,
         pods: str | Sequence[str] = (),
         pools: str | Sequence[str] = (),
@@ -72,24 +72,25 @@ def _order_of(test: pytest.Item) -> dict[str, Any]:
 
     marker = test.get_closest_marker("slicewright")
     try:
-        return order(*marker.args, **marker.kwargs) if marker else order()
+        return stack_request(*marker.args, **marker.kwargs) if marker else stack_request()
     except (TypeError, ValueError) as error:
-        problem = str(error).rpartition("order() ")[2]
+        problem = str(error).rpartition("stack_request() ")[2]
     pytest.fail(f"The marker is {_MARKER}, with keywords only: {problem}.", pytrace=False)
 
 
 def _foreign_settings() -> list[str]:
-    """In any letter case, as the settings are read."""
+    """List the environment variables that could lead to another stack. Like the settings, this ignores letter case."""
     ours = (name for name in os.environ if name.upper().startswith(("SLICEWRIGHT_", "TEMPORAL_")))
     return [name for name in ours if name.upper() not in _KEPT_SETTINGS]
 
 
 def _point_at(home: Path, temporal: str, monkeypatch: pytest.MonkeyPatch) -> None:
-    """So that the code under test, and whatever it runs, can find no other stack."""
+    """Set the environment so that the code under test, and whatever it runs, can find no other stack."""
     for name in _foreign_settings():
         monkeypatch.delenv(name)
     monkeypatch.setenv("SLICEWRIGHT_HOME", str(home))
     monkeypatch.setenv("TEMPORAL_ADDRESS", temporal)
-    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)  # Or the default profile would add its TLS and API key.
+    # Otherwise Temporal's default profile would add its TLS and API key.
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)
     # An editor runs pytest without activating the environment that has the command.
     monkeypatch.setenv("PATH", os.pathsep.join([os.getenv("PATH", os.defpath), sysconfig.get_path("scripts")]))

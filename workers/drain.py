@@ -13,7 +13,7 @@ class Drain(Interceptor):
         self._running: set[asyncio.Task[Any]] = set()
 
     def skip(self) -> None:
-        """For when there is no Temporal left to report to, so that waiting would only delay the reconnection."""
+        """Cancel the running activities. With no Temporal to report to, waiting would only delay the reconnection."""
         for task in self._running:
             task.cancel()
 

@@ -21,7 +21,7 @@ from .service import open_when_up
 async def run_http(
     home: Home, settings: Settings, token: str | None, listener: socket, on_ready: Callable[[], None]
 ) -> None:
-    """Reads need no Temporal, so it serves them while that is down."""
+    """Serve HTTP until cancelled. Reads need no Temporal, so they are still served while it is down."""
     home.require_temporal()
     with closing(await open_when_up(home)) as stores:
         connection = Connection(home, None, stores)

@@ -54,7 +54,7 @@ def quiet_temporal_core(level: int = logging.ERROR) -> None:
 
 
 def _hiding(secrets: list[str]) -> Processor:
-    """Nothing of ours logs one. This is for the messages and tracebacks of libraries."""
+    """Return a processor that redacts secrets. We log none, but libraries' messages and tracebacks may hold them."""
 
     def hide(_logger: object, _method: str, line: EventDict) -> EventDict:
         for key in ("event", "exception") if secrets else ():

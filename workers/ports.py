@@ -34,9 +34,10 @@ def url_of(listener: socket.socket) -> str:
 
 
 def hand_over(listener: socket.socket) -> int:
-    """The port of a listener that is about to close, for a child to listen on.
+    """Return the port of a listener that is about to close, and keep it free for a child to listen on.
 
-    A connection that this end closes lingers for a minute. Meanwhile the system picks that port for nobody else.
+    A connection that this end closes lingers in TIME_WAIT for a minute. Meanwhile the system picks that port for nobody
+    else.
     """
     with socket.create_connection(listener.getsockname()[:2]):
         listener.accept()[0].close()

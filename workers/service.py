@@ -1,4 +1,4 @@
-"""A worker as a process of its own, which outlasts the outages of Temporal and the database."""
+"""A worker as a process of its own, which survives outages of Temporal and of the database."""
 
 import asyncio
 from collections.abc import Callable
@@ -28,14 +28,14 @@ _log = structlog.get_logger()
 async def run_worker(
     home: Home, settings: Settings, on_ready: Callable[[str], None], health: socket | None, *, profiles_only: bool
 ) -> None:
-    """Until cancelled, when it takes no new work and gives what it has `drain_seconds` to end."""
+    """Run a worker until cancelled. It then takes no new work, and gives running activities `drain_seconds` to end."""
     home.require_temporal()
     client: Client | None = None
     stores: Stores | None = None
     drain = Drain(settings.drain_seconds)
 
     async def stack_leaves(address: str) -> None:
-        """While `up` is down, its port may be another fleet's."""
+        """Return once the stack has stopped. The worker must then disconnect, since another fleet may take the port."""
         while (live := home.find_temporal()) and live.address == address:  # noqa: ASYNC110
             await asyncio.sleep(0.2 if live.is_embedded else 3_600)
         _log.warning("the stack has stopped, so this worker waits for it")
@@ -64,7 +64,7 @@ async def run_worker(
                     StackUnreachable,
                     RPCError,
                     RuntimeError,
-                ) as error:  # The last is how Temporal's worker gives up.
+                ) as error:  # Temporal's worker raises RuntimeError when it gives up.
                     _log.warning(f"waiting for Temporal: {error}")
                 client = None
             await asyncio.sleep(RETRY_SECONDS)

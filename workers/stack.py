@@ -33,7 +33,7 @@ from .worker import work
 @dataclass(frozen=True)
 class StackOptions:
     fleet: FleetPlan | None = None
-    """For a new home. None: the default fleet, or whatever the home has."""
+    """A new home gets this fleet, or the default one if it is None. An existing home must match it, if it is given."""
     time_scale: float = 1.0
     port: int = 0
     ui_port: int = 0
@@ -50,7 +50,7 @@ class Stack:
     settings: Settings
 
     async def run(self, *, with_worker: bool = True) -> None:
-        """Until cancelled, or until a part fails for good."""
+        """Run the stack until cancelled, or until the server or the worker fails for good."""
         worker = [work(self.temporal, self.stores, self.settings)] if with_worker else []
         await first_to_end(self.server.keep_running(), *worker)
 
@@ -95,7 +95,10 @@ def token_for(host: str, settings: Settings) -> str | None:
 
 
 def prepare_stores(home: Home, settings: Settings, options: StackOptions) -> Stores:
-    """The log gets its pods before the fabric does, so a first start that was cut short can be repeated."""
+    """Create or reopen a fleet's stores.
+
+    The log gets its pods before the fabric does, so a first start that was cut short can be repeated.
+    """
     stores = home.create_stores()
 
     def found_fleet(transaction: Transaction) -> None:

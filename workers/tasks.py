@@ -7,7 +7,10 @@ from typing import Any
 
 
 async def first_to_end(*work: Coroutine[Any, Any, object]) -> None:
-    """When one ends, cancel the others and wait for them. Its error, if it has one, is raised as it is."""
+    """Run coroutines until one ends, then cancel the others and wait for them.
+
+    If the one that ended failed, its error is raised unwrapped.
+    """
     tasks = [asyncio.create_task(each) for each in work]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -19,7 +22,7 @@ async def first_to_end(*work: Coroutine[Any, Any, object]) -> None:
 
 
 async def told_to_stop() -> None:
-    """End at SIGINT or SIGTERM. A second signal is then left to kill the process."""
+    """Return at SIGINT or SIGTERM. A second signal then kills the process."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     signals = (signal.SIGINT, signal.SIGTERM)
     for each in signals:

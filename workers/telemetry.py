@@ -20,7 +20,7 @@ _OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"
 
 
 def configure_telemetry(service: str) -> None:
-    """Spans are always made, so that log lines have trace ids."""
+    """Set up tracing and metrics. Spans are made even with no exporter, so that log lines have trace ids."""
     # A workflow's span can end in another context than it began in. That is harmless, but prints a traceback.
     logging.getLogger("opentelemetry.context").setLevel(logging.CRITICAL)
     resource = Resource.create({SERVICE_NAME: service}).merge(OTELResourceDetector().detect())

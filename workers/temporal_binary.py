@@ -14,11 +14,11 @@ from ..domain.core.errors import InvalidRequest, OperationFailed
 
 VERSION = "1.7.0"
 PINNED_BUILDS = {"linux-64": ("h643be8f_0", "e9f74c86435a94c29c3dd4118c68743d0e6ab871fb58a1413899a79a3b97eb72")}
-"""The build and SHA-256 for each platform that was tried. Others are checked against the channel's index."""
+"""Each tested platform has a pinned build and SHA-256. Others are checked against the channel's index."""
 FETCH_TIMEOUT_SECONDS = 1_800
 
 OnProgress = Callable[[int, int], None]
-"""Called with the bytes received, and those expected."""
+"""The callback gets the bytes received so far, and the bytes expected."""
 
 
 async def find_temporal(settings: Settings, on_progress: OnProgress | None = None) -> Path:
@@ -54,13 +54,13 @@ async def _fetch_once(binary: Path, channel: str, on_progress: OnProgress | None
         staging.mkdir()
         try:
             fetched = await _fetch(staging, channel, on_progress)
-            fetched.replace(binary)  # In one step, so that a broken-off fetch is never taken for a whole one.
+            fetched.replace(binary)  # The rename is atomic, so an interrupted fetch is never taken for a whole one.
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
 
 async def _fetch(staging: Path, channel: str, on_progress: OnProgress | None) -> Path:
-    import rattler  # Large, and needed once.
+    import rattler  # This import is slow, and only the first run needs it.
     from rattler import package_streaming
 
     build, pinned_sha256 = PINNED_BUILDS.get(str(rattler.Subdir.current()), ("*", None))

@@ -45,7 +45,7 @@ class TemporalServer:
         self._command = [
             *(str(binary.absolute()), "server", "start-dev", "--log-level", "warn"),
             *("--ip", LOOPBACK, "--port", str(port), "--ui-ip", LOOPBACK, "--ui-port", str(ui_port)),
-            # By name alone, since Temporal reads the path as a URL, and would lose a home with a ? or # in it.
+            # Pass only the file's name. Temporal reads the path as a URL, and would misread a home with a ? or # in it.
             *("--db-filename", home.temporal.name, "--sqlite-pragma", "journal_mode=WAL"),
             *(f"--search-attribute={key.name}=Keyword" for key in SEARCH_ATTRIBUTES),
             *(f"--dynamic-config-value={key}={value}" for key, value in _DYNAMIC_CONFIG.items()),
@@ -88,7 +88,7 @@ class TemporalServer:
                         raise
 
     async def stop(self) -> None:
-        """Its database is crash-safe, and an orderly shutdown would wait for every open poll."""
+        """Kill the server. Its database is crash-safe, and an orderly shutdown would wait for every open poll."""
         if self._child:
             await self._child.kill()
 

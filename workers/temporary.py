@@ -30,7 +30,10 @@ async def temporary_stack(
     profiles: Location | None = None,
     on_fetch: OnProgress | None = None,
 ) -> AsyncGenerator[TemporaryStack]:
-    """`profiles` is a store of results that outlives it. If its worker fails, the block ends with that error."""
+    """Run a stack in a temporary folder. If its worker fails, the block ends with that error.
+
+    `profiles` names a store for profile results that outlives the stack.
+    """
     with tempfile.TemporaryDirectory(prefix="slicewright-") as folder:
         home = Home(Path(folder), profiles)
         async with open_stack(home, settings, options or StackOptions(), on_fetch) as stack:

@@ -20,7 +20,11 @@ from ..domain.core.events import Driver
 TICK_SECONDS = 0.1
 LONGEST_BACKOFF_SECONDS = 10.0
 RECONCILE_TIMEOUT = timedelta(seconds=30)
-"""Signals pile up on a run that overloaded workers cannot advance, until none can. A new run starts with one."""
+"""A Reconcile run is cut off after this long.
+
+When workers are overloaded, signals pile up on a run until no worker can advance it. A fresh run starts with only one
+signal.
+"""
 _log = structlog.get_logger()
 
 
@@ -28,11 +32,11 @@ class Watcher:
     def __init__(self, client: Client, writer: LogWriter, grace: timedelta) -> None:
         self._client = client
         self._due: tuple[int, datetime | None] = (-1, None)
-        """The next deadline, and the position that it was worked out at."""
+        """This caches the next deadline, with the position of the log at which it was computed."""
         self._writer = writer
         self._grace = grace
         self._backoff: dict[Hashable, tuple[float, float]] = {}
-        """For each open concern, when to act on it again, and the pause after that."""
+        """For each open concern, this holds when to act on it again, and how long to pause after that."""
 
     async def run(self) -> None:
         while True:
@@ -57,7 +61,10 @@ class Watcher:
                 return
 
     def _concerns(self) -> dict[Hashable, Driver | None]:
-        """What may need the reconciler. One that comes with a driver does only if that has closed."""
+        """Return what may need the reconciler.
+
+        A concern that has a driver needs it only if that workflow has closed.
+        """
         cursor = self._writer.fabric.watermark().health_cursor
         fleet, now = self._writer.journal.current(), datetime.now(UTC)
         concerns: dict[Hashable, Driver | None] = {}

@@ -29,13 +29,13 @@ from .tasks import first_to_end
 from .watcher import Watcher
 
 BUILD_ID = f"slicewright-{version('slicewright')}"
-"""Without one, Temporal's worker starts by hashing the code of every module that is loaded."""
+"""Without a build id, Temporal's worker starts by hashing the code of every module that is loaded."""
 
 
 async def work(
     client: Client, stores: Stores, settings: Settings, *, profiles_only: bool = False, drain: Drain | None = None
 ) -> None:
-    """Until cancelled."""
+    """Serve the main task queue and the profile queue, or just one as configured, until cancelled."""
     drain = drain or Drain()
     duties = [] if profiles_only else [_control(client, stores, settings, drain)]
     if profiles_only or settings.profile_processes != 0:
@@ -52,7 +52,8 @@ async def _parse_profiles(client: Client, stores: Stores, settings: Settings, dr
             activities=_activities_of(ProfileWork(stores.profiles, pool)),
             interceptors=[drain, ErrorPolicy()],
             graceful_shutdown_timeout=drain.timeout,
-            max_concurrent_activities=pool.size,  # What it cannot start at once is left for other machines.
+            # Files that this worker cannot start at once are left for other workers.
+            max_concurrent_activities=pool.size,
             max_heartbeat_throttle_interval=timedelta(seconds=1),
         )
         await worker.run()
@@ -78,8 +79,8 @@ async def _control(client: Client, stores: Stores, settings: Settings, drain: Dr
         workflow_runner=sandbox(),
         interceptors=[drain, ErrorPolicy()],
         graceful_shutdown_timeout=drain.timeout,
-        max_concurrent_activities=1_000,  # They only wait for the fabric.
-        # How long a dead worker keeps its cached workflows from the others. The default is 10 s.
+        max_concurrent_activities=1_000,  # The limit is high because activities mostly wait for the fabric.
+        # A dead worker keeps its cached workflows from the others for this long. The default is 10 s.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         max_heartbeat_throttle_interval=timedelta(seconds=1),
     )
@@ -88,5 +89,5 @@ async def _control(client: Client, stores: Stores, settings: Settings, drain: Dr
 
 
 def _activities_of(holder: object) -> list[Callable[..., Any]]:
-    """Every public method of a holder is an activity."""
+    """Return the holder's public methods, each of which must be an activity."""
     return [getattr(holder, name) for name in vars(type(holder)) if not name.startswith("_")]
