@@ -1,4 +1,4 @@
-"""A worker for B with Temporal's defaults, and no tracing or logging.
+"""A worker for the baseline workflow B, with Temporal's defaults, and no tracing or logging.
 
 python -m benchmarks.bare_worker HOST:PORT
 """
@@ -22,5 +22,5 @@ async def work(address: str) -> None:
 
 
 if __name__ == "__main__":
-    gc.set_threshold(GC_THRESHOLD)  # As ours has it.
+    gc.set_threshold(GC_THRESHOLD)  # slicewright's worker uses the same threshold.
     asyncio.run(work(sys.argv[1]))

@@ -1,4 +1,7 @@
-"""B, the baseline: four empty activities in turn. The sandbox loads this module for each run, so it holds no more."""
+"""The baseline workflow, B: four empty activities in turn.
+
+The sandbox loads this module for each run, so keep everything else out of it.
+"""
 
 from datetime import timedelta
 

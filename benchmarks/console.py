@@ -23,7 +23,7 @@ from slicewright.web.console.rendering import render
 from slicewright.web.console.slice_colours import SliceColours
 
 A_POD = ["8x16x16"] * 2 + ["8x8x8"] * 6 + ["4x4x8"] * 10 + ["2x2x4"] * 48
-"""It fills all 144 cubes, twelve of them with partitions."""
+"""These slices fill all 144 cubes of a pod, twelve of them with partitions."""
 EVENTS = 100_000
 
 
@@ -51,15 +51,8 @@ def _map_of(home: Home, pods: int) -> Callable[[], Cost]:
     journal.store.append(transaction.records)
 
     def page() -> None:
-        moment = Moment(
-            journal,
-            journal.current(),
-            transaction.fleet.position,
-            True,
-            "/",
-            {},
-            colours.of(transaction.fleet.slices.values()),
-        )
+        fleet = transaction.fleet
+        moment = Moment(journal, journal.current(), fleet.position, True, "/", {}, colours.of(fleet.slices.values()))
         render("fleet.html", pages.fleet(moment) | {"moment": moment, "temporal": None})
 
     page()

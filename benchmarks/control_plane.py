@@ -29,7 +29,7 @@ def main(names: list[str]) -> None:
     if unknown := [name for name in names if name not in MEASURES]:
         raise SystemExit(f"There is no measure {unknown[0]}. Choose from {', '.join(MEASURES)}.")
     for name in os.environ.keys() - environment().keys():
-        del os.environ[name]  # This process is a client too.
+        del os.environ[name]  # This process is a client too, so it must not find a real stack either.
     quiet_temporal_core()
     configure_telemetry("slicewright-bench")
     for name in names or MEASURES:

@@ -10,7 +10,7 @@ class Activities(NamedTuple):
     ordinary: int
     local: int
     troubled: int
-    """Those that failed, timed out or took more than one attempt."""
+    """This counts the activities that failed, timed out or took more than one attempt."""
 
 
 async def activities_of(temporal: Client, workflow_id: str) -> Activities:

@@ -31,7 +31,7 @@ async def _watch() -> None:
 
 
 async def _shares_of_a_core(processes: list[psutil.Process]) -> tuple[float, float]:
-    """Of the first process, and of them all."""
+    """Return the share of a core that the first process uses, and the share that all of them use."""
     started, before = time.perf_counter(), [sum(each.cpu_times()[:2]) for each in processes]
     await asyncio.sleep(WINDOW_SECONDS)
     used = [sum(each.cpu_times()[:2]) - then for each, then in zip(processes, before, strict=True)]

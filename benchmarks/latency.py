@@ -1,4 +1,4 @@
-"""One caller's wait for a creation and for a repair, against its wait for B."""
+"""One caller's wait for a creation and for a repair, against its wait for the baseline workflow B."""
 
 import asyncio
 import random
@@ -48,7 +48,7 @@ def repair() -> None:
 
 
 async def _beside_bare(stack: RunningStack, ours: Callable[[], Awaitable[float]], samples: int) -> tuple[float, float]:
-    """In milliseconds. A run is the median of its samples, in which the two sides take turns."""
+    """Return our time and B's, in milliseconds. The two take turns, and each run counts as its samples' median."""
 
     async def pair() -> tuple[float, float]:
         started = time.perf_counter()
@@ -64,7 +64,7 @@ async def _beside_bare(stack: RunningStack, ours: Callable[[], Awaitable[float]]
 
 
 async def _create(stack: RunningStack, topology: str) -> float:
-    """Until the workflow has closed, as for B, though the SDK may see the outcome in the log a little sooner."""
+    """Time a creation until its workflow closes, as B is timed. The SDK may see the outcome in the log a bit sooner."""
     started = time.perf_counter()
     await (await stack.client.slices.start_create("timed", "tpu7x", topology)).result()
     seconds = time.perf_counter() - started
@@ -80,7 +80,7 @@ async def _activities(stack: RunningStack, topology: str) -> Activities:
 
 
 async def _repair(stack: RunningStack) -> float:
-    """From the fabric's time of the fault to the log's time of the activation, so the watcher's delay is in it."""
+    """Time a repair from the fabric's fault to the log's activation, which includes the watcher's delay."""
     client = stack.client
     host, position = (await client.slices.get("timed")).hosts[0], (await client.state()).position
     fault = await client.faults.inject("host", host)
@@ -89,7 +89,8 @@ async def _repair(stack: RunningStack) -> float:
     activation = next(event for event in events if event.type == "SliceActivated")
     await client.faults.clear("host", host)
     await client.faults.recorded(timeout=PATIENCE_SECONDS)
-    # The reconciler's last pass must not fall on B, nor the next fault always on one moment of the watcher's tick.
+    # Let the reconciler finish, so that it does not slow B. Then sleep at random, so that faults do not always land at
+    # the same point of the watcher's tick.
     await stack.temporal.get_workflow_handle("reconcile").result()
     await asyncio.sleep(random.uniform(0, TICK_SECONDS))
     return (activation.time - fault.injected_at).total_seconds()

@@ -16,7 +16,7 @@ from slicewright.domain.core.events import Record
 
 
 class Subject(Aggregate):
-    """It only keeps each event's fields, which is less than slicewright's fold does."""
+    """An aggregate that only keeps each event's fields, which is less work than slicewright's fold does."""
 
     class Begun(Aggregate.Created):
         fields: dict[str, Any]
@@ -46,7 +46,7 @@ def fill(library: Application, records: Iterable[Record]) -> None:
 
 
 def replay(library: Application) -> int:
-    """In pages of the whole log, which takes far fewer queries than asking its repository for each aggregate."""
+    """Replay the whole log in pages, which takes far fewer queries than asking the repository for each aggregate."""
     subjects: dict[UUID, Subject] = {}
     position = 0
     while page := library.recorder.select_notifications(position + 1, PAGE_SIZE):

@@ -20,13 +20,13 @@ SAMPLES = 3
 
 def listing() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        home = write_home(Path(folder), 10_000, tail=500)  # Half of the events between two snapshots.
+        home = write_home(Path(folder), 10_000, tail=500)  # The tail is half of the events between two snapshots.
         sides = [
             partial(_cpu_ms, each, home.path)
             for each in ([COMMAND, "slice", "list"], [sys.executable, "-c", LIBRARIES])
         ]
         for side in sides:
-            side()  # To cache the bytecode.
+            side()  # A first run caches the bytecode.
         runs = [[[side() for side in sides] for _ in range(SAMPLES)] for _ in range(RUNS)]
     ours, imports = (median(median(each[side] for each in run) for run in runs) for side in (0, 1))
     report("slice list, over the import of its libraries", ours, imports, "CPU-ms", at_most=1.3)

@@ -19,11 +19,11 @@ RUNS = 3
 class Cost(NamedTuple):
     seconds: float
     peak_mb: float
-    """The peak resident sizes of the process and of all its children, added up. Shared pages count each time."""
+    """This adds up the peak resident sizes of the process and all its children. Shared pages count each time."""
 
 
 def environment() -> dict[str, str]:
-    """For a child, with bytecode cached as an installed package's is, and no settings that lead to a real stack."""
+    """Return a child's environment: bytecode is cached, as when installed, and no setting leads to a real stack."""
     kept = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
     dropped = ("PYTHONDONTWRITEBYTECODE", "SLICEWRIGHT_", "TEMPORAL_", "OTEL_")
     return {name: value for name, value in os.environ.items() if name in kept or not name.startswith(dropped)}
@@ -46,7 +46,7 @@ def measure(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
 
 
 def medians(*sides: Callable[[], Cost]) -> list[Cost]:
-    """The sides take turns, so that a slow spell of the machine falls on all of them."""
+    """Return each side's median cost. The sides take turns, so that a slow spell of the machine hits them all."""
     rounds = [[side() for side in sides] for _ in range(RUNS)]
     return [Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 

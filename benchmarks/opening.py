@@ -16,7 +16,7 @@ from benchmarks.measuring import Cost, environment, medians, report
 from slicewright.adapters.home import Home
 
 TAIL = 999
-"""The most events that a journal leaves after its snapshot."""
+"""A journal leaves at most this many events after its snapshot."""
 
 
 def opening() -> None:
@@ -33,7 +33,7 @@ def _open_apart(home: Home) -> Cost:
 
 
 def _open(home: Home) -> Cost:
-    """The time leaves imports out, since they would hide any difference."""
+    """Measure opening a home. The time leaves imports out, since they would hide any difference."""
     started = time.process_time()
     home.open_stores().journal.current()
     seconds = time.process_time() - started

@@ -37,7 +37,7 @@ def placement() -> None:
 
 
 def _admit_all(empty: Fleet, jobs: list[ManifestRequest]) -> Cost:
-    """The median decision, as the jobs are admitted one after another."""
+    """Admit the jobs one after another, and return the median time of a decision."""
     times: list[float] = []
     for _ in range(ROUNDS):
         fleet = empty

@@ -21,7 +21,7 @@ PARITY_SEEDS = 20
 
 
 def analyze(*arguments: object) -> Cost:
-    with tempfile.TemporaryDirectory() as home:  # No stored results.
+    with tempfile.TemporaryDirectory() as home:  # A new home has no stored results to reuse.
         return measure([COMMAND, "profile", "analyze", "--local", "--json", "--home", home, *arguments])
 
 
@@ -31,7 +31,7 @@ def generate(folder: Path, case: str, seed: int = 0) -> Path:
 
 
 def write_batch(folder: Path, sessions: int) -> None:
-    """Two hosts a session, each one core of the `large` case. Their names differ, so no result is reused."""
+    """Write sessions of two hosts, each like one core of the `large` case. All files differ, so no result is reused."""
     rng = random.Random(0)
     profile = encode_host("", Host([interleaved(rng, 120, 4_000)], steps=42), rng)
     for number in range(sessions):

@@ -23,7 +23,7 @@ ANY_PORTS = ("--port", "0", "--ui-port", "0", "--http-port", "0")
 class RunningStack(NamedTuple):
     client: Client
     temporal: TemporalClient
-    """A plain client, with no tracing."""
+    """This is a plain client, with no tracing."""
     up: psutil.Process
 
     async def run_bare(self) -> None:
@@ -32,7 +32,7 @@ class RunningStack(NamedTuple):
 
 @asynccontextmanager
 async def running_stack(pods: str, *, workers: int = 1, with_bare: bool = True) -> AsyncGenerator[RunningStack]:
-    """`up` has the first worker. B gets as many as slicewright does."""
+    """Start a stack. `up` runs the first worker, and the baseline workflow B gets as many workers as slicewright."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as started:
         home = Path(folder) / "home"
         log = started.enter_context((Path(folder) / "errors.log").open("w"))

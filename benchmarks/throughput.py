@@ -1,4 +1,4 @@
-"""Many callers at once, on two workers, against the same load of B."""
+"""Many callers at once, on two workers, against the same load of the baseline workflow B."""
 
 import asyncio
 import sys
@@ -19,7 +19,7 @@ def throughput() -> None:
 
 
 async def _compare() -> None:
-    # Room for every run's slices, so that no time goes on deleting them. Later runs meet a fuller fleet.
+    # The fleet has room for every run's slices, so no time goes on deleting them. Later runs meet a fuller fleet.
     async with running_stack("tpu7x,count=9", workers=2) as stack:
         workflow_ids: list[str] = []
 
@@ -30,7 +30,7 @@ async def _compare() -> None:
 
         async def both(run: int, calls: int) -> tuple[float, float]:
             ours, bare = await _rate(partial(create, run), calls), await _rate(lambda _: stack.run_bare(), calls)
-            if calls == CREATES:  # This is the longest measure, so it shows that it is getting on.
+            if calls == CREATES:  # This is the longest measure, so it prints its progress.
                 print(f"Run {run + 1}: {ours:.3g} creates and {bare:.3g} of B a second", file=sys.stderr)
             return ours, bare
 

@@ -1,4 +1,4 @@
-"""The demo's story. Whatever it reports, it has just read from the running stack."""
+"""The demo. Everything that it reports is read from the running stack."""
 
 import asyncio
 import sys
@@ -186,7 +186,7 @@ class Story:
             client.templates.create("bad", "ct5p-hightpu-4t", labels={"slicewright-health": "never"}),
         )
         await groups.create("serve", "good", 6, health_check="serving", initial_delay_seconds=300)
-        with suppress(OperationFailed):  # It is meant to stall, and the table shows whether it did.
+        with suppress(OperationFailed):  # The update is meant to stall, and the table shows whether it did.
             await groups.update("serve", "bad", max_surge=1, max_unavailable=1)
         show_groups(self._out, await groups.list())
         show_groups(self._out, [await groups.rollback("serve")])

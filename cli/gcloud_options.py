@@ -9,7 +9,7 @@ from ..domain.core.text import parse_duration, quoted
 from .completion import Completer
 
 Json = dict[str, Any]
-"""Not the domain's, whose import would slow help and completion."""
+"""The domain has the same alias, but importing it would slow help and completion."""
 NewName = Annotated[str, typer.Argument(metavar="NAME")]
 
 
@@ -42,5 +42,5 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
 
 
 def given(**fields: Any) -> Json:
-    """Without what was not given, so that Compute Engine's defaults apply."""
+    """Drop the fields that were not given, so that Compute Engine's defaults apply."""
     return {key: value for key, value in fields.items() if value is not None and value != {}}

@@ -9,7 +9,7 @@ def last_part(url: str) -> str:
 
 
 def whereabouts(resource: Json) -> tuple[str, str]:
-    """Its project, and its zone or region."""
+    """Return a resource's project, and its zone or region."""
     project = resource["selfLink"].partition("projects/")[2].partition("/")[0]
     return project, last_part(resource.get("zone") or resource.get("region") or "global")
 

@@ -28,11 +28,11 @@ MODULES = {
     "estimates": "estimate",
     "simulation": "simulate",
 }
-"""Each module of `commands/`, with the one group that it is or the several commands that it adds."""
+"""This maps each module of `commands/` to the name of its one group, or to the several commands that it adds."""
 
 
 def build_app(typed: str = "") -> typer.Typer:
-    """With only the command that was typed, if it is one. Loading them all would double the time of a quick one."""
+    """Build the app, with only the typed command's module if there is one. Loading all would double a quick run."""
     needed = [module for module, names in MODULES.items() if typed in ((names,) if isinstance(names, str) else names)]
     app = group(
         "A durable control plane for TPU fleets, on Temporal, against a simulated fabric.",
@@ -71,7 +71,7 @@ def _read_global_options(
 def main() -> None:
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")  # A terminal that lacks a character still gets the rest.
-    # Nearly all that imports allocate stays, yet by default Python searches it for cycles hundreds of times.
+    # Nearly all that imports allocate lives for good, yet by default Python scans it for cycles hundreds of times.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)  # And once more as it exits.
+    atexit.register(gc.freeze)  # This skips the last scan, at exit.
     build_app(next(iter(typed_words()), ""))(prog_name="slicewright")

@@ -25,12 +25,12 @@ _STYLES = {
     **dict.fromkeys(("FAILED", "TERMINATED", "UNHEALTHY", "broken", "stalled", "unreadable"), "red"),
 }
 _UNTOLD_EVENTS = {"RequestRefused", "RequestJoined", "OperationRefused", "OperationAccepted", "GroupDriverAssigned"}
-"""The result or the error that follows says all that these would."""
+"""Progress leaves these events out, since the result or the error that follows says the same."""
 _CONTROL_CHARACTERS = {code: "?" for code in (*range(32), *range(127, 160)) if chr(code) != "\n"}
 
 
 def plain(value: object, style: str | None = None) -> Text:
-    """Text that cannot restyle or drive the terminal, whoever wrote it."""
+    """Return `value` as text that cannot restyle or control the terminal, whoever wrote it."""
     if isinstance(value, datetime):
         value = f"{value:%Y-%m-%d %H:%M:%S}"
     shown = "" if value is None else f"{value:,}" if type(value) is int else str(value)
@@ -51,7 +51,7 @@ def as_json(value: Any, indent: int | None = None) -> str:
 
 
 def lay_out(headers: Sequence[str], rows: Sequence[Sequence[object]], width: int) -> Table | Text:
-    """Rich's table takes a millisecond for each cell, so it is left for when cells have to be folded."""
+    """Lay out a table. Rich's `Table` takes a millisecond a cell, so it is used only when cells must be folded."""
     are_numbers = [all(type(row[column]) in (int, Figure) for row in rows) for column in range(len(headers))]
     heads, body = [plain(header, "bold") for header in headers], [list(map(plain, row)) for row in rows]
     lines = [heads, *body] if any(headers) else body
@@ -70,7 +70,7 @@ def lay_out(headers: Sequence[str], rows: Sequence[Sequence[object]], width: int
 
 
 def _discard(stream: IO[str]) -> None:
-    """Its reader has seen enough, as `head` does. The command goes on, so that its exit status stays true."""
+    """Discard further output once the reader has gone, as `head` does. The command goes on to its true exit status."""
     with Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 
@@ -79,7 +79,7 @@ class _Console(Console):
     has_reader = True
 
     def on_broken_pipe(self) -> None:
-        """Rich would exit with 1, which says that the request failed."""
+        """Carry on without a reader. Rich would exit with 1, which would say that the request failed."""
         self.has_reader = False
         _discard(self.file)
 
@@ -98,7 +98,7 @@ class Output:
         return _Console(stderr=True, highlight=False)
 
     def narration(self) -> "Output":
-        """For text that is the result, unless JSON was asked for."""
+        """Return an `Output` for narration. It goes to standard output, or to standard error if JSON was asked for."""
         narrator = Output(json=False)
         narrator.stdout = self.stderr if self.json else self.stdout
         return narrator
@@ -113,7 +113,7 @@ class Output:
         self.write(as_json(value, indent))
 
     def write(self, text: str, end: str = "\n") -> None:
-        """As it is, for text that is already laid out."""
+        """Print text that is already laid out, unchanged."""
         try:
             print(text, end=end, file=self.stdout.file, flush=True)
         except BrokenPipeError:
@@ -141,7 +141,7 @@ class Output:
     def table(
         self, headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "", *, wrap: bool = True
     ) -> None:
-        """Without `wrap`, a table that is wider than the terminal is not squeezed into it."""
+        """Print a table. With `wrap` off, a table that is wider than the terminal is not squeezed into it."""
         listed = list(rows)
         if not listed:
             self.line(empty)
@@ -153,7 +153,7 @@ class Output:
 
     @contextmanager
     def progress(self, waiting_for: str) -> Generator[Callable[["Event"], None]]:
-        """A line for each event as it is logged, under a spinner if there is a terminal."""
+        """Yield a callback that prints a line for each event, with a spinner if there is a terminal."""
         with self.stderr.status(plain(waiting_for)) as status:
 
             def show(event: "Event") -> None:
@@ -167,7 +167,7 @@ class Output:
 
     @contextmanager
     def bar(self, what: str) -> Generator[Callable[[float, float], None]]:
-        """A progress bar on a terminal, and nothing elsewhere."""
+        """Yield a callback that drives a progress bar on a terminal, and does nothing elsewhere."""
         if not self.stderr.is_terminal:
             yield lambda _done, _total: None
             return
@@ -178,7 +178,7 @@ class Output:
             yield lambda done, total: progress.update(task, completed=done, total=total)
 
     def download(self, what: str) -> Callable[[int, int], None]:
-        """Shows nothing unless the download begins."""
+        """Return a callback that reports a download's progress. Nothing is shown unless the download begins."""
         shown_tenths = -1
 
         def show(received: int, expected: int) -> None:

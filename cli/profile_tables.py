@@ -20,7 +20,7 @@ _HEADERS = ("COUNT", "TOTAL", "STALL", "send", "-done", "recv", "-done", "HOST",
 
 
 def print_analysis_json(out: Output, analysis: Analysis) -> None:
-    """A session at a time, so that the batch is never in memory whole."""
+    """Print the analysis as JSON, a session at a time, so that the whole batch is never in memory."""
     overview = Overview()
     out.write('{"sessions":[', end="")
     for index, session in enumerate(analysis.sessions):

@@ -1,4 +1,4 @@
-"""The options and manners of commands that start a workflow."""
+"""The options and the waiting that commands which start a workflow share."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -20,7 +20,7 @@ Timeout = Annotated[
     typer.Option(metavar="SECONDS", min=0, help="Stop waiting after this long. The work goes on."),
 ]
 ACCEPT_SECONDS = 3.0
-"""How long `--no-wait` gives a worker to log the request, so that a refusal is not missed."""
+"""`--no-wait` still gives a worker this long to log the request, so that a refusal is not missed."""
 
 _T = TypeVar("_T")
 

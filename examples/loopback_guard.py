@@ -12,7 +12,7 @@ from typing import Any
 
 
 class LeftLoopback(RuntimeError):
-    """Not an OSError, so that no HTTP library retries it."""
+    """A connection was to leave loopback. This is not an OSError, so that no HTTP library retries it."""
 
 
 def check(host: str | bytes | None) -> None:
@@ -26,7 +26,7 @@ def check(host: str | bytes | None) -> None:
 
 
 def install(replace: Callable[[Any, str, Any], None] = setattr) -> None:
-    """In pytest, pass `monkeypatch.setattr`, so that it is undone after the test."""
+    """Install the guard. In pytest, pass `monkeypatch.setattr`, so that the guard is removed after the test."""
     os.environ["no_proxy"] = "*"  # A proxy on loopback could carry a request past the guard.
     for name in ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr"):
         replace(socket, name, _lookup(getattr(socket, name)))

@@ -18,7 +18,7 @@ WHERE = {"project": PROJECT, "zone": ZONE, "instance_group_manager": GROUP}
 
 
 def wait_until_rolled_out(groups: compute_v1.InstanceGroupManagersClient) -> None:
-    """An operation is DONE when the request is recorded. The VMs take longer."""
+    """Poll until the group is stable. An operation is DONE once the request is recorded, but the VMs take longer."""
     deadline = time.monotonic() + 300
     while not ((status := groups.get(**WHERE).status).is_stable and status.version_target.is_reached):
         if time.monotonic() > deadline:

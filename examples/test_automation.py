@@ -12,7 +12,7 @@ import pytest
 
 from slicewright.client import Client, DoesNotFit
 
-# The automation under test. It finds its stack as it would anywhere else.
+# This is the automation under test. It finds its stack as it would anywhere else.
 
 
 async def largest_slice_that_fits(name: str, topologies: list[str]) -> str:
@@ -29,7 +29,7 @@ def slicewright(*arguments: str) -> dict:
     return json.loads(subprocess.check_output(["slicewright", *arguments, "--json"]))
 
 
-# Its tests.
+# The tests of that automation follow.
 
 
 @pytest.mark.slicewright(pods=["tpu7x,cubes=2"])

@@ -63,7 +63,7 @@ async def events(
         try:
             await client.why(subject)
         except NotFound as unknown:
-            session.out.note(str(unknown))  # No error, since it may be yet to come.
+            session.out.note(str(unknown))  # This is not an error, since the subject may appear later.
     async for event in client.events(subject=subject, after=after, follow=follow):
         if session.out.json:
             session.out.json_line(event)

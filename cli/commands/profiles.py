@@ -182,7 +182,8 @@ async def _on_temporary_stack(
         settings, profiles=results, on_fetch=session.out.download("Temporal's server")
     ) as running:
         analysis = await _analyze_on(session, running.client, paths, options)
-    with closing(ProfileStore(results)) as store:  # The log that knew the batch is gone. The summaries stay.
+    # The temporary log that knew the batch is gone, so its file list goes too. The summaries stay.
+    with closing(ProfileStore(results)) as store:
         store.forget_batch(analysis.batch or "")
     analysis.batch = None
     return analysis

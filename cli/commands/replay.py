@@ -23,7 +23,7 @@ async def replay(
     from ...workers.replay import ADVICE, replay_files
 
     configure_logs(session.settings())
-    logging.disable(logging.CRITICAL)  # Each failure is in the result.
+    logging.disable(logging.CRITICAL)  # Logs would only repeat the failures that the result lists.
     results = await replay_files(files)
 
     def for_people() -> None:

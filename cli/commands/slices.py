@@ -107,7 +107,7 @@ async def delete(session: Session, name: Name, no_wait: NoWait = False, timeout:
     try:
         await _conclude(session, name, await slices.start_delete(name), no_wait, timeout)
     except NotFound:
-        await slices.get(name)  # Its error suggests a name, which the workflow's cannot.
+        await slices.get(name)  # This raises an error that suggests a name, which the workflow's error cannot do.
         raise
 
 

@@ -171,7 +171,7 @@ async def nodes(session: Session) -> None:
     import yaml
 
     found = await (await session.client()).workloads.nodes()
-    unshared = json.loads(json.dumps(found))  # Else YAML would write shared values as aliases.
+    unshared = json.loads(json.dumps(found))  # Without this copy, YAML would write shared values as aliases.
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     session.out.result(found, lambda: session.out.write(yaml.dump(unshared, Dumper=dumper, sort_keys=False), end=""))
 
