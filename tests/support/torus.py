@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from fractions import Fraction
-from itertools import product
+from itertools import pairwise, product
 
 
 def chip_graph(cubes, circuits):
@@ -23,41 +23,51 @@ def chip_graph(cubes, circuits):
     return graph
 
 
-def search(graph, start):
-    """Hops to each chip, and the number of shortest paths, in order of distance."""
-    hops, paths, queue = {start: 0}, {start: 1}, [start]
-    for chip in queue:
-        for neighbour in graph[chip]:
-            if neighbour not in hops:
-                hops[neighbour], paths[neighbour] = hops[chip] + 1, 0
-                queue.append(neighbour)
-            if hops[neighbour] == hops[chip] + 1:
-                paths[neighbour] += paths[chip]
-    return hops, paths
+def numbered(graph):
+    """The neighbours of each chip, by number. Lists of numbers are searched several times faster than tuples."""
+    number = {chip: index for index, chip in enumerate(graph)}
+    return [[number[neighbour] for neighbour in neighbours] for neighbours in graph.values()]
+
+
+def rings(neighbours, start):
+    """The chips at each number of hops from `start`."""
+    found, seen, ring = [], set(), {start}
+    while ring:
+        found.append(ring)
+        seen |= ring
+        ring = set().union(*map(neighbours.__getitem__, ring)) - seen
+    return found
 
 
 def measures(graph):
     """Links, diameter and mean hops. Every chip of a torus sees the same, which is checked on a sample."""
     assert all(len(set(neighbours)) == len(neighbours) == 6 for neighbours in graph.values())
-    seen = set()
-    for start in list(graph)[::13]:
-        hops, _ = search(graph, start)
-        assert len(hops) == len(graph)
-        seen.add((max(hops.values()), Fraction(sum(hops.values()), len(graph) - 1)))
+    neighbours, seen = numbered(graph), set()
+    for start in range(0, len(graph), 13):
+        sizes = list(map(len, rings(neighbours, start)))
+        assert sum(sizes) == len(graph)
+        seen.add((len(sizes) - 1, Fraction(sum(hops * size for hops, size in enumerate(sizes)), len(graph) - 1)))
     assert len(seen) == 1
     return (len(graph) * 3, *seen.pop())
 
 
 def peak_link_load(graph):
     """Ordered chip pairs on the busiest directed link, with traffic split evenly over all shortest paths."""
-    load = defaultdict(float)
-    for start in graph:
-        hops, paths = search(graph, start)
-        onward = defaultdict(float)
-        for chip in reversed(hops):
-            for earlier in graph[chip]:
-                if hops[earlier] == hops[chip] - 1:
-                    share = paths[earlier] / paths[chip] * (1 + onward[chip])
-                    load[earlier, chip] += share
-                    onward[earlier] += share
+    neighbours, load = numbered(graph), defaultdict(float)
+    for start in range(len(graph)):
+        links = [
+            (earlier, chip)
+            for inner, outer in pairwise(rings(neighbours, start))
+            for chip in outer
+            for earlier in neighbours[chip]
+            if earlier in inner
+        ]
+        paths, onward = [0] * len(graph), [0.0] * len(graph)
+        paths[start] = 1
+        for earlier, chip in links:
+            paths[chip] += paths[earlier]
+        for earlier, chip in reversed(links):
+            share = paths[earlier] / paths[chip] * (1 + onward[chip])
+            load[earlier, chip] += share
+            onward[earlier] += share
     return max(load.values())
