@@ -5,12 +5,12 @@ The rules and checks are those of the tests. Only Hypothesis's search is left ou
 
 import argparse
 import random
-import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import cache
 from itertools import count
-from pathlib import Path
+from typing import NamedTuple
 
 from hypothesis.control import BuildContext
 from hypothesis.internal.conjecture.data import ConjectureData
@@ -18,9 +18,21 @@ from hypothesis.internal.conjecture.data import ConjectureData
 from tests.domain import test_rollout_budgets as rollouts
 from tests.domain import test_state_machine as slices
 from tests.domain import test_workload_sequences as workloads
+from tests.support.tally import require
 
 SLICE_STEPS, ROLLOUT_STEPS = 200, 60
-SLICE_MACHINES = [slices.machine(*fleet) for fleet in slices.FLEETS]
+LEAST_RUNS = 10
+"""Fewer runs of a machine may do little by chance, so their counts are not checked."""
+_slice_tally = Counter()
+SLICE_MACHINES = [slices.machine(*fleet, _slice_tally) for fleet in slices.FLEETS]
+
+
+class Machine(NamedTuple):
+    name: str
+    run: Callable[[int], Counter]
+    """It takes a seed, and returns the counts of what happened."""
+    steps: int
+    least_per_run: dict[str, float]
 
 
 @cache
@@ -42,46 +54,46 @@ def draw(strategy, chance):
 
 def run_slices(seed):
     chance = random.Random(seed)
+    _slice_tally.clear()
     machine = chance.choice(SLICE_MACHINES)()
     for _ in range(SLICE_STEPS):
         rule = chance.choice([each for each in machine.rules if all(holds(machine) for holds in each.preconditions)])
         rule.function(machine, **{name: draw(strategy, chance) for name, strategy in rule.arguments.items()})
         machine.invariants_hold()
     machine.teardown()
-    return SLICE_STEPS
+    return _slice_tally.copy()
 
 
 def run_rollouts(seed):
     chance = random.Random(seed)
     script = [draw(rollouts.steps, chance) for _ in range(ROLLOUT_STEPS)]
-    test = rollouts.test_budgets_hold_at_every_position_and_the_healed_group_reaches_its_goal
-    test.hypothesis.inner_test(size=chance.randint(1, 12), first=draw(rollouts.updates, chance), script=script)
-    return ROLLOUT_STEPS
+    return rollouts.run_script(chance.randint(1, 12), draw(rollouts.updates, chance), script)
 
 
-def run_workloads(seed):
-    with tempfile.TemporaryDirectory() as folder:
-        workloads.test_a_sequence(Path(folder), seed)
-    return workloads.STEPS
-
-
-TURNS = [run_slices] * 18 + [run_rollouts, run_workloads]
+SLICES = Machine("slices", run_slices, SLICE_STEPS, slices.LEAST_PER_RUN)
+ROLLOUTS = Machine("rollouts", run_rollouts, ROLLOUT_STEPS, rollouts.LEAST_PER_RUN)
+WORKLOADS = Machine("workloads", workloads.run_sequence, workloads.STEPS, workloads.LEAST_PER_RUN)
+TURNS = [SLICES] * 18 + [ROLLOUTS, WORKLOADS]
 """A step of the last two costs about eight of the first."""
 
 
 def soak(steps, first_seed):
     """Yield the steps passed so far, by machine. A run counts only once its fleet has healed and been checked."""
-    passed = Counter()
+    passed, tallies = Counter(), defaultdict(Counter)
     for seed in count(first_seed):
         if passed.total() >= steps:
-            return
-        run = TURNS[seed % len(TURNS)]
+            break
+        machine = TURNS[seed % len(TURNS)]
         try:
-            passed[run.__name__.removeprefix("run_")] += run(seed)
+            tallies[machine.name] += machine.run(seed)
         except Exception as error:
             error.add_note(f"To repeat it: python -m tests.domain.soak --seed {seed} --steps 1")
             raise
+        passed[machine.name] += machine.steps
         yield seed, passed
+    for machine in TURNS:
+        if (runs := passed[machine.name] // machine.steps) >= LEAST_RUNS:
+            require(tallies[machine.name], machine.least_per_run, runs)
 
 
 def main():

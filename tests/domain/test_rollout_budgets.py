@@ -1,7 +1,8 @@
 """The budgets hold at every position of the log, whatever else happens during a rollout."""
 
 import os
-from contextlib import suppress
+import re
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -14,8 +15,19 @@ from slicewright.domain.model.compute.events import InstancesLaunched, Instances
 from slicewright.domain.model.compute.refs import Kind
 from slicewright.domain.model.fleet import Fleet
 from tests.support.groups import GroupWorld
+from tests.support.tally import count_events, examples, require
 
-EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "60"))
+FEW_EXAMPLES, ALL_EXAMPLES = examples(20), examples(150)
+LEAST_PER_RUN = {
+    "GoalChanged": 0.5,
+    "InstancesReady": 0.5,
+    "surges to the limit": 0.15,
+    "stops to the limit": 0.1,
+} | dict.fromkeys(("GroupResized", "RecreationStarted", "InstancesRefreshed", "RepairStarted", "VmEnded"), 0.03)
+EXPECTED_REFUSALS = (
+    "cannot both be 0|so it cannot surge|A percentage needs a group of|have the same template|nothing to roll back to"
+)
+"""The random options sometimes break these rules. Any other error fails the test."""
 picks = st.integers(0, 1_000)
 templates = st.sampled_from(["v1", "v2", "v2", "bad"])
 updates = st.fixed_dictionaries(
@@ -94,9 +106,17 @@ def measure(fleet):
     return len(group.instances), size + surge, available, size - (down if surge or down else 1)
 
 
+def size_of(fleet):
+    (group,) = fleet.compute.groups.values()
+    return group.size
+
+
 def check_budgets(records):
-    """Only a fault, a repair or a new size or policy may leave a budget broken. The group's own steps never do."""
-    fleet, before = Fleet(), None
+    """Only a fault, a repair or a new size or policy may leave a budget broken. The group's own steps never do.
+
+    Return how often a step went to the very limit of each budget.
+    """
+    fleet, before, tally = Fleet(), None, Counter()
     for record in records:
         fleet.apply(record)
         if not fleet.compute.groups:
@@ -105,30 +125,28 @@ def check_budgets(records):
         if before and total > before[0]:
             assert isinstance(record.event, InstancesLaunched)
             assert total <= most, record
+            tally["surges to the limit"] += total == most > size_of(fleet)
         is_own_step = isinstance(record.event, InstancesRetired | RecreationStarted) and not getattr(
             record.event, "is_repair", False
         )
         if before and is_own_step and available < before[2]:
             assert available >= fewest, record
+            tally["stops to the limit"] += available == fewest < size_of(fleet)
         before = now
+    return tally
 
 
-@seed(int(os.getenv("STATE_MACHINE_SEED", "1")))
-@settings(
-    max_examples=EXAMPLES,
-    deadline=None,
-    database=None,
-    phases=[Phase.generate],
-    suppress_health_check=list(HealthCheck),
-)
-@given(size=st.integers(1, 12), first=updates, script=st.lists(steps, min_size=10, max_size=40))
-@pytest.mark.timeout(EXAMPLES * 4)
-def test_budgets_hold_at_every_position_and_the_healed_group_reaches_its_goal(size, first, script):
+def run_script(size, first, script):
+    """Check one script, and return the counts of what happened in it."""
     world = GroupWorld(("v5p", 1), machine="ct5p-hightpu-4t")  # 16 hosts, so surges and repairs run out of room.
     world.group(size, autoHealingPolicies=[{"healthCheck": "check", "initialDelaySec": 30}])
+    began = len(world.records)
     for step in (("update", "v2", first), *script):
-        with suppress(InvalidRequest, Conflict):
+        try:
             act(world, step)
+        except (InvalidRequest, Conflict) as error:
+            if not re.search(EXPECTED_REFUSALS, str(error)):
+                raise
         world.write()
         assert world.violations() == []
         status, busy = world.view()["status"], any(each.has_fabric_work for each in world.fleet.slices.values())
@@ -136,6 +154,7 @@ def test_budgets_hold_at_every_position_and_the_healed_group_reaches_its_goal(si
         assert deadline is None or deadline > world.now
         assert status["isStable"] or busy or deadline or world.reason()
         assert "used up by ." not in world.reason()
+    tally = count_events(world.records[began:]) + check_budgets(world.records)  # The healing below does not count.
 
     world.mend(*world.machinery.faults)
     world.update("v2", max_surge=1, max_unavailable=1, replacement_method="substitute", min_ready_seconds=0)
@@ -147,3 +166,34 @@ def test_budgets_hold_at_every_position_and_the_healed_group_reaches_its_goal(si
     assert restore_snapshot(take_snapshot(world.fleet)) == world.fleet
     world.call("delete")
     assert (world.fleet.slices, world.fleet.compute.groups, world.inventory().vms) == ({}, {}, [])
+    return tally
+
+
+def search(count):
+    tally = Counter()
+
+    @seed(int(os.getenv("STATE_MACHINE_SEED", "1")))
+    @settings(
+        max_examples=count,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(size=st.integers(1, 12), first=updates, script=st.lists(steps, min_size=10, max_size=40))
+    def run(size, first, script):
+        tally.update(run_script(size, first, script))
+
+    run()
+    require(tally, LEAST_PER_RUN, count)
+
+
+@pytest.mark.timeout(ALL_EXAMPLES * 4)
+def test_budgets_hold_at_every_position_and_the_healed_group_reaches_its_goal():
+    search(FEW_EXAMPLES)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(ALL_EXAMPLES * 4)
+def test_budgets_hold_over_the_full_number_of_examples():
+    search(ALL_EXAMPLES)

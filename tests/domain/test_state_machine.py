@@ -1,13 +1,21 @@
 """Random requests, faults and late or half-applied commands, with the invariants checked after every step."""
 
 import os
+from collections import Counter
 from datetime import timedelta
 from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from slicewright.adapters.event_store.snapshots import restore_snapshot, take_snapshot
 from slicewright.domain.controllers.slices.progress import WorkReport
@@ -16,9 +24,16 @@ from slicewright.domain.hardware.parts import find_part, parts_inside
 from slicewright.domain.model.fleet import Fleet
 from slicewright.domain.model.slices.desired_state import desired_state_of
 from slicewright.domain.scheduling.cycle import waiting_reasons
+from tests.support.tally import count_events, examples, require
 from tests.support.world import World, commands_for
 
-EXAMPLES = int(os.getenv("STATE_MACHINE_EXAMPLES", "70"))
+FEW_EXAMPLES, ALL_EXAMPLES = examples(20), examples(120)
+RARE = (
+    *("ReconfigurationRequested", "DeletionRequested", "SliceDeleted", "ChangeAbandoned", "SliceBlocked"),
+    *("SliceDamaged", "RepairStarted", "PreemptionReported", "HardwareRecovered"),
+    *("HardwareDrained", "HardwareUndrained", "MaintenanceStarted", "MaintenanceEnded"),
+)
+LEAST_PER_RUN = {"SliceActivated": 1, "HardwareFailed": 0.1} | dict.fromkeys(RARE, 0.04)
 PHASES = [Phase.generate, *([Phase.shrink] if os.getenv("STATE_MACHINE_SHRINK") else [])]  # Shrinking takes minutes.
 FLEETS = [
     ([("v5p", 5), ("v5p", 2)], "v5p", ["2x2x1", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x4x8T", "4x4x12", "4x8x8T"]),
@@ -39,7 +54,8 @@ def ids_inside(pod, unit, kind):
     return [part.id for part in (unit, *parts_inside(pod, unit)) if part.kind == kind]
 
 
-def machine(fleet, accelerator, topologies):
+def machine(fleet, accelerator, topologies, tally):
+    """Each run of the machine adds the counts of its events to `tally`."""
     shapes = st.sampled_from(topologies)
 
     class FleetMachine(RuleBasedStateMachine):
@@ -49,6 +65,12 @@ def machine(fleet, accelerator, topologies):
             self.requests = []
             self.jobs = []  # A target and the commands still to send. Some belong to overtaken generations.
             self.sent = []
+
+        @initialize(first=shapes, second=shapes, spot=st.booleans(), repair=st.sampled_from(["swap", "reform"]))
+        def begin_with_slices(self, first, second, spot, repair):
+            """Hypothesis turns off some rules in each run. Without `create`, the rest would have no slice."""
+            self.create("a", first, at_once=True, repair=repair)
+            self.create("b", second, at_once=True, queue=True, spot=spot)
 
         @rule(
             name=names,
@@ -105,7 +127,7 @@ def machine(fleet, accelerator, topologies):
             part = pick(known or self.parts(choice, "host") + self.parts(choice, "cube") * 8, choice // 7)
             try:
                 self.world.maintain(action, part, starts_at=self.world.now + timedelta(seconds=choice % 60))
-            except (Conflict, NotFound):
+            except (Conflict, NotFound):  # `LEAST_PER_RUN` requires that some of the others are accepted.
                 assert action != "drain"
 
         @rule()
@@ -157,6 +179,7 @@ def machine(fleet, accelerator, topologies):
 
         def teardown(self):
             world = self.world
+            tally.update(count_events(world.records))
             world.mend(*world.machinery.faults)
             for part in list(world.fleet.hardware.drains):
                 world.maintain("undrain", part)
@@ -225,16 +248,32 @@ def machine(fleet, accelerator, topologies):
     return FleetMachine
 
 
-@pytest.mark.parametrize(("fleet", "accelerator", "topologies"), FLEETS, ids=["two-pods", "no-spares", "2d"])
-@pytest.mark.timeout(EXAMPLES * 4)
-def test_invariants_hold_after_every_step_and_the_healed_fleet_settles(fleet, accelerator, topologies):
+def search(fleet, accelerator, topologies, count):
+    tally = Counter()
     options = settings(
-        max_examples=EXAMPLES,
+        max_examples=count,
         stateful_step_count=60,
         deadline=None,
         database=None,
         phases=PHASES,
         suppress_health_check=list(HealthCheck),
     )
-    seeded = seed(int(os.getenv("STATE_MACHINE_SEED", "1")))(machine(fleet, accelerator, topologies))
+    seeded = seed(int(os.getenv("STATE_MACHINE_SEED", "1")))(machine(fleet, accelerator, topologies, tally))
     run_state_machine_as_test(seeded, settings=options)
+    require(tally, LEAST_PER_RUN, count)
+
+
+on_each_fleet = pytest.mark.parametrize("fleet", FLEETS, ids=["two-pods", "no-spares", "2d"])
+
+
+@on_each_fleet
+@pytest.mark.timeout(ALL_EXAMPLES * 4)
+def test_invariants_hold_after_every_step_and_the_healed_fleet_settles(fleet):
+    search(*fleet, FEW_EXAMPLES)
+
+
+@on_each_fleet
+@pytest.mark.slow
+@pytest.mark.timeout(ALL_EXAMPLES * 4)
+def test_invariants_hold_over_the_full_number_of_examples(fleet):
+    search(*fleet, ALL_EXAMPLES)

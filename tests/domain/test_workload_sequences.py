@@ -1,19 +1,32 @@
 """Seeded sequences of workloads and faults. Nothing is booked twice, and the healed fleet runs all that it can."""
 
-import os
 import random
+import tempfile
 from collections import Counter
-from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import pytest
 
 from slicewright.domain.controllers.kubernetes.requests import ManifestRequest, request_manifests
-from slicewright.domain.core.errors import SlicewrightError
+from slicewright.domain.core.errors import Conflict
+from slicewright.domain.model.kubernetes.events import WorkloadStopping
 from slicewright.domain.model.kubernetes.spec import Manifests
 from slicewright.domain.scheduling.quota import usage_of
 from tests.support.manifests import GPU, TPU, WorkloadWorld, gpus, job, job_set, obj, queue, template, tpus
+from tests.support.tally import count_events, examples, require
 
 STEPS = 70
+SEEDS, MANY_SEEDS = range(examples(10)), range(examples(100))
+LEAST_PER_RUN = {
+    "WorkloadAdmitted": 6,
+    "WorkloadStarted": 5,
+    "stops for preemption": 0.5,
+    "stops for node-failure": 0.3,
+    "stops for finished": 0.8,
+    "RepairStarted": 0.4,
+    "NodesReplaced": 0.3,
+}
 PREEMPTS = {"withinClusterQueue": "LowerOrNewerEqualPriority", "reclaimWithinCohort": "Any"}
 QUEUES = [
     *queue("g1", 24, cohort="g", preemption=PREEMPTS),
@@ -53,6 +66,16 @@ def remove(world, workloads):
     world.ask(request_manifests, ManifestRequest(action="delete", manifests=Manifests(workloads=specs)))
 
 
+def finish(world, workload):
+    """The refusal here is the only error that a step may raise."""
+    request = ManifestRequest(action="finish", keys=(workload.spec.key,))
+    if workload.state in ("PENDING", "FAILED"):
+        with pytest.raises(Conflict, match="has nothing to finish"):
+            world.ask(request_manifests, request)
+    else:
+        world.ask(request_manifests, request)
+
+
 def step(world, draw, number):
     workloads = list(world.fleet.cluster.workloads.values())
     busy = [each.name for each in world.fleet.slices.values() if each.has_fabric_work]
@@ -75,7 +98,7 @@ def step(world, draw, number):
         case "drain":
             world.maintain("undrain" if host in world.fleet.hardware.drains else "drain", host)
         case "finish" if workloads:
-            world.ask(request_manifests, ManifestRequest(action="finish", keys=(draw.choice(workloads).spec.key,)))
+            finish(world, draw.choice(workloads))
         case "delete" if workloads:
             remove(world, [draw.choice(workloads)])
         case "unslice":
@@ -97,13 +120,10 @@ def check(world):
     assert all(each.cause for each in workloads if each.state == "PENDING")
 
 
-@pytest.mark.parametrize("seed", range(int(os.getenv("STATE_MACHINE_EXAMPLES", "10"))))
-def test_a_sequence(tmp_path, seed):
-    world, draw = WorkloadWorld(tmp_path, ("tpu7x", 3)), random.Random(seed)
+def play(world, draw):
     world.apply(*QUEUES)
     for number in range(STEPS):
-        with suppress(SlicewrightError):
-            step(world, draw, number)
+        step(world, draw, number)
         world.write()
         check(world)
     world.mend(*world.machinery.faults)
@@ -120,3 +140,31 @@ def test_a_sequence(tmp_path, seed):
         remove(world, world.fleet.cluster.workloads.values())
     world.settle()
     assert set(world.fleet.slices) <= {"chosen"}
+
+
+@cache
+def run_sequence(seed):
+    """Check one sequence, and return the counts of what happened in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        world = WorkloadWorld(Path(folder), ("tpu7x", 3))
+        play(world, random.Random(seed))
+    stops = [record.event for record in world.records if isinstance(record.event, WorkloadStopping)]
+    return count_events(world.records) + Counter(f"stops for {stop.cause}" for stop in stops)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_sequence(seed):
+    assert run_sequence(seed)["WorkloadAdmitted"] >= 2
+
+
+@pytest.mark.parametrize("seeds", [SEEDS, pytest.param(MANY_SEEDS, marks=pytest.mark.slow)], ids=["few", "many"])
+@pytest.mark.timeout(len(MANY_SEEDS) * 4)
+def test_the_sequences_admit_preempt_and_repair(seeds):
+    tally = Counter()
+    for seed in seeds:
+        try:
+            tally += run_sequence(seed)
+        except Exception as error:
+            error.add_note(f"This was the sequence of seed {seed}.")
+            raise
+    require(tally, LEAST_PER_RUN, len(seeds))
