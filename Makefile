@@ -6,12 +6,15 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/slicewright demo
 
-# Three on two cores, since many tests spend their time waiting for a stack.
+# Three processes on two cores, since many tests spend their time waiting for a stack. Bytecode is always cached,
+# or each process would compile the source and the tests anew.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -8,24 +8,17 @@ from slicewright.adapters.locations import Schema
 from slicewright.adapters.settings import load_settings
 from slicewright.workers.temporal_binary import find_temporal
 from tests.support.in_process import Cli
-from tests.support.live import live_stack
+from tests.support.live import live_stack, until
 from tests.support.postgres import new_database, postgres_server
 from tests.support.processes import Shell
 
 KEPT_SETTINGS = ("SLICEWRIGHT_TEMPORAL_BINARY", "SLICEWRIGHT_CACHE", "SLICEWRIGHT_CONDA_CHANNEL")
-SLOW_FILES = (
-    "test_every_step",
-    "test_commands",
-    "test_crashes",
-    "test_groups",
-    "test_readme",
-    "test_replay",
-    "test_up",
-    "test_simulation",
-    "test_console_browser",
-    "test_profiles",
-    "test_plugin",
+LONGEST_FILES = (
+    *("test_every_step", "test_crashes", "test_replay", "test_up", "test_console_browser", "test_create"),
+    *("test_late_work", "test_groups", "test_state_machine", "test_repair", "test_simulation", "test_google_client"),
+    *("test_commands", "test_profiles", "test_readme", "test_plugin", "test_offline", "test_http"),
 )
+"""Roughly the longest first, in either target."""
 
 
 gc.set_threshold(20_000)  # As the command does.
@@ -36,8 +29,9 @@ def pytest_collection_finish():
 
 
 def pytest_collection_modifyitems(items):
-    """The slow files first, so that no process is left with one while the others have finished."""
-    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
+    """The longest files go first, so that no process is left with one while the others have finished."""
+    rank = {stem: place for place, stem in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: rank.get(item.path.stem, len(rank)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,8 +54,9 @@ def temporal_binary():
     return asyncio.run(find_temporal(load_settings()))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 async def _shared_stack(temporal_binary, tmp_path_factory):
+    """Each pytest process has one, which starts when a test first asks for `live`."""
     async with live_stack(tmp_path_factory.mktemp("home")) as live:
         yield live
 
@@ -71,6 +66,7 @@ async def live(_shared_stack):
     """A real stack with a bystander on it. Afterwards nothing may have leaked, or touched the bystander."""
     async with _shared_stack.checked():
         yield _shared_stack
+    await until(_shared_stack.is_at_rest)  # The next test may be any other, and may count on a log that stands still.
 
 
 @pytest.fixture

@@ -41,6 +41,7 @@ def test_the_readmes_commands_work_in_an_empty_folder(slicewright_stack, cli):
     assert cli.json("verify")["ok"]
 
 
+@pytest.mark.slow
 def test_the_readmes_test_and_the_example_pass_in_a_users_own_pytest(temporal_binary, cli):
     cli("examples")
     (program,) = re.findall(r"```python\n(.*?)```", README, re.DOTALL)

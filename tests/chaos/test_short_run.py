@@ -1,5 +1,9 @@
+import pytest
+
 from tests.chaos.run import run_chaos
 from tests.support.postgres import LocalPostgres, skip_or_fail
+
+pytestmark = pytest.mark.slow
 
 BLOWS = ["workers killed", "workers frozen", "kills of Temporal", "kills of PostgreSQL", "workflows terminated"]
 

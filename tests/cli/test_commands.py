@@ -74,6 +74,7 @@ def test_a_bad_rollout_is_rehearsed_and_rolled_back(slicewright_stack, cli):
     assert "Deleted web." in cli("mig delete web").stdout
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_story_and_leaves_nothing_behind(shell):
     scratch = shell.folder / "tmp"
     scratch.mkdir()

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import socket
 from pathlib import Path
 
@@ -14,6 +15,11 @@ from tests.replay.record import FIXTURES, record
 
 HISTORIES = FIXTURES / "histories"
 CREATE = next(HISTORIES.glob("*/create.json"))
+
+
+def workflow_of(history):
+    started = json.loads(history.read_text())["events"][0]
+    return started["workflowExecutionStartedEventAttributes"]["workflowType"]["name"]
 
 
 async def test_every_recorded_history_replays_and_every_workflow_has_one(capfd, caplog):
@@ -42,7 +48,6 @@ async def test_a_nondeterministic_change_is_caught():
     assert re.fullmatch(r"\[TMPRL1100\] Nondeterminism error: [^{}]+", result.message)
 
 
-@pytest.mark.slow
 async def test_recording_adds_histories_that_replay_and_never_overwrites_one(temporal_binary, tmp_path):
     released = tmp_path / "histories" / "next" / "create.json"
     released.parent.mkdir(parents=True)
@@ -54,6 +59,8 @@ async def test_recording_adds_histories_that_replay_and_never_overwrites_one(tem
     results = await replay_files(sorted(released.parent.iterdir())[::5])
     assert {result.result for result in results} == {"ok"}
     recorded = {path.name for path in released.parent.iterdir()}
+    ran = {workflow_of(path) for path in released.parent.iterdir()}
+    assert ran == {workflow.__name__ for workflow in WORKFLOWS}, "each must run on the real server in `make test`"
     assert recorded <= {path.name for path in HISTORIES.glob("*/*.json")}, "run `make histories`"
     for path in (path for path in tmp_path.rglob("*") if path.is_file()):
         assert not re.search(
@@ -76,7 +83,7 @@ async def test_a_history_replays_however_it_was_saved(tmp_path, saved):
     assert [result.result for result in await replay_files([tmp_path / "h.json"])] == ["ok"]
 
 
-def test_the_command_reports_every_file_and_exits_by_the_worst(shell):
+def test_the_command_reports_every_file_and_exits_by_the_worst(shell, cli):
     events = json.loads(CREATE.read_text())["events"]
     files = {
         "other-activity.json": CREATE.read_text().replace("start_vms", "boot_vms"),
@@ -90,8 +97,8 @@ def test_the_command_reports_every_file_and_exits_by_the_worst(shell):
     }
     for name, text in files.items():
         (shell.folder / name).write_text(text)
-    assert shell.run("replay", CREATE).stdout.endswith("1 of 1 file replayed.\n")
-    assert shell.run("replay", "other-activity.json", status=1).stdout.endswith(f"0 of 1 file replayed.\n{ADVICE}\n")
+    assert cli(f"replay {shlex.quote(str(CREATE))}").stdout.endswith("1 of 1 file replayed.\n")
+    assert cli("replay other-activity.json", status=1).stdout.endswith(f"0 of 1 file replayed.\n{ADVICE}\n")
     results = shell.json("replay", *files, "missing.json", CREATE, status=2)
     assert [result["result"] for result in results] == ["broken", *["unreadable"] * 8, "ok"]
     assert "Encoded" in results[6]["message"]

@@ -58,6 +58,7 @@ class Live:
         self.http = http
         self.plain = plain
         """A Temporal client that knows nothing of slicewright."""
+        self._test_began_after = 0
 
     async def start(self, workflow, *arguments, id=None):
         return await self.plain.start_workflow(
@@ -84,6 +85,8 @@ class Live:
         return await until(matching)
 
     async def events(self, name=None, after=0):
+        """Earlier tests on this stack used the same names, so their events are left out."""
+        after = max(after, self._test_began_after)
         return [event async for event in self.client.events(subject=name, after=after)]
 
     async def driver(self, name):
@@ -103,10 +106,19 @@ class Live:
     async def verify(self):
         assert (await self.client.verify()).violations == []
 
+    async def is_at_rest(self):
+        """Whether the log has every report of the fabric, and no workflow is left that could add to it."""
+        connection = self.client._connection
+        if (await connection.fleet()).hardware.health_cursor < connection.fabric.watermark().health_cursor:
+            return False
+        return (await self.plain.count_workflows("ExecutionStatus = 'Running'")).count == 0
+
     @asynccontextmanager
     async def checked(self):
-        bystander = await self.slices.create("bystander", "v5p", "4x4x4", timeout=PATIENCE_SECONDS)
-        holdings = await self.holdings("bystander")
+        if "bystander" not in [each.name for each in await self.slices.list()]:
+            await self.slices.create("bystander", "v5p", "4x4x4", timeout=PATIENCE_SECONDS)
+        bystander, holdings = await self.slices.get("bystander"), await self.holdings("bystander")
+        self._test_began_after = (await self.client.state()).position
         try:
             yield
             await self.verify()

@@ -81,6 +81,7 @@ def test_each_test_has_the_new_stack_that_its_marker_asks_for(slicewright_stack,
         assert answer.status == 200
 
 
+@pytest.mark.slow
 def test_a_users_run_touches_nothing_of_theirs_and_leaves_nothing_when_interrupted(temporal_binary, tmp_path):
     (tmp_path / "test_theirs.py").write_text(USERS_TESTS)
     (tmp_path / "tmp").mkdir()
@@ -120,6 +121,7 @@ def test_a_users_run_touches_nothing_of_theirs_and_leaves_nothing_when_interrupt
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
+@pytest.mark.slow
 async def test_nothing_is_left_when_pytest_is_killed(temporal_binary):
     script = """
 import json, os, sys

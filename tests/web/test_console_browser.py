@@ -12,6 +12,8 @@ from tests.support.console import chromium, console_of, fetch
 from tests.support.homes import STORED_HOMES, restore
 from tests.support.live import PATIENCE_SECONDS
 
+pytestmark = pytest.mark.slow
+
 AUDIT = Path(__file__).with_name("audit.js").read_text()
 expect.set_options(timeout=PATIENCE_SECONDS * 1_000)
 

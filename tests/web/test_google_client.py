@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from google.api_core import exceptions
 from google.auth.credentials import AnonymousCredentials
-from google.cloud import compute_v1 as gce
 
 from examples import loopback_guard
 from tests.support.live import until
@@ -22,13 +21,16 @@ class Google:
     """Its calls block, so they run in a thread beside the stack's event loop."""
 
     def __init__(self, endpoint):
+        from google.cloud import compute_v1  # This takes two seconds, which collection would cost every process.
+
+        self.gce = compute_v1
         self._options = {"credentials": AnonymousCredentials(), "client_options": {"api_endpoint": endpoint}}
 
     async def __call__(self, call, **arguments):
         service, method = call.split(".")
 
         def run():
-            with getattr(gce, f"{service}Client")(**self._options) as client:
+            with getattr(self.gce, f"{service}Client")(**self._options) as client:
                 reply = getattr(client, method)(**arguments)
                 if hasattr(reply, "result"):
                     reply.result()
@@ -110,7 +112,7 @@ async def test_a_request_id_takes_effect_once_and_its_operation_can_be_read_back
     for method in ("get", "wait"):
         assert (
             await google(f"ZoneOperations.{method}", **ZONAL, operation=first.name)
-        ).status == gce.Operation.Status.DONE
+        ).status == google.gce.Operation.Status.DONE
     assert first.name in [operation.name for operation in await google("ZoneOperations.list", **ZONAL)]
     with pytest.raises(exceptions.NotFound):
         await google("GlobalOperations.get", project="p", operation=first.name)

@@ -77,10 +77,12 @@ async def test_a_page_of_the_server_itself_may_call_it(live):
     ] == "DONE"
 
 
-def test_with_a_token_all_but_the_health_check_need_it(shell):
+def test_with_a_token_all_but_the_health_check_need_it(shell, cli, monkeypatch):
     token = "a-secret-of-some-length"
     up = shell.up("--pod", "v6e", SLICEWRIGHT_HTTP_TOKEN=token)
     attempts = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": f"Bearer {token}", "Host": "fleet.example"}]
     assert [send(up.ready["http"], "GET", TEMPLATES, headers=headers)[0] for headers in attempts] == [401, 401, 200]
     assert send(up.ready["http"], "GET", "/healthz")[0] == 200
-    assert "short-secret" not in shell.run("up", status=2, SLICEWRIGHT_HTTP_TOKEN="short-secret").stderr
+    monkeypatch.setenv("SLICEWRIGHT_HTTP_TOKEN", "short-secret")
+    refusal = cli("up", status=2).stderr
+    assert ("SLICEWRIGHT_HTTP_TOKEN" in refusal, "short-secret" in refusal) == (True, False)

@@ -7,6 +7,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 import psycopg
+import pytest
 from sqlalchemy import make_url
 
 from slicewright.adapters.home import Home
@@ -24,6 +25,7 @@ def get(address, path):
     return response.status, json.load(response)
 
 
+@pytest.mark.slow
 async def test_a_deployment_works_reconnects_and_drains(shell, temporal_binary, database_url, monkeypatch):
     url = make_url(database_url)
     password = url.password or "s3cret-pw"

@@ -8,6 +8,8 @@ from slicewright.client import StackUnreachable, StorageError
 from tests.support.live import until
 from tests.support.processes import descendants, is_gone, temporal_server
 
+pytestmark = pytest.mark.slow
+
 POD = ("--pod", "v5p,cubes=5")
 
 

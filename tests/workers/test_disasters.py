@@ -19,6 +19,8 @@ from tests.chaos.rig import open_rig
 from tests.support.live import until
 from tests.support.manifests import job, tpus
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 async def rig(temporal_binary, tmp_path_factory):

@@ -36,6 +36,7 @@ def log_lines(process):
     return [json.loads(line) for line in process.log.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_one_trace_runs_from_the_cli_to_the_activities_and_the_metrics_arrive(shell, collector):
     endpoint, received = collector
     shell.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "NO_PROXY": "127.0.0.1"}
@@ -74,6 +75,7 @@ def test_one_trace_runs_from_the_cli_to_the_activities_and_the_metrics_arrive(sh
     assert chips == {"in_use": 64, "broken": 4, "free": 124, "drained": 0}
 
 
+@pytest.mark.slow
 async def test_a_worker_that_replays_a_workflow_does_not_repeat_its_lines(shell):
     shell.up("--pod", "v5p,cubes=1", "--no-worker")
     first = shell.spawn("worker")

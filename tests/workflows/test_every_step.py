@@ -13,7 +13,9 @@ STEPS = [
     *(("reform", command) for command in ("stop", "disconnect", "connect", "preflight", "start")),
     *(("delete", command) for command in ("stop", "disconnect")),
 ]
-CASES = [pytest.param(*step, marks=() if step[0] in ("create", "repair") else pytest.mark.slow) for step in STEPS]
+QUICK_STEPS = [("create", "connect"), ("create", "start"), ("repair", "stop"), ("repair", "preflight")]
+"""`make test` takes four commands, split between a change that is undone and one that must finish."""
+CASES = [pytest.param(*step, marks=() if step in QUICK_STEPS else pytest.mark.slow) for step in STEPS]
 every_step = pytest.mark.parametrize(("operation", "command"), CASES)
 
 

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 
 import pytest
@@ -49,9 +50,10 @@ async def test_applied_workloads_run_wait_are_preempted_and_outlive_a_killed_sta
         await live.verify()
 
 
-def test_the_fleets_nodes_can_be_piped_into_a_plan(shell):
-    shell.up("--pool", POOL)
-    nodes = shell.run("nodes").stdout
-    files = ["-f", "-", EXAMPLES / "gpu-queue.yaml", EXAMPLES / "gpu-levels.yaml"]
-    piped = subprocess.run([COMMAND, "plan", *files, "--json"], input=nodes, capture_output=True, text=True, check=True)
-    assert json.loads(piped.stdout)["workloads"] == shell.json("plan", "-f", *files[2:], "--pool", POOL)["workloads"]
+@pytest.mark.slicewright(pools=[POOL])
+def test_the_fleets_nodes_can_be_piped_into_a_plan(slicewright_stack, cli):
+    nodes = cli("nodes").stdout
+    files = [str(EXAMPLES / "gpu-queue.yaml"), str(EXAMPLES / "gpu-levels.yaml")]
+    command = [COMMAND, "plan", "-f", "-", *files, "--json"]
+    piped = subprocess.run(command, input=nodes, capture_output=True, text=True, check=True)
+    assert json.loads(piped.stdout)["workloads"] == cli.json(f"plan -f {shlex.join(files)} --pool {POOL}")["workloads"]
