@@ -1,53 +1,53 @@
-"""Reading a YAML or JSON file as people save it, keeping line numbers for errors."""
+"""The one reader of YAML and JSON. It takes files as people save them, and keeps line numbers for errors.
 
+`parse_nodes` turns text into YAML's nodes, from which manifests are read. Fleet files, scenarios and the values of
+`--set` go on from nodes to Python values.
+"""
+
+import json
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import yaml
+from yaml.constructor import SafeConstructor
+from yaml.reader import ReaderError
 
 from ..domain.core.errors import InvalidRequest
 from ..domain.core.text import quoted
-from .text_file import read_text, without_json_tabs
+from .text_file import read_text
+from .yaml_spaces import InvisibleSpace, refusing_invisible_spaces
 
-MAX_BYTES = 1_000_000
+ErrorAt = Callable[[int, str], InvalidRequest]
+"""Builds the error for a line number and a message."""
+
+_JSON_SURROGATE_PAIR = r"(?i)\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})"
 
 
-class Limits(NamedTuple):
-    depth: int
-    values: int
-    """In one file, with every alias expanded."""
+class FileKind(NamedTuple):
+    """How large a kind of file may be, and which of PyYAML's parsers reads it."""
 
-    def __str__(self) -> str:
+    max_bytes: int
+    max_depth: int
+    max_values: int
+    """Values are counted over the whole file, with every alias expanded."""
+    loader: Any
+
+    @property
+    def beyond_limits(self) -> str:
         return (
-            f"The file is beyond the limits: {self.depth} levels of nesting, "
-            f"and {self.values:,} values with aliases expanded."
+            f"The file is beyond the limits: {self.max_depth} levels of nesting, "
+            f"and {self.max_values:,} values with aliases expanded."
         )
 
-    def check(self, text: str, loader: Any, error_at: Callable[[int, str], InvalidRequest]) -> None:
-        """On the parser's events, before anything is built or expanded."""
-        total, sizes = 0, dict[str, int]()
-        open_: list[tuple[str | None, int]] = []
-        max_depth, max_values = self
-        events: Iterator[Any] = cast(Any, yaml).parse(text, loader)
-        for event in events:
-            if isinstance(event, yaml.AliasEvent):
-                if any(anchor == event.anchor for anchor, _ in open_):
-                    raise error_at(_line(event), "An alias refers to the value that holds it.")
-                total += sizes.get(event.anchor or "", 1)
-            elif isinstance(event, yaml.CollectionEndEvent):
-                anchor, start = open_.pop()
-                sizes[anchor or ""] = total - start
-            else:
-                if isinstance(event, yaml.CollectionStartEvent):
-                    open_.append((event.anchor, total))
-                total += 1
-            if len(open_) > max_depth or total > max_values:
-                raise error_at(_line(event), str(self))
 
-
-LIMITS = Limits(depth=50, values=100_000)
+SETTINGS = FileKind(1_000_000, 50, 100_000, yaml.SafeLoader)
+"""Fleet files and scenarios are typed by hand. The parser in Python accepts `{days:[1, 2]}`, which libyaml refuses."""
+MANIFESTS = FileKind(32_000_000, 100, 2_000_000, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+"""A dump of a cluster's nodes is large, and needs libyaml's speed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,43 +57,133 @@ class Document:
     root: yaml.Node
 
     def error(self, where: Sequence[str | int], message: str) -> InvalidRequest:
-        """An error at the line of the deepest value that these keys and indexes lead to."""
-        node, line = self.root, _line(self.root)
+        """Build an error at the line of the deepest value that these keys and indexes lead to."""
+        node, line = self.root, line_of(self.root)
         for step in where:
             found = [(key, value) for key, value in _entries(node) if key is not None and key.value == str(step)]
             if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(_entries(node)):
                 node = _entries(node)[step][1]
-                line = _line(node)
+                line = line_of(node)
             elif found:
-                line, node = _line(found[0][0]), found[0][1]
+                line, node = line_of(found[0][0]), found[0][1]
         return InvalidRequest(f"{self.path}:{line}: {message}")
 
 
 def read_documents(path: Path) -> list[Document]:
-    """The file's documents, without the empty ones."""
-    text = without_json_tabs(read_text(path, MAX_BYTES))
-    documents: list[Document] = []
+    """Read a fleet file or a scenario. Empty documents are left out."""
 
     def error_at(line: int, message: str) -> InvalidRequest:
         return InvalidRequest(f"{path}:{line}: {message}")
 
+    roots = parse_nodes(split_lines(read_text(path, SETTINGS.max_bytes)), SETTINGS, error_at)
+    return [Document(path, value, root) for root in roots if (value := _value_of(root, error_at)) is not None]
+
+
+def read_value(text: str) -> Any:
+    """Read one value from the command line, exactly as it would be read in a scenario."""
+
+    def error_at(_line: int, message: str) -> InvalidRequest:
+        return InvalidRequest(message)
+
+    roots = parse_nodes(split_lines(text), SETTINGS, error_at)
+    if len(roots) > 1:
+        raise InvalidRequest("This is several YAML documents, and not one value.")
+    return _value_of(roots[0], error_at) if roots else None
+
+
+def split_lines(text: str) -> list[str]:
+    """Split at any system's line ends, and drop the byte-order marks that joining files with `cat` leaves inside."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").split("\n")
+
+
+def parse_nodes(lines: Sequence[str], kind: FileKind, error_at: ErrorAt) -> list[yaml.Node]:
+    """Return the root node of each document."""
+    text = _json_as_yaml("\n".join(lines))
+    untyped_yaml: Any = yaml
     try:
-        LIMITS.check(text, yaml.SafeLoader, error_at)
-        loader: Any = yaml.SafeLoader(text)
-        while loader.check_node():
-            root: yaml.Node = loader.get_node()
-            _keep_as_written(root, error_at)
-            if (value := loader.construct_document(root)) is not None:
-                documents.append(Document(path, value, root))
+        _check_limits(refusing_invisible_spaces(text, untyped_yaml.parse(text, kind.loader)), kind, error_at)
+        return list(untyped_yaml.compose_all(text, kind.loader))
+    except InvisibleSpace as error:
+        raise error_at(error.line, str(error)) from None
+    except ReaderError as error:
+        code = cast(int, cast(Any, error).character)
+        line = text.partition(chr(code))[0].count("\n") + 1
+        raise error_at(line, f"This is not valid YAML: it holds the unprintable character U+{code:04X}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        advice = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        raise error_at(line, f"this is not valid YAML: {error.problem}.{advice}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InvalidRequest(f"{path}: this is not valid YAML: {str(error).splitlines()[0]}.") from None
-    except RecursionError:
-        raise InvalidRequest(f"{path}: {LIMITS}") from None
-    return documents
+        if "nest" in str(error.problem):  # libyaml has a limit of its own, which it can meet while it reads ahead.
+            raise error_at(line, kind.beyond_limits) from None
+        advice = _syntax_advice(text, lines[min(line, len(lines)) - 1])
+        raise error_at(line, f"This is not valid YAML: {error.problem}. {advice}") from None
+    except (ValueError, OverflowError) as error:  # PyYAML does not check that an escape is within Unicode's range.
+        raise error_at(1, f"This is not valid YAML: {error}.") from None
+
+
+def line_of(node: yaml.Node | yaml.Event) -> int:
+    return cast(Any, node).start_mark.line + 1
+
+
+def _json_as_yaml(text: str) -> str:
+    """Rewrite the two things that JSON allows and YAML does not: tabs that indent, and an emoji as two escapes."""
+    if "\t" in text or "\\u" in text:
+        with suppress(ValueError, RecursionError):
+            json.loads(text)
+            spaced = text.replace("\t", " ")
+            return re.sub(
+                _JSON_SURROGATE_PAIR, lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0], spaced
+            )
+    return text
+
+
+def _syntax_advice(text: str, bad_line: str) -> str:
+    if "{{" in text or "{%" in text or bad_line.lstrip().startswith("$"):
+        return "If it is a template, render it first."
+    return "Indent with spaces, not tabs." if "\t" in bad_line else "Check its indentation and quotes."
+
+
+def _check_limits(events: Iterator[Any], kind: FileKind, error_at: ErrorAt) -> None:
+    """Count on the parser's events, so that nothing is built or expanded before the file is known to be small."""
+    total, size_of_anchor = 0, dict[str, int]()
+    open_collections: list[tuple[str | None, int]] = []
+    max_depth, max_values = kind.max_depth, kind.max_values
+    for event in events:
+        if isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in open_collections):
+                raise error_at(line_of(event), "An alias refers to the value that holds it.")
+            total += size_of_anchor.get(event.anchor or "", 1)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            size_of_anchor[anchor or ""] = total - start
+        else:
+            if isinstance(event, yaml.CollectionStartEvent):
+                open_collections.append((event.anchor, total))
+            total += 1
+        if len(open_collections) > max_depth or total > max_values:
+            raise error_at(line_of(event), kind.beyond_limits)
+
+
+def _value_of(root: yaml.Node, error_at: ErrorAt) -> Any:
+    try:
+        _keep_as_written(root, error_at)
+        return cast(Any, SafeConstructor()).construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else line_of(root)
+        raise error_at(line, f"This is not valid YAML: {error.problem}.") from None
+    except ValueError as error:  # A date such as 2026-02-30 has the right form and no value.
+        raise error_at(_line_of_bad_scalar(root) or line_of(root), f"This is not valid YAML: {error}.") from None
+    except RecursionError:  # A chain of aliases can nest more deeply than the text does.
+        raise error_at(line_of(root), SETTINGS.beyond_limits) from None
+
+
+def _line_of_bad_scalar(node: yaml.Node) -> int | None:
+    if not isinstance(node, yaml.ScalarNode):
+        children = (child for entry in _entries(node) for child in entry if child)
+        return next(filter(None, map(_line_of_bad_scalar, children)), None)
+    try:
+        cast(Any, SafeConstructor()).construct_document(node)
+    except (ValueError, yaml.YAMLError):
+        return line_of(node)
+    return None
 
 
 def _entries(node: yaml.Node) -> list[tuple[yaml.Node | None, yaml.Node]]:
@@ -102,19 +192,15 @@ def _entries(node: yaml.Node) -> list[tuple[yaml.Node | None, yaml.Node]]:
     return node.value if isinstance(node, yaml.MappingNode) else []
 
 
-def _line(node: yaml.Node | yaml.Event) -> int:
-    return cast(Any, node).start_mark.line + 1
-
-
-def _keep_as_written(node: yaml.Node, error_at: Callable[[int, str], InvalidRequest]) -> None:
-    """YAML 1.1 would read 1:30 as 90, and silently drop the first of two equal keys."""
+def _keep_as_written(node: yaml.Node, error_at: ErrorAt) -> None:
+    """Stop YAML 1.1 from reading 1:30 as 90, and from silently dropping the first of two equal keys."""
     if isinstance(node, yaml.ScalarNode) and node.tag.endswith((":int", ":float")) and ":" in node.value:
         node.tag = "tag:yaml.org,2002:str"
     keys: set[str] = set()
     for key, value in _entries(node):
         if isinstance(key, yaml.ScalarNode):
             if key.value in keys and key.value != "<<":
-                raise error_at(_line(key), f"{quoted(key.value)} is given twice. Keep one.")
+                raise error_at(line_of(key), f"{quoted(key.value)} is given twice. Keep one.")
             keys.add(key.value)
         for child in filter(None, (key, value)):
             _keep_as_written(child, error_at)

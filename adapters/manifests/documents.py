@@ -1,22 +1,18 @@
-"""From paths to the objects in them, within stated limits."""
+"""Finding manifest files, and splitting each into its Kubernetes objects."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from ...domain.core.errors import InvalidRequest
-from ..text_file import decode, read_text, without_json_tabs
-from ..yaml_file import Limits
+from ..text_file import decode, read_text
+from ..yaml_file import MANIFESTS, line_of, parse_nodes, split_lines
 from .fields import Field, Source, error_at
 
-MAX_BYTES = 32_000_000
-LIMITS = Limits(depth=100, values=2_000_000)
 SUFFIXES = (".yaml", ".yml", ".json")
-_LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def files_in(paths: Sequence[Path]) -> Iterator[Path]:
@@ -34,36 +30,16 @@ def files_in(paths: Sequence[Path]) -> Iterator[Path]:
 def open_source(path: Path, values: Mapping[str, str]) -> Source:
     if path.is_dir():
         raise InvalidRequest(f"{path}: is a folder with no {', '.join(SUFFIXES)} file in it.")
-    is_stdin = str(path) == "-"
-    text = decode(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin", MAX_BYTES) if is_stdin else read_text(path, MAX_BYTES)
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").split("\n")
-    return Source("stdin" if is_stdin else str(path), "stdin" if is_stdin else path.stem, lines, values)
+    limit = MANIFESTS.max_bytes
+    if str(path) == "-":
+        return Source("stdin", "stdin", split_lines(decode(sys.stdin.buffer.read(limit + 1), "stdin", limit)), values)
+    return Source(str(path), path.stem, split_lines(read_text(path, limit)), values)
 
 
 def objects_in(source: Source) -> list[Field]:
-    """Every document, and every item of a List."""
-    text = without_json_tabs("\n".join(source.lines))
-    parser: Any = yaml
-    try:
-        LIMITS.check(text, _LOADER, partial(error_at, source))
-        roots: list[Any] = list(parser.compose_all(text, _LOADER))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if "nest" in str(error.problem):  # libyaml's own limit, which it can meet while it reads ahead.
-            raise error_at(source, line, str(LIMITS)) from None
-        shown = source.lines[min(line, len(source.lines)) - 1]
-        advice = "Indent with spaces, not tabs." if "\t" in shown else "Check its indentation and quotes."
-        advice = (
-            "If it is a template, render it first."
-            if "{{" in text or "{%" in text or shown.lstrip().startswith("$")
-            else advice
-        )
-        raise error_at(source, line, f"This is not valid YAML: {error.problem}. {advice}") from None
-    except yaml.YAMLError as error:
-        raise InvalidRequest(f"{source.name}: this is not a YAML or JSON file: {str(error).splitlines()[0]}.") from None
-    return [
-        found for root in roots for found in _flattened(Field(source, root, root.start_mark.line + 1, "A manifest"))
-    ]
+    """Return every document of the file, with each List replaced by its items."""
+    roots = parse_nodes(source.lines, MANIFESTS, partial(error_at, source))
+    return [found for root in roots for found in _flattened(Field(source, root, line_of(root), "A manifest"))]
 
 
 def _flattened(document: Field) -> Iterator[Field]:

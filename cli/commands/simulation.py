@@ -112,18 +112,18 @@ async def availability(
 
 
 def _read(option: str, pair: str, form: str) -> tuple[str, Any]:
-    """The value is YAML, as it would be in the file."""
-    import yaml
+    """Split NAME=VALUE. The value is put into `form`, and read as YAML just as the scenario's values are."""
+    from ...adapters.yaml_file import read_value
 
     name, equals, text = pair.partition("=")
+    advice = f"{option} {quoted(pair)}: write it as NAME=VALUE, with the value as the file would have it."
+    if not equals or not name.strip():
+        raise InvalidRequest(advice)
     try:
-        if equals and name.strip():
-            return name.strip().replace("-", "_") if "." not in name else name.strip(), yaml.safe_load(
-                form.format(text)
-            )
-    except (yaml.YAMLError, ValueError, RecursionError):
-        pass
-    raise InvalidRequest(f"{option} {quoted(pair)}: write it as NAME=VALUE, with the value as the file would have it.")
+        value = read_value(form.format(text))
+    except InvalidRequest:
+        raise InvalidRequest(advice) from None
+    return name.strip() if "." in name else name.strip().replace("-", "_"), value
 
 
 def _show(out: Output, simulation: "Simulation") -> None:
