@@ -1,18 +1,16 @@
 """Reading a text file in whichever encoding an editor or a shell saved it."""
 
-import codecs
-import json
 from contextlib import suppress
 from pathlib import Path
 
 from ..domain.core.errors import InvalidRequest, suggestion
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf-8", "utf-8-sig", "cp1252", "mac-roman", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+"""The detector may choose only among these, because a free guess misreads short files.
+
+Mac Roman is chosen only for a file with one of the five bytes that Windows-1252 lacks. It defines every byte, so a
+comment in some other code page does not make the rest of its file unreadable.
+"""
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -32,21 +30,12 @@ def _neighbour(path: Path, error: OSError) -> str:
 
 
 def decode(data: bytes, path: str, max_bytes: int) -> str:
+    from bytesense import from_bytes  # Commands that read no file do not pay for this import.
+
     if len(data) > max_bytes:
         raise InvalidRequest(f"{path}: is larger than the limit of {max_bytes:,} bytes.")
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")  # What Windows editors call ANSI.
-
-
-def without_json_tabs(text: str) -> str:
-    """JSON may be indented with tabs, and YAML may not."""
-    if "\t" in text:
-        with suppress(ValueError, RecursionError):
-            json.loads(text)
-            return text.replace("\t", " ")
-    return text
+    # The hint ranks below a byte-order mark, UTF-16's zero bytes and valid UTF-8, and above any statistical guess.
+    encoding = from_bytes(data, cp_isolation=_ENCODINGS, encoding_hint="cp1252").encoding
+    if encoding is None:
+        raise InvalidRequest(f"{path}: is not a text file, or its encoding is damaged. Save it as plain text in UTF-8.")
+    return data.decode(encoding)
