@@ -1,15 +1,14 @@
-"""A place in a manifest. Values are read from their text, so YAML's guesses at types cannot change them."""
+"""Reading the fields of a manifest. Values come from their text, so YAML's guesses at types cannot change them."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
-from itertools import zip_longest
 from typing import Any
 
 import yaml
 
-from ...domain.core.errors import InvalidRequest, suggestion
+from ...domain.core.errors import InvalidRequest, closest, suggestion
 from ...domain.core.text import quoted
 from ...domain.model.kubernetes.nodes import UNIT
 
@@ -28,10 +27,10 @@ class Source:
     stem: str
     lines: list[str]
     values: Mapping[str, str]
-    """From `--set`."""
+    """The values that `--set` gives to placeholders."""
     warnings: list[str] = field(default_factory=list[str])
     misspellings: list[str] = field(default_factory=list[str])
-    """Those of the warnings that an error repeats, since they may well be its cause."""
+    """An error repeats these warnings, since a misspelt key may well be its cause."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +50,7 @@ class Field:
         if key in entries:
             return entries[key]
         for name, other in entries.items():
-            if _is_slip(name, key):
+            if _is_misspelling(name, key):
                 warning = f"{self.source.name}:{other.line}: {quoted(name)} is not read. Did you mean {key}?"
                 if warning not in self.source.misspellings:
                     self.source.misspellings.append(warning)
@@ -128,7 +127,7 @@ class Field:
         return self.text().lower() in ("true", "yes", "on")
 
     def choice(self, *choices: str) -> Any:
-        """The first is the default."""
+        """Return the value, which must be one of `choices`. The first choice is the default."""
         if self.text(choices[0]) not in choices:
             raise self.wrong(f"one of {', '.join(filter(None, choices))}", suggestion(self.text(), choices))
         return self.text(choices[0])
@@ -162,15 +161,15 @@ class Field:
                 found.warn(f"{path} is not honoured here, so a real cluster may decide otherwise.")
 
 
-def _is_slip(typed: str, key: str) -> bool:
-    """Whether they differ only in case, by one letter, or by a swap of two. Short keys are often that close."""
-    if len(key) < 7 or abs(len(typed) - len(key)) > 1:
+def _is_misspelling(name: str, key: str) -> bool:
+    """Say whether a manifest's key `name` was meant to be `key`.
+
+    Manifests have many valid keys that nothing here reads. Among those, short keys and keys that differ in a digit are
+    often one letter apart, so neither counts as a misspelling.
+    """
+    if len(key) < 7 or not closest(name, [key], one_slip=True):
         return False
-    typed, key = typed.lower(), key.lower()
-    same = next((at for at, (one, other) in enumerate(zip_longest(typed, key)) if one != other), len(key))
-    typed, key = typed[same:], key[same:]
-    swapped = key[1:2] + key[:1] + key[2:]
-    return not key[:1].isdigit() and (typed in (key[1:], swapped) or typed[1:] in (key, key[1:]))
+    return name.lower() == key.lower() or re.sub("[0-9]", "0", name) != re.sub("[0-9]", "0", key)
 
 
 def error_at(source: Source, line: int, message: str) -> InvalidRequest:

@@ -54,7 +54,7 @@ _ERROR_TYPES = {kind.__name__: kind for kind in SlicewrightError.__subclasses__(
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """An error as data."""
+    """An error in a form that can be stored, or sent between processes."""
 
     type: str
     message: str
@@ -72,16 +72,30 @@ class Failure:
         return _ERROR_TYPES.get(self.type, OperationFailed)(self.message, self.cause)
 
 
-def closest(typed: str, known: Iterable[str]) -> list[str]:
-    """The one of `known` that is close to what was typed, or the few that are equally so."""
+def closest(typed: str, known: Iterable[str], *, one_slip: bool = False) -> list[str]:
+    """Return the name in `known` that is closest to what was typed, or the few that are equally close.
+
+    With `one_slip`, only a name that differs in letter case, or by one letter that is wrong, extra, missing or moved,
+    is close. That suits a caller who does not know that `typed` is a mistake at all.
+    """
     typed, spellings = typed.lower()[:100], {name.lower(): name for name in known}
+    if one_slip:
+        return [spellings[name] for name in spellings if name and _is_within_one_slip(typed, name)]
     matches = get_close_matches(typed, spellings, n=1, cutoff=0.7)
     if not matches and len(typed) == 3:  # One wrong letter in three already falls below the cutoff.
         matches = sorted(name for name in spellings if len(name) == 3 and sum(map(str.__ne__, name, typed)) == 1)
     return [spellings[name] for name in matches[:3]]
 
 
+def _is_within_one_slip(typed: str, name: str) -> bool:
+    if abs(len(name) - len(typed)) > 1:
+        return False
+    # difflib matches greedily, so with repeated letters (qeuue for queue) only one direction finds the best match.
+    cutoff = (len(name) - 1) / len(name)
+    return bool(get_close_matches(typed, [name], cutoff=cutoff) or get_close_matches(name, [typed], cutoff=cutoff))
+
+
 def suggestion(typed: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error when one of `known` is close to what was typed."""
+    """Return a sentence to append to an error, or nothing if no name in `known` is close to what was typed."""
     matches = closest(typed, known)
     return f" Did you mean {' or '.join(matches)}?" if matches else ""
