@@ -1,10 +1,11 @@
-"""What Tab offers. Names come from the log, so they need no running stack."""
+"""Shell completion. Names come from the log, so they need no running stack."""
 
+import io
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing, contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 5
 """A database that does not answer must not hang the shell."""
 
+_ZSH_FIRST_TAB = 'if [[ $funcstack[1] == _slicewright ]]; then _slicewright_completion "$@"; fi'
+
 Completer = Callable[..., list[str]]
 
 
 def typed_words() -> list[str]:
-    """The arguments: on the command line, or before the cursor when a shell asks for completions."""
+    """Return the command line's arguments, or those before the cursor when a shell asks for completions."""
     if "_SLICEWRIGHT_COMPLETE" not in os.environ:
         return sys.argv[1:]
     if "COMP_CWORD" in os.environ:
@@ -41,12 +44,32 @@ def _rejoin_bash_options() -> None:
     os.environ.update(COMP_WORDS="\n".join(words), COMP_CWORD=str(cursor))
 
 
-def mend_zsh_script() -> None:
-    """Zsh loads Typer's script at the first Tab, and the script only defines the function that would answer it."""
-    from typer._completion_shared import COMPLETION_SCRIPT_ZSH, _completion_scripts  # pyright: ignore[reportPrivateUsage]
+@contextmanager
+def completing_zsh_script(args: Sequence[str]) -> Generator[None]:
+    """Add a line to the zsh script that Typer installs or shows while it handles `args`.
 
-    answer = 'if [[ $funcstack[1] == _%(prog_name)s ]]; then %(complete_func)s "$@"; fi'
-    _completion_scripts["zsh"] = COMPLETION_SCRIPT_ZSH + answer
+    Zsh loads that script at the first Tab. Typer's version only defines the function that would answer, so the first
+    Tab of every new shell would offer nothing. Typer has no setting for its scripts, so this adds to its output.
+    """
+    shown = io.StringIO()
+    try:
+        with redirect_stdout(shown) if "--show-completion" in args else nullcontext():
+            yield
+    finally:
+        if shown.getvalue():
+            print(_answering_first_tab(shown.getvalue()), end="")
+        if "--install-completion" in args and (installed := Path.home() / ".zfunc/_slicewright").is_file():
+            script = installed.read_text()
+            if _answering_first_tab(script) != script:
+                installed.write_text(_answering_first_tab(script))
+
+
+def _answering_first_tab(script: str) -> str:
+    """Return the script with the line added, if it is zsh's and lacks it."""
+    if not script.startswith("#compdef") or _ZSH_FIRST_TAB in script:
+        return script
+    body = script.rstrip("\n")
+    return f"{body}\n{_ZSH_FIRST_TAB}{script.removeprefix(body)}"
 
 
 def one_of(*words: str) -> Completer:
@@ -132,7 +155,7 @@ def _subjects(fleet: "Fleet") -> list[str]:
 
 
 def parts(ctx: typer.Context) -> list[str]:
-    """Of the kind that was typed, or else cubes and hosts. Links are too many to offer."""
+    """Offer the parts of the kind that was typed, or else cubes and hosts. Links are too many to offer."""
     from ..domain.hardware.pods import host_id
 
     def ids(fleet: "Fleet") -> Iterable[str]:

@@ -22,6 +22,7 @@ from ..domain.core.errors import (
     StackUnreachable,
     suggestion,
 )
+from .completion import completing_zsh_script
 from .output import Output
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ Command = Callable[..., Coroutine[Any, Any, None]]
 
 @dataclass
 class GlobalOptions:
-    """As given before the command. They may also come after it."""
+    """The options that were given before the command's name. The same options may also come after it."""
 
     home: Path | None = None
     json: bool = False
@@ -55,7 +56,7 @@ GLOBAL = GlobalOptions()
 
 
 class Session:
-    """One run of one command."""
+    """A session holds the output, the home and the client for one run of one command."""
 
     def __init__(self, home: Path | None, json: bool) -> None:
         self.given_home = home
@@ -74,7 +75,7 @@ class Session:
         return Home.of(self.settings(), self.given_home)
 
     def stack_is_there(self) -> bool:
-        """A Temporal in the shell's settings counts only if there is a fleet for it."""
+        """Say whether a stack can be reached. A Temporal in the shell's settings counts only if there is a fleet."""
         home = self.home()
         return home.find_temporal() is not None and not (isinstance(home.events, Path) and not home.events.is_file())
 
@@ -86,7 +87,7 @@ class Session:
         return self._client
 
     async def changing_client(self) -> "Client":
-        """For commands that start workflows, whose trace begins here."""
+        """Connect with telemetry on. Commands that start workflows use this, because their trace begins here."""
         from ..workers.logs import quiet_temporal_core
         from ..workers.telemetry import configure_telemetry
 
@@ -116,14 +117,16 @@ class _Command(TyperCommand):
 
 
 class _Group(TyperGroup):
-    """Gives `--json` its JSON for the errors that Typer itself finds, too."""
+    """A group of commands that, under `--json`, also prints Typer's own usage errors as JSON."""
 
     def get_params(self, ctx: Any) -> list[Any]:
         return _with_bare_flags(super().get_params(ctx))
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
-        GLOBAL.json_anywhere = "--json" in (sys.argv[1:] if args is None else args)
-        return super().main(args, *more, **options)
+        given = sys.argv[1:] if args is None else args
+        GLOBAL.json_anywhere = "--json" in given
+        with completing_zsh_script(given):
+            return super().main(args, *more, **options)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -137,7 +140,7 @@ class _Group(TyperGroup):
 def group(
     help_text: str | None = None, *, example: str = "", add_completion: bool = False, default: str | None = None
 ) -> typer.Typer:
-    """`default` is the command that is meant when none is named, not even with a slip of the finger."""
+    """Make a group. Its `default` command runs when the first argument is neither a command nor a typo of one."""
 
     class WithDefault(_Group):
         def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -190,7 +193,7 @@ def _epilog(example: str) -> str:
 
 @contextmanager
 def interruptible() -> Generator[None]:
-    """Around long work that never awaits. The event loop would hold the first Ctrl-C back until that had ended."""
+    """Let Ctrl-C interrupt long work that never awaits. The event loop would hold it back until the work ended."""
     loops_own = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from .completion import mend_zsh_script, typed_words
+from .completion import typed_words
 from .framework import GLOBAL, HomeOption, JsonOption, group
 
 MODULES = {
@@ -39,7 +39,6 @@ def build_app(typed: str = "") -> typer.Typer:
         example="demo",
         add_completion=True,
     )
-    mend_zsh_script()
     app.callback()(_read_global_options)
     for module in needed or MODULES:
         commands, names = import_module(f".commands.{module}", __package__).app, MODULES[module]
