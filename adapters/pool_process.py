@@ -10,7 +10,7 @@ import threading
 from typing import Any
 
 NICENESS = 10
-"""So that a batch takes only the processor time that repairs leave."""
+"""The process runs at a low priority, so that a batch takes only the processor time that repairs leave."""
 
 
 def main() -> None:
@@ -26,7 +26,7 @@ def main() -> None:
             while True:
                 calls.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(0)  # Even in the middle of a call, and however the parent ended.
+            os._exit(0)  # The input closes however the parent ends, and this exits even in the middle of a call.
 
     threading.Thread(target=listen, daemon=True).start()
     while True:

@@ -1,7 +1,10 @@
 """A pool of processes for work that takes processor time: parsing profiles, and simulating.
 
-The standard library's pool would import the caller's main script again, fail every call in flight when one process is
-killed for its memory, and outlive a parent that is killed.
+A file that crashes its parser must fail alone, a user's script must need no `__main__` guard, and no process may
+outlive a parent that is killed. No library pool does all three. Those built on `multiprocessing` run the main script
+again, unless they fork, which is unsafe beside Temporal's threads. loky does not, but its workers survive their parent,
+and its two tracker processes take 30 MB. So the standard thread pool does the queueing here, and each of its threads
+talks to one subprocess.
 """
 
 import os
@@ -22,15 +25,15 @@ _T = TypeVar("_T")
 
 
 class ProcessDied(Exception):
-    pass
+    """The process ended during a call. The thread's next call starts a new one."""
 
 
 class PoolClosed(Exception):
-    pass
+    """The pool was closed before the call could finish."""
 
 
 def pool_size(asked: int | None = None) -> int:
-    """By default, one process for each core that this one may use."""
+    """Check the size that was asked for. The default is one process for each core that this process may use."""
     if asked is not None:
         if not 1 <= asked <= MAX_PROCESSES:
             raise InvalidRequest(f"A pool has from 1 to {MAX_PROCESSES:,} processes, not {asked}.")
@@ -61,7 +64,7 @@ class ProcessPool:
             _reap(process)
 
     def submit(self, job: Callable[..., _T], *arguments: Any) -> Future[_T]:
-        """Run `job` in one of the threads, where it can `call`."""
+        """Run `job` in one of the pool's threads. The job may then use `call` to work in that thread's process."""
         return self._threads.submit(job, *arguments)
 
     def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
@@ -92,7 +95,7 @@ class ProcessPool:
                     [sys.executable, "-P", "-m", pool_process.__name__],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    process_group=0,  # Not a new session, in which Linux would ignore its low priority.
+                    process_group=0,  # In a new session, Linux would ignore the process's low priority.
                 )
             return process
 

@@ -14,7 +14,7 @@ class Child:
 
     @staticmethod
     async def start(command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> "Child":
-        """It runs in the folder of its log."""
+        """Start `command` under a supervisor, in the folder of its log."""
         with await asyncio.to_thread(log.open, "ab") as output:
             supervisor = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-S", _SUPERVISOR, *command),
@@ -35,7 +35,7 @@ class Child:
         await self._supervisor.wait()
 
     async def kill(self) -> None:
-        """With SIGKILL."""
+        """Close the supervisor's input, which makes it send SIGKILL, and wait for the child to end."""
         assert self._supervisor.stdin
         self._supervisor.stdin.close()
         await self.ended()

@@ -2,6 +2,9 @@
 
 The parent holds the other end of that pipe, and the system closes it however the parent ends. This runs as
 a script, so it imports nothing of the project.
+
+Linux's parent-death signal alone would not do. macOS lacks it, and it fires when the thread that started the child
+ends. Here it only covers the case in which this process is itself killed.
 """
 
 import ctypes
