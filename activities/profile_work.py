@@ -45,7 +45,7 @@ class ProfileWork:
 
     @cached_property
     def _store(self) -> ProfileStore:
-        """Opened late, so that a damaged store fails a batch and not the worker."""
+        """The store is opened late, so that a damaged store fails a batch and not the worker."""
         return ProfileStore(self._location)
 
     async def _in_pool(self, job: Callable[..., _T], *arguments: Any) -> _T:

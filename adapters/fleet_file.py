@@ -1,4 +1,4 @@
-"""A fleet, from a file or from `--pod` and `--pool` options."""
+"""Reading a fleet from a file, or from `--pod` and `--pool` options."""
 
 import re
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ class FleetPlan:
             raise InvalidRequest("Two pools have the same name. Give each its own.")
 
     def events(self) -> list[Event]:
-        """The first events of its log."""
+        """Return the events with which the fleet's log begins."""
         settings = [ClusterConfigured(self.cluster)] if self.cluster != ClusterSettings() else []
         return [
             *map(PodAdded, self.pods),
@@ -77,7 +77,7 @@ class FleetPlan:
 
 
 def read_fleet(path: Path | None, pod_options: Sequence[str], pool_options: Sequence[str] = ()) -> FleetPlan | None:
-    """None if none of them is given."""
+    """Read the fleet from the file or from the options. Return None if neither is given."""
     if path is not None and (pod_options or pool_options):
         raise InvalidRequest("Give the fleet with --fleet, or with --pod and --pool, not both.")
     if path is not None:

@@ -1,4 +1,4 @@
-"""A scenario file, as one setup for each policy at each point of its sweep."""
+"""Reading a scenario file into one setup for each policy at each point of its sweep."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -37,7 +37,7 @@ def read_scenario(
         )
     reader = _Reader(documents[0])
     if settings:
-        reader.scenario({})  # So that a fault of the file is not laid to a setting.
+        reader.scenario({})  # Check the file alone first, so that its mistakes are not blamed on a setting.
     base = reader.scenario(settings)
     swept = {name: values for name, values in base.sweep.items() if name not in settings} | dict(sweep)
     for name, values in swept.items():
@@ -127,7 +127,7 @@ class _Reader:
 
 
 def _spelt_out(raw: Any) -> Any:
-    """With the shorthands expanded, so that what they stand for can be swept."""
+    """Expand the scenario's shorthands, so that the settings that they stand for can be swept."""
     if not isinstance(raw, dict):
         return raw
     scenario = cast(dict[str, Any], raw)
@@ -145,7 +145,7 @@ def _spelt_out(raw: Any) -> Any:
             elif str(rates.get(name)).lower() == "published":
                 rates[name] = {"per_day": per_day}
     if isinstance(policies := scenario.get("policies") or {"default": {}}, dict):
-        # Each is copied, since YAML's aliases may have made two of them one.
+        # Each policy is copied, since YAML's aliases may have made two of them one.
         scenario["policies"] = {
             str(name): {} if policy is None else deepcopy(policy)
             for name, policy in cast(dict[Any, Any], policies).items()

@@ -1,4 +1,4 @@
-"""Analyzing and comparing profiles with no stack, and the result that a stack's batch gives too."""
+"""Analyzing and comparing profiles with no stack. A batch that a stack runs gives the same `Analysis`."""
 
 import weakref
 from collections import deque
@@ -27,7 +27,7 @@ from ..domain.model.profiles.events import AnalysisRequested
 from .paths import Paths, each_of
 
 OnProgress = Callable[[int, int], None]
-"""Called with how many files are done, and how many there are."""
+"""The callback gets the number of files that are done, and the total."""
 
 
 class Analysis:
@@ -36,22 +36,22 @@ class Analysis:
         weakref.finalize(self, store.close)
         self._sessions = Sessions(store, entries, asked)
         self.batch = asked.batch or None
-        """Its name in the log, if a stack keeps it."""
+        """This is the batch's name in the log, or None if no stack ran it."""
         self.files = tally(entries)
         self.errors: list[FileError] = self._sessions.errors
 
     @property
     def sessions(self) -> Sequence[SessionReport]:
-        """Each is built from the stored results when it is taken, so thousands need no more memory than a few."""
+        """Each report is built from the store when it is accessed, so thousands need no more memory than a few."""
         return self._sessions
 
     def xprof(self) -> Tables:
-        """XProf's own tables, for an analysis of one whole session."""
+        """Return the tables that XProf would give. The analysis must be of one whole session."""
         self._check_is_one_session()
         return xprof_tables(self._sessions.hosts(0))
 
     def only_session(self) -> SessionReport:
-        """Raise unless there is exactly one, and every file of it was read."""
+        """Return the one session. Raise if there are several, or if any file could not be read."""
         self._check_is_one_session()
         return self._sessions[0]
 
@@ -93,7 +93,7 @@ def analyze_profiles(
     home: str | Path | None = None,
     on_progress: OnProgress | None = None,
 ) -> Analysis:
-    """What `AnalyzeProfiles` does, in this process's own pool. Results are kept in `home`, and reused."""
+    """Do the work of `AnalyzeProfiles` in a local pool of processes. Results are kept in `home`, and reused."""
     request = analysis_request(paths, all_cores=all_cores, merge=merge, accelerator=accelerator, thresholds=thresholds)
     settings = load_settings()
     size = pool_size(settings.profile_processes or None if processes is None else processes)

@@ -1,4 +1,4 @@
-"""`simulate`: months of a fleet in virtual time. It needs no stack."""
+"""Simulating months of a fleet in virtual time, with no stack."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +21,7 @@ from ..domain.core.errors import OperationFailed
 from ..domain.hardware.pods import PodGroup, build_pods
 
 OnProgress = Callable[[float, float], None]
-"""Called with how many runs are done, and how many there are."""
+"""The callback gets the number of runs that are done, and the total."""
 
 
 def simulate(
@@ -50,7 +50,7 @@ def simulate(
     outcomes: list[Outcome] = []
     for name, policy, swept, setup in variants:
         accounts = [next(done) for _ in numbers]
-        # The first policy at the same point of the sweep. For that policy itself, the first point.
+        # The baseline is the first policy at the same point of the sweep. That policy's own is the first point.
         baseline = next((each for each in outcomes if each.swept == swept), outcomes[0] if outcomes else None)
         outcomes.append(outcome_of(name, policy, swept, setup, accounts, baseline, list(assumptions_of(setup))))
     return simulation_of(first.name or Path(scenario).stem, numbers, outcomes)

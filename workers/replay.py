@@ -32,7 +32,7 @@ class Replayed:
 
 
 async def replay_files(paths: Sequence[Path], workflows: Sequence[type] = WORKFLOWS) -> list[Replayed]:
-    """A folder stands for the JSON files under it."""
+    """Replay each history. A folder stands for all the JSON files under it."""
     replayer = Replayer(workflows=workflows, workflow_runner=sandbox(), data_converter=DATA_CONVERTER)
     known = [workflow.__name__ for workflow in workflows]
     results: list[Replayed] = []

@@ -1,4 +1,4 @@
-"""Getting one file's summary into the store, unless it is there already."""
+"""Parsing one profile and storing its summary, unless the store already has it."""
 
 import hashlib
 import stat
@@ -43,6 +43,6 @@ def settle(entry: Entry, all_cores: bool, pool: ProcessPool, store: ProfileStore
 
 
 def tally(entries: Iterable[Entry]) -> Tally:
-    """Of those that have been dealt with."""
+    """Count the entries that were parsed, were reused or failed. Entries that still wait are left out."""
     outcomes = [None if entry.error else entry.reused for entry in entries if entry.key or entry.error]
     return Tally(parsed=outcomes.count(False), reused=outcomes.count(True), failed=outcomes.count(None))

@@ -1,4 +1,4 @@
-"""A scenario's traces, on the scenario's clock."""
+"""Reading a scenario's traces of jobs and faults, and putting their times on the scenario's clock."""
 
 import re
 from collections import defaultdict, deque
@@ -39,7 +39,7 @@ _FAULT_COLUMNS = {
 }
 FEWEST_FAULTS_TO_SPAN = 30
 _SERIAL_DATES = (36_526, 73_051)
-"""The years 2000 to 2100, as spreadsheets count days."""
+"""Spreadsheets write the dates of the years 2000 to 2100 as day numbers in this range."""
 _BEGINS = re.compile(r"(fault|failure|outage)?[ _-]?(start|started|begin|down|fail|failed)")
 _ENDS = re.compile(r"(fault|failure|outage)?[ _-]?(end|ended|up|recover|recovered|repaired)")
 
@@ -156,7 +156,7 @@ def _outages(read: _Read, trace: FaultTrace, origin: float | None) -> list[Outag
     for at, is_end, part in sorted(zip(moments, ends, parts, strict=True)):
         if not is_end:
             open_since[part].append(at)
-        else:  # With no start, it was down when the trace began.
+        else:  # An end with no start means that the part was down when the trace began.
             began = open_since[part].popleft() if open_since[part] else min(at, 0)
             outages.append(Outage(began, at - began, part))
     last = max(moments)

@@ -1,4 +1,4 @@
-"""The wanted columns of a CSV or JSON file, whatever its separator, and whatever is above its header."""
+"""Reading the wanted columns of a CSV or JSON file, whatever its separator, and whatever is above its header."""
 
 import csv
 import io
@@ -24,11 +24,11 @@ Rows = list[tuple[int, list[str]]]
 class Table:
     path: Path
     separator: str
-    """A comma for JSON, whose numbers are written the same way."""
+    """JSON counts as separated by commas, since its decimal mark is a point too."""
     places: list[str]
-    """Of each row, for errors."""
+    """Errors name a row by its place, which is a line or an item's number."""
     columns: dict[str, list[str]]
-    """By our names."""
+    """Columns are keyed by our names for them, and `headers` has the file's."""
     headers: dict[str, str]
 
     def error(self, row: int, column: str, message: str) -> InvalidRequest:
@@ -101,7 +101,7 @@ def _csv_rows(path: Path, text: str, separator: str) -> Rows:
 
 
 def _json_rows(path: Path, text: str) -> Rows:
-    """An array of objects, or an object on each line."""
+    """Read an array of objects, or an object on each line."""
     try:
         is_array = text.lstrip().startswith("[")
         items: list[Any] = (

@@ -1,4 +1,4 @@
-"""A column's numbers, durations and times. A whole column settles how each of its values is read."""
+"""Reading a column of numbers, durations or times. The whole column settles how each value is read."""
 
 import re
 import warnings
@@ -30,7 +30,7 @@ _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 class Times(NamedTuple):
     seconds: list[float]
     is_calendar: bool
-    """Whether they count from the epoch, and not from the start of the trace."""
+    """Calendar times count from the epoch. Others count from the start of the trace."""
 
 
 def numbers(table: Table, column: str, trace: Trace) -> list[float]:
@@ -111,7 +111,7 @@ def _decimal_mark(table: Table, column: str) -> str:
 
 
 def _is_day_first(table: Table, column: str) -> bool:
-    """Any date of the file may settle it."""
+    """Decide whether the day comes before the month. A date in any column of the file may settle that."""
     cells = ((name, row, text) for name in table.columns for row, text in enumerate(table.columns[name]))
     dates = [
         (name, row, int(found[1]), int(found[2])) for name, row, text in cells if (found := _DAY_AND_MONTH.search(text))
@@ -128,7 +128,7 @@ def _is_day_first(table: Table, column: str) -> bool:
 
 
 def _date(text: str, day_first: bool) -> datetime:
-    """One with no zone is in UTC."""
+    """Read a whole date. A date with no zone is in UTC."""
     if _is_number(text):
         raise ValueError(text)
     with suppress(ValueError):
