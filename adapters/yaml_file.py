@@ -136,6 +136,10 @@ def _json_as_yaml(text: str) -> str:
 
 
 def _syntax_advice(text: str, bad_line: str) -> str:
+    if bad_line.startswith("```"):
+        return "Remove the lines of the Markdown code fence."
+    if text.lstrip().startswith("//") or bad_line.lstrip().startswith("//"):
+        return "A comment begins with #, not with //."
     if "{{" in text or "{%" in text or bad_line.lstrip().startswith("$"):
         return "If it is a template, render it first."
     return "Indent with spaces, not tabs." if "\t" in bad_line else "Check its indentation and quotes."

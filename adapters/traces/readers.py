@@ -100,6 +100,19 @@ def _lengths(table: Table, trace: Trace, began: Times) -> list[float]:
     return lengths
 
 
+def _refuse_spreadsheet_dates(read: _Read, trace: Trace, column: str) -> None:
+    """Ask for the unit of times that look like a spreadsheet's day numbers, which would be taken for seconds."""
+    first, last = min(read.times.seconds), max(read.times.seconds)
+    if (
+        0 < last - first < 3_650
+        and _SERIAL_DATES[0] < first < _SERIAL_DATES[1]
+        and "time_unit" not in trace.model_fields_set
+    ):
+        raise read.table.error(
+            0, column, "That may be a spreadsheet's date, in days. Say `time_unit: d` if so, or `time_unit: s`."
+        )
+
+
 def _with_jobs(traces: Traces, read: _Read, trace: JobTrace, pod: TpuPod, origin: float | None) -> Traces:
     table = read.table
     uses_start = "start" in table.columns and "duration" not in table.columns
@@ -120,15 +133,8 @@ def _with_jobs(traces: Traces, read: _Read, trace: JobTrace, pod: TpuPod, origin
     rows = zip(_from(origin, read.times), lengths, shapes, strict=True)
     jobs = [Job(at, seconds, shape) for at, seconds, shape in rows if shape and seconds and at >= 0]
     span = max(read.times.seconds) - min(read.times.seconds)
-    if (
-        len(jobs) > 1
-        and 0 < span < 3_650
-        and _SERIAL_DATES[0] < min(read.times.seconds) < _SERIAL_DATES[1]
-        and "time_unit" not in trace.model_fields_set
-    ):
-        raise table.error(
-            0, "submitted", "That may be a spreadsheet's date, in days. Say `time_unit: d` if so, or `time_unit: s`."
-        )
+    if len(jobs) > 1:
+        _refuse_spreadsheet_dates(read, trace, "submitted")
     notes = [f"{table.path.name} gives {counted(len(jobs), 'job')}, which arrive over {show_duration(span)}.{sizing}"]
     if left_out := len(lengths) - len(jobs):
         notes.append(
@@ -139,6 +145,7 @@ def _with_jobs(traces: Traces, read: _Read, trace: JobTrace, pod: TpuPod, origin
 
 
 def _outages(read: _Read, trace: FaultTrace, origin: float | None) -> list[Outage]:
+    _refuse_spreadsheet_dates(read, trace, "time")
     table, moments = read.table, _from(origin, read.times)
     parts = [part.casefold() for part in table.columns["part"]]
     if "" in parts:

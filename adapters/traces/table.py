@@ -51,6 +51,8 @@ def read_table(
     }
     wanted = [*([name] for name in given), *needs]
     text = read_text(path, MAX_BYTES)
+    if text[:1_000].lstrip().startswith("```"):
+        raise InvalidRequest(f"{path}: is inside a Markdown code fence. Remove the lines that begin with ```.")
     best: tuple[int, int, list[str], list[Sequence[str]]] = (-len(wanted) - 1, 0, [], list(wanted))
     for separator, rows in _readings(path, text):
         for index, (_, header) in enumerate(rows[:_LINES_ABOVE_HEADER]):
@@ -88,7 +90,8 @@ def _all_rows(path: Path, text: str, separator: str) -> Rows:
 
 
 def _is_json(text: str) -> bool:
-    return re.match(r'\s*(\[\s*[{\]]|\{\s*")', text) is not None
+    """JSON that begins with comments counts too, so that its error is about the comment and not about columns."""
+    return re.match(r'\s*+(?:(?://|#).*+\s*+)*+(\[\s*[{\]]|\{\s*")', text) is not None
 
 
 def _csv_rows(path: Path, text: str, separator: str) -> Rows:
@@ -102,19 +105,30 @@ def _csv_rows(path: Path, text: str, separator: str) -> Rows:
 
 def _json_rows(path: Path, text: str) -> Rows:
     """Read an array of objects, or an object on each line."""
-    try:
-        is_array = text.lstrip().startswith("[")
-        items: list[Any] = (
-            json.loads(text) if is_array else [json.loads(line) for line in text.splitlines() if line.strip()]
-        )
-    except (ValueError, RecursionError) as error:
-        raise InvalidRequest(f"{path}: this is not a JSON array of objects, nor an object a line: {error}.") from None
+    items: list[Any]
+    if text.lstrip().startswith("["):
+        items = _json_value(path, text, 1)
+    else:
+        lines = enumerate(io.StringIO(text, newline=None), start=1)
+        items = [_json_value(path, line.rstrip(), number) for number, line in lines if line.strip()]
     if not all(isinstance(item, dict) for item in items):
         raise InvalidRequest(f"{path}: every item must be an object.")
     objects = cast(list[dict[str, Any]], items)
     header = list(dict.fromkeys(key for item in objects for key in item))
     cells = (["" if item.get(key) is None else str(item[key]).strip() for key in header] for item in objects)
     return list(enumerate([header, *cells])) if objects else []
+
+
+def _json_value(path: Path, text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        is_comment = text.startswith(("//", "#"), error.pos)
+        problem = "JSON has no comments, so remove this one" if is_comment else f"{error.msg} at column {error.colno}"
+    except (ValueError, RecursionError) as error:
+        line, problem = first_line, str(error)
+    raise InvalidRequest(f"{path}:{line}: this is not a JSON array of objects, nor an object a line: {problem}.")
 
 
 def _find_columns(header: Sequence[str], spellings: Mapping[str, Sequence[str]]) -> dict[str, int]:

@@ -143,3 +143,13 @@ def test_a_hand_written_flow_mapping_needs_no_space_before_a_bracket(saved):
 @pytest.mark.parametrize("text", ["", "3", "80%", "1:30", "[0, 2]", "{per_day: 1%, repair: 1d}"])
 def test_a_value_on_the_command_line_is_read_as_the_file_would_have_it(saved, text):
     assert read_value(text) == as_settings(saved(f"a: {text}"))
+
+
+@both_parsers
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [("```yaml\na: 1\n```\n", "Markdown code fence"), ('// Ours.\n{\n  "a": 1\n}', "A comment begins with #")],
+)
+def test_what_was_pasted_around_a_file_is_named(saved, read, text, advice):
+    with pytest.raises(InvalidRequest, match=advice):
+        read(saved(text))
