@@ -14,6 +14,8 @@ from slicewright.domain.views.invariants import check_log
 from tests.chaos.operations import ENDED, GONE, THERE
 
 NO_ROOM = ("capacity", "fragmentation", "queue")
+MANY_REQUESTS = 10
+"""Fewer requests of one kind may all be refused by chance."""
 
 
 def audit(store, fabric, receipts):
@@ -117,6 +119,15 @@ def outcomes_of_changes(journal, records, receipts):
             ending = "failed" if request_status.failure else "succeeded"
             outcomes["overtaken or still queued" if was_deleted or not request_status.ended else ending] += 1
     return outcomes
+
+
+def check_some_were_accepted(records, receipts):
+    """A refusal breaks no promise either, so a product that refused one kind of request would pass the rest."""
+    sent = Counter(operation.workflow for operation in receipts.sent.values())
+    taken = {receipts.sent[record.request_id].workflow for record in accepted(records, receipts)}
+    for workflow, count in sent.items():
+        if count >= MANY_REQUESTS and workflow not in taken:
+            yield f"none of the {count} {workflow} requests was accepted"
 
 
 def accepted(records, receipts):

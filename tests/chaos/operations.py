@@ -68,7 +68,7 @@ def resize_group(name, size):
 
 
 def update_group(name, template):
-    command = UpdateRequest.of(name=name, template=template, max_surge=1, max_unavailable=1).command()
+    command = UpdateRequest.of(name=name, template=template, max_surge=1, max_unavailable=1).call()
     return _operation("RollingUpdate", command, {f"template of {name}": template})
 
 

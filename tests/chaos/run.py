@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tests.chaos.aftermath import findings_after
-from tests.chaos.audit import accepted, outcomes_of_changes
+from tests.chaos.audit import accepted, check_some_were_accepted, outcomes_of_changes
 from tests.chaos.caller import Caller
 from tests.chaos.havoc import Havoc
 from tests.chaos.mix import groundwork, mix
@@ -49,6 +49,7 @@ async def run_chaos(folder, store, *, seed, operations, workers=3, operations_pe
         outcomes = outcomes_of_changes(rig.connection.journal, records, caller.receipts)
         if outcomes["failed"] > outcomes["succeeded"] + FEW:
             findings.append(f"most creations and reconfigurations failed: {dict(outcomes)}")
+        findings += check_some_were_accepted(records, caller.receipts)
         figures = {
             "operations": len(ids),
             "accepted": sum(record.request_id in ids for record in accepted(records, caller.receipts)),

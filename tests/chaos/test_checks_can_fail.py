@@ -26,7 +26,14 @@ from slicewright.domain.hardware.delays import Delays
 from slicewright.domain.model.inventory.events import PodAdded
 from slicewright.domain.model.kubernetes.events import WorkloadAdmitted
 from slicewright.domain.model.slices.desired_state import desired_state_of
-from tests.chaos.audit import audit, check_every_position, check_settled, outcomes_of_changes
+from tests.chaos.audit import (
+    MANY_REQUESTS,
+    audit,
+    check_every_position,
+    check_settled,
+    check_some_were_accepted,
+    outcomes_of_changes,
+)
 from tests.chaos.caller import Receipts
 from tests.chaos.operations import create_slice, delete_slice
 from tests.support.manifests import WorkloadWorld, gpus, job, queue
@@ -194,6 +201,17 @@ async def test_failed_creations_are_counted(bench):
         "succeeded": 1,
         "failed": 1,
     }
+
+
+async def test_a_kind_of_request_that_is_always_refused_is_noticed(bench):
+    def findings():
+        return list(check_some_were_accepted(list(bench.journal.records()), bench.receipts))
+
+    for _ in range(MANY_REQUESTS):
+        await bench.submit(create_slice("too-large", "4x4x12"))
+    assert (bench.findings(), findings()) == ([], [f"none of the {MANY_REQUESTS} CreateSlice requests was accepted"])
+    await bench.carry_out(create_slice("s", "4x4x4"))
+    assert findings() == []
 
 
 def test_the_audit_notices_quota_that_is_handed_out_twice(tmp_path):

@@ -15,4 +15,6 @@ async def test_nothing_is_lost_or_leaked_through_one_blow_of_each_kind(temporal_
         tmp_path, "postgresql", seed=4, operations=18, workers=2, operations_per_blow=4, longest_blow_seconds=1
     )
     assert report.findings == []
-    assert [name for name in (*BLOWS, "accepted", "sent again on purpose") if not report.figures[name]] == []
+    needed = (*BLOWS, "hardware faults", "sent again on purpose", "creations and reconfigurations succeeded")
+    assert [name for name in needed if not report.figures[name]] == []
+    assert report.figures["accepted"] >= report.figures["operations"] / 3
