@@ -1,10 +1,11 @@
 import gzip
 import json
 import random
+from collections import Counter
 from dataclasses import replace
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slicewright.adapters.profiles.reader import summarize
@@ -166,13 +167,18 @@ def test_a_file_that_is_no_profile_says_what_it_is(tmp_path, data, said):
     assert said in read(tmp_path, data).error
 
 
-@settings(
-    max_examples=400, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
-@given(st.lists(st.tuples(st.integers(0, len(SINGLE) - 1), st.integers(0, 255)), min_size=1, max_size=4))
-def test_damage_anywhere_gives_an_error_or_a_table_and_never_an_exception(tmp_path, changes):
-    data = bytearray(SINGLE)
-    for at, byte in changes:
-        data[at] = byte
-    summary = read(tmp_path, data)
-    assert summary.error or report_of(tmp_path, "v4").hosts == ["a"]
+def test_damage_anywhere_gives_an_error_or_a_table_and_never_an_exception(tmp_path):
+    outcomes = Counter()
+
+    @settings(max_examples=400, derandomize=True, deadline=None)
+    @given(st.lists(st.tuples(st.integers(0, len(SINGLE) - 1), st.integers(0, 255)), min_size=1, max_size=4))
+    def damage(changes):
+        data = bytearray(SINGLE)
+        for at, byte in changes:
+            data[at] = byte
+        summary = read(tmp_path, data)
+        assert summary.error or report_of(tmp_path, "v4").hosts == ["a"]
+        outcomes["errors" if summary.error else "tables"] += 1
+
+    damage()
+    assert min(outcomes["errors"], outcomes["tables"]) >= 10, outcomes

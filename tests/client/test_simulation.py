@@ -223,6 +223,7 @@ def test_skipping_passes_that_nothing_calls_for_changes_no_placement(tmp_path, m
         return [placements(tmp_path, **STORMY, policies={"p": policy}) for policy in POLICIES.values()]
 
     skipping = placed()
+    assert min(map(len, skipping)) >= 20
     monkeypatch.setattr(
         "slicewright.domain.model.transaction.Transaction.following",
         lambda self, now: type(self)(self.fleet, now, self.author),
@@ -281,6 +282,7 @@ def test_no_chip_has_two_owners_at_any_position(tmp_path):
     for variant in read_scenario(written(tmp_path, **STORMY, policies=POLICIES), {}, {}, ()):
         fleet, records = Fleet(), []
         Run(variant.setup, streams_of(1), records.extend).to_its_end()
+        assert sum(isinstance(record.event, SlicePlaced) for record in records) >= 20
         for record in records:
             fleet.apply(record)
             held = sum(mask.bit_count() for each in fleet.slices.values() for mask in each.held.values())

@@ -86,7 +86,9 @@ def test_capacity_counts_what_can_really_be_created():
         world.settle()
         return world
 
-    for shape in capacity(crowded().fleet).shapes:
+    shapes = capacity(crowded().fleet).shapes
+    assert {shape.accelerator for shape in shapes if shape.count} == {"v6e", "v5p"}
+    for shape in shapes:
         world = crowded()
         for index in range(shape.count):
             world.create(f"more{index}", shape.accelerator, shape.topology)

@@ -32,6 +32,7 @@ def test_no_other_has_one_of_its_names(model):
 
 
 def test_a_shapes_own_type_name_and_machine_type_lead_back_to_it(model):
+    assert usual_shapes(model)
     for shape in usual_shapes(model):
         assert resolve_shape(shape.type_name) == shape == resolve_shape(shape.machine_type, shape.topology)
 

@@ -62,7 +62,7 @@ def test_on_all_capacity_the_affected_vms_come_back_but_the_slice_stays_failed(b
     world.mend(hosts[0])
     world.wait(60)
     assert (world.statuses(), world.hosts()) == (["RUNNING"] * 4, hosts)
-    assert all(vm.running for vm in world.inventory().vms)
+    assert [vm.running for vm in world.inventory().vms] == [True] * 4
     recover_by_hand(world)
 
 

@@ -1,4 +1,5 @@
 import random
+from functools import cache
 
 import pytest
 
@@ -8,6 +9,8 @@ from slicewright.domain.core.events import Author
 from slicewright.domain.model.transaction import Transaction
 from slicewright.domain.views.invariants import check_fabric, check_log
 from tests.support.world import World
+
+SEEDS = range(40)
 
 
 def restore(world, backup):
@@ -52,8 +55,9 @@ def test_what_the_log_does_not_know_is_quarantined_and_left_running():
     assert not restore(world, world.fleet).was_behind
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_from_a_backup_of_any_moment_nothing_is_given_twice_and_all_can_be_freed(seed):
+@cache
+def recover_from_some_backup(seed):
+    """Check one random history, and return what its recovery found."""
     rng, world, backups = random.Random(seed), World(("v4", 5), "v6e"), []
     shapes = [("v4", "4x4x4"), ("v4", "4x4x8"), ("v4", "2x2x2"), ("v6e", "1x1"), ("v6e", "4x4")]
 
@@ -71,7 +75,8 @@ def test_from_a_backup_of_any_moment_nothing_is_given_twice_and_all_can_be_freed
         backups.append(world.fleet)
     world.settle()
     backup = rng.choice(backups[:15])
-    if not restore(world, backup).was_behind:
+    recovery = restore(world, backup)
+    if not recovery.was_behind:
         assert world.inventory().watermark.highest_generation <= backup.generation
     for _ in range(10):
         world.settle()
@@ -80,3 +85,15 @@ def test_from_a_backup_of_any_moment_nothing_is_given_twice_and_all_can_be_freed
     for name in list(world.fleet.slices):
         world.delete(name)
     assert (world.inventory().vms, world.inventory().circuits, world.fleet.hardware.ledger.used) == ([], [], {})
+    return recovery
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_from_a_backup_of_any_moment_nothing_is_given_twice_and_all_can_be_freed(seed):
+    recover_from_some_backup(seed)
+
+
+def test_those_backups_lack_some_slices_and_have_others_that_are_gone():
+    recoveries = list(map(recover_from_some_backup, SEEDS))
+    assert sum(bool(each.quarantined) for each in recoveries) >= 15
+    assert sum(bool(each.lost) for each in recoveries) >= 5

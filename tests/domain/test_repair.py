@@ -83,7 +83,7 @@ def test_a_fault_that_cleared_unseen_still_restarts_the_slice_in_place():
     after = after_fault(world, "s")
     assert after.hosts == before.hosts
     assert after.generation > before.generation
-    assert all(vm.running for vm in world.inventory().vms)
+    assert [vm.running for vm in world.inventory().vms] == [True] * 16
 
 
 def test_a_repair_outlasts_any_number_of_faults_on_its_spares():

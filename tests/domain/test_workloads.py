@@ -172,7 +172,7 @@ def test_failed_nodes_are_replaced_together_and_survivors_keep_their_ranks(tmp_p
     world.break_(after[0])
     world.settle()
     assert (world.workload("j").restarts, world.workload("j").evictions[0].cause) == (2, "node-failure")
-    assert all("-s001-" in node for node in world.nodes("j"))
+    assert ["-s001-" in node for node in world.nodes("j")] == [True] * 4
 
 
 def test_a_running_workload_is_not_changed_and_a_deleted_one_leaves_nothing(world):

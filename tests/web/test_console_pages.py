@@ -71,7 +71,9 @@ async def test_the_past_has_the_old_map_keeps_its_position_in_links_and_changes_
     assert (past.cells["v5p-p0-c001-h03"], past.cells["v5p-p0-c003"]) == ("train", "free")
     assert "VM train-w19, rank 19" in past.text
     assert f"/slices/train?at={world.before_fault}" in past.links
-    assert re.findall(r"<(?:fieldset|button class=.(?:danger|mend))(?![^>]*disabled)", past.html) == []
+    usable_control = r"<(?:fieldset|button class=.(?:danger|mend))(?![^>]*disabled)"
+    assert re.findall(usable_control, (await fetch(console, "/?part=v5p-p0-c001-h03")).html)
+    assert re.findall(usable_control, past.html) == []
 
 
 async def test_a_time_becomes_the_position_that_it_means_now(console, world):

@@ -63,8 +63,10 @@ async def test_a_killed_stack_resumes_and_misses_no_fault(shell, temporal_surviv
         assert await live.slices.get("old") == before
         await live.faults.inject("host", before.hosts[0])
         await live.faults.clear("host", before.hosts[0])
-        for path in [] if temporal_survives else shell.home.glob("temporal.db*"):
-            path.unlink()
+        if not temporal_survives:
+            assert (shell.home / "temporal.db").exists()
+            for path in shell.home.glob("temporal.db*"):
+                path.unlink()
         shell.up("--no-worker")
 
         assert (await live.slices.wait("old", "ACTIVE")).generation > before.generation

@@ -161,8 +161,8 @@ async def test_a_cancellation_that_races_the_start_leaves_all_or_nothing(live):
         handle = await live.slices.start_create(f"s{number}", "v6e", "4x4")
         await handle.cancel()
         await asyncio.gather(handle.result(), return_exceptions=True)
-        completed = (await handle.describe()).status.name == "COMPLETED"
-        assert (f"s{number}" in [slice_.name for slice_ in await live.slices.list()]) == completed
+        exists = f"s{number}" in [slice_.name for slice_ in await live.slices.list()]
+        assert (await handle.describe()).status.name == ("COMPLETED" if exists else "CANCELED")
 
 
 async def test_a_failed_preflight_moves_to_other_cubes(live):

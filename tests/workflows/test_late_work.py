@@ -1,6 +1,7 @@
 """Work that comes too late or twice: stale commands, resets, and a log that is locked."""
 
 import asyncio
+import re
 import uuid
 
 import pytest
@@ -11,7 +12,7 @@ from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from slicewright.adapters.event_store.sql import SqlEventStore
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import StaleGeneration
-from slicewright.client import DoesNotFit
+from slicewright.client import Conflict, DoesNotFit, NotFound
 from slicewright.domain.core.errors import StorageBusy
 from tests.support.live import failure_of, until
 
@@ -137,5 +138,8 @@ async def test_racing_changes_to_one_slice_end_in_one_consistent_state(live):
         live.slices.delete("s"),
         return_exceptions=True,
     )
+    for error in (result for result in results if isinstance(result, BaseException)):
+        lost_the_race = re.search("was deleted before|at a later request|twisted", str(error))
+        assert isinstance(error, Conflict | NotFound) or lost_the_race, repr(error)
     assert [result.state for result in results[-2:]] == ["DELETED", "DELETED"]
     assert await live.holdings("s") == []

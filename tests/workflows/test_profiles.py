@@ -126,6 +126,7 @@ async def test_another_worker_finishes_a_killed_ones_batch_and_redoes_nothing(sh
 
         await until(done_so_far)
         orphans = parsers(psutil.Process(worker.pid))
+        assert orphans
         worker.kill()
         await until(lambda: all(map(is_gone, orphans)))
         batch = await live.client.profiles.accepted(handle)

@@ -29,6 +29,7 @@ async def test_applied_workloads_run_wait_are_preempted_and_outlive_a_killed_sta
         (running,) = (await workloads.apply(urgent)).workloads
         assert (running.state, (await workloads.get("low")).waiting_for) == ("RUNNING", "quota")
         children = descendants(up)
+        assert children
         up.kill()
         await until(lambda: all(map(is_gone, children)))
         for node in (running.pod_sets[0].nodes[0], applied[1]["pod_sets"][0]["nodes"][0]):
