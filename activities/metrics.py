@@ -29,9 +29,9 @@ def record_durations(before: Fleet, committed: Sequence[Record]) -> None:
     """Only the process that commits an activation measures it, so each is counted once."""
     for record in committed:
         slice_ = before.slices.get(record.event.subject) if isinstance(record.event, SliceActivated) else None
-        if slice_ and slice_.change and slice_.change.operation in _durations:
+        if slice_ and slice_.change and slice_.change.kind in _durations:
             seconds = (record.time - slice_.change.started_at).total_seconds()
-            _durations[slice_.change.operation].record(seconds, {"accelerator": slice_.spec.shape.accelerator})
+            _durations[slice_.change.kind].record(seconds, {"accelerator": slice_.spec.shape.accelerator})
 
 
 def observe_chips(current: Callable[[], Fleet]) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 
 from ..domain.core.errors import StorageBusy, StorageError
 from ..domain.core.events import Author, Event, Record
@@ -22,7 +23,7 @@ MAX_APPEND_ATTEMPTS = 100
 
 
 class Journal:
-    """Safe to share between threads. A fleet that it returns is never changed afterwards."""
+    """Threads may share a journal. A fleet that it returns is never changed afterwards."""
 
     def __init__(self, store: EventStore, *, snapshot_every: int = 1_000) -> None:
         self.store = store
@@ -45,7 +46,7 @@ class Journal:
         return self.fold_from(start if start.position <= position else Fleet(), position)
 
     def fold_from(self, start: Fleet, until: int | None = None) -> Fleet:
-        """From position 0 instead, if `start` is not a fold of this log."""
+        """If `start` is not a fold of this log, this starts from position 0 instead."""
         fleet = self._fold(start, until) or self._fold(Fleet(), until)
         assert fleet is not None
         return fleet
@@ -77,7 +78,7 @@ class Journal:
             after = page[-1].position
 
     def life(self, name: str, at: int | None = None) -> Iterator[Record]:
-        """The records under this name, from the last creation of a slice at or before position `at`."""
+        """Yield the records under this name, from the last creation of a slice at or before position `at`."""
         created = self.store.find_last(name, kind=SliceRequested, up_to=at)
         return self.records(created.position - 1 if created else 0, name)
 
@@ -99,19 +100,28 @@ class Journal:
         return fleet if fleet and fleet.position <= self.store.head() else Fleet()
 
     def _fold(self, start: Fleet, until: int | None = None) -> Fleet | None:
-        """None if the log no longer has the event that `start` ends with, as after a restore or a failover."""
-        fleet, records = start, self.records(max(start.position - 1, 0))
-        if start.position and ((last := next(records, None)) is None or last[:2] != (start.position, start.time)):
-            return None
-        for record in records:
-            if until is not None and record.position > until:
-                break
-            if record.position != fleet.position + 1:
-                raise StorageError(f"The log is damaged: event {fleet.position + 1} is missing.")
-            if fleet is start:
-                fleet = start.copy()
-            fleet.apply(record)
+        """Return None if the log no longer has the event that `start` ends with, as after a restore or a failover."""
+        records = chain.from_iterable(self._gapless_pages(max(start.position - 1, 0), until))
+        if start.position:
+            last = next(records, None)
+            if last is None or (last.position, last.time) != (start.position, start.time):
+                return None
+        if (first := next(records, None)) is None:
+            return start
+        fleet = start.copy()
+        fleet.apply(chain([first], records))
         return fleet
+
+    def _gapless_pages(self, after: int, until: int | None) -> Iterator[list[Record]]:
+        while (limit := PAGE_SIZE if until is None else min(PAGE_SIZE, until - after)) > 0:
+            page = self.store.read(after, limit=limit)
+            if page and page[-1].position != after + len(page):
+                missing = next(at for at, record in enumerate(page, after + 1) if record.position != at)
+                raise StorageError(f"The log is damaged: event {missing} is missing.")
+            yield page
+            if len(page) < limit:
+                return
+            after += limit
 
     def _snapshot_if_due(self, fleet: Fleet) -> None:
         if fleet.position - self._snapshot_position >= self._snapshot_every:

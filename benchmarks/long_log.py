@@ -8,6 +8,8 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
+from msgspec.structs import astuple
+
 from slicewright.adapters.event_store.snapshots import take_snapshot
 from slicewright.adapters.home import Home
 from slicewright.domain.controllers.decide import Decider, decide
@@ -32,7 +34,7 @@ def write_home(path: Path, events: int, *, tail: int | None) -> Home:
     with closing(home.create_stores()) as stores:
         store = stores.journal.store
         for record in history(events):
-            fleet.apply(record)
+            fleet.apply([record])
             batch.append(record)
             if len(batch) == EVENTS_AN_APPEND:
                 store.append(batch)
@@ -60,7 +62,7 @@ def history(events: int) -> Iterator[Record]:
     yield from transaction.records[:founded]
     for number in count():
         shift, name, author = number * len(life), f"passing-{number}", Author()
-        for position, _, event, _, cause, request_id in life:
+        for position, _, event, _, cause, request_id in map(astuple, life):
             if position + shift > events:
                 return
             if request_id:

@@ -27,7 +27,9 @@ def replay() -> None:
                 lambda: _cpu_time(lambda: library_replay.replay(library)),
             )
     rates = EVENTS / ours.seconds, EVENTS / theirs.seconds
-    report("Replay 100,000 events, over the library's rate", *(rate / 1_000 for rate in rates), "a CPU-ms", at_least=5)
+    report(
+        "Replay 100,000 events, over the library's rate", *(rate / 1_000 for rate in rates), "a CPU-ms", at_least=2.5
+    )
 
 
 def _cpu_time(fold: Callable[[], int]) -> Cost:

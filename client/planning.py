@@ -77,18 +77,19 @@ def plan(
     layout = read_fleet(None if fleet_file is None else Path(fleet_file), pods, pools) or FleetPlan(default_pods())
     existing = dict(map(_read_slice, slices))
     reading = read_manifests(files, values)
-    own_nodes = reading.nodes() or None
+    listed_nodes = reading.nodes() or None
     transaction = Transaction(Fleet(), now, Author())
     for event in layout.events():
         transaction.emit(event)
     policy = read_choice(_POLICIES, placement, "placement")
-    bound = {} if own_nodes else reading.bound
+    bound = {} if listed_nodes else reading.bound
     fleet = replace(
-        transaction.fleet, cluster=replace(transaction.fleet.cluster, own_nodes=own_nodes, policy=policy, bound=bound)
+        transaction.fleet,
+        cluster=replace(transaction.fleet.cluster, listed_nodes=listed_nodes, policy=policy, bound=bound),
     )
     reading.check(fleet)
-    result = report(*dry_run(fleet, reading.manifests, {} if own_nodes else existing, now), reading)
-    if own_nodes and (existing or pods or pools or fleet_file):
+    result = report(*dry_run(fleet, reading.manifests, {} if listed_nodes else existing, now), reading)
+    if listed_nodes and (existing or pods or pools or fleet_file):
         result.warnings.append(
             "The files hold Nodes, so those are the cluster, and the fleet and --slice are not used."
         )

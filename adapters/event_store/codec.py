@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
 
+import msgspec
+
 from ...domain.core.errors import StorageError
 from ...domain.core.events import Event
 from ...domain.model.fleet import EVENT_TYPES
-from ..serializers import serializer
 
 Upcaster = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -29,7 +30,7 @@ class Codec:
     def encode(self, event: Event) -> str:
         if self._types.get(name := type(event).__name__) is not type(event):
             raise TypeError(f"{name} lacks @event, so a log that had it could not be read again")
-        return serializer(type(event)).dump_json(event).decode()
+        return msgspec.json.encode(event).decode()
 
     def decode(self, position: int, type_name: str, version: int, data: str) -> Event:
         try:
@@ -47,7 +48,7 @@ class Codec:
                 f"Event {position} is a {type_name} of version {version}, which this release does not know. "
                 "Upgrade slicewright."
             )
-        validate = serializer(kind).validator.validate_json
+        validate = msgspec.json.Decoder(kind, strict=False).decode
         upcasters = [self._upcasters[type_name, old] for old in range(version, kind.schema_version)]
 
         def upcast(data: str) -> Event:

@@ -51,18 +51,21 @@ _snapshots = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
-# Built once: these run on every decision and on every tick of every watcher.
+_RECORD_COLUMNS = [column for column in _events.c if column.name != "subject"]
+"""An event knows its own subject. The column is there only to search by."""
+
+# These are built once, because they run on every decision and on every tick of every watcher.
 _HEAD = select(func.coalesce(func.max(_events.c.position), 0))
 _PAGE = (
-    select(_events)
+    select(*_RECORD_COLUMNS)
     .where(_events.c.position > bindparam("after"))
     .order_by(_events.c.position)
     .limit(bindparam("limit"))
 )
 _SUBJECT_PAGE = _PAGE.where(_events.c.subject == bindparam("subject"))
-_REQUEST = select(_events).where(_events.c.request_id == bindparam("request_id"))
+_REQUEST = select(*_RECORD_COLUMNS).where(_events.c.request_id == bindparam("request_id"))
 _LAST = (
-    select(_events)
+    select(*_RECORD_COLUMNS)
     .where(_events.c.subject == bindparam("subject"), _events.c.position <= bindparam("up_to"))
     .order_by(_events.c.position.desc())
     .limit(1)
@@ -152,11 +155,11 @@ class SqlEventStore:
             rows: Sequence[Any] = connection.execute(query, parameters).all()
         records: list[Record] = []
         decode, last_time_us, time, author = self._codec.decode, 0, EPOCH, Author()
-        for at, time_us, kind, version, _, flow, run, cause, request, data in rows:
+        for at, time_us, kind, version, flow, run, cause, request, data in rows:
             # Neighbours mostly share these, since a workflow appends several events at once.
             if time_us != last_time_us:
                 last_time_us, time = time_us, EPOCH + time_us * _MICROSECOND
-            if (flow, run) != author:
+            if run != author.run_id or flow != author.workflow_id:
                 author = Author(flow, run)
             records.append(Record(at, time, decode(at, kind, version, data), author, cause, request))
         return records

@@ -14,7 +14,7 @@ _PARTITION_STATES = ("HEALTHY", "DEGRADED", "UNHEALTHY", "UNSET", "INCOMPLETE")
 def unfilled_labels(
     fleet: Fleet, spec: WorkloadSpec, fields: Mapping[str, Field], flavor_labels: Mapping[str, Field]
 ) -> Iterator[Field]:
-    queue, nodes = fleet.cluster.queues.cluster_queue_of(spec), fleet.cluster.own_nodes
+    queue, nodes = fleet.cluster.queues.cluster_queue_of(spec), fleet.cluster.listed_nodes
     flavors = [name for name in (queue.flavor_names if queue else ()) if name in flavor_labels]
     for pod_set in spec.pod_sets:
         if is_ordinary(fleet, pod_set):

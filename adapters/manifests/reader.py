@@ -77,7 +77,7 @@ class Reading:
                 errors += [str(fields[problem.aspect].error(problem.message)) for problem in problems_of(fleet, spec)]
                 unfilled = unfilled_labels(fleet, spec, fields, self._flavor_labels)
                 errors += [str(value.wrong("a value")) for value in unfilled]
-            for spec, where in self._slices.values() if fleet.cluster.own_nodes is None else ():
+            for spec, where in self._slices.values() if fleet.cluster.listed_nodes is None else ():
                 errors += [
                     str(where.error(message)) for message in unmet_requirements(fleet.cluster.settings, spec.shape)
                 ]

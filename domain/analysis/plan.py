@@ -6,7 +6,6 @@ from datetime import datetime
 
 from ..controllers.decide import decide
 from ..controllers.kubernetes.requests import ManifestRequest, request_manifests
-from ..controllers.kubernetes.slice_objects import label_own_nodes
 from ..controllers.slices import transitions
 from ..controllers.slices.progress import WorkReport, record_work
 from ..core.events import Author
@@ -46,7 +45,6 @@ def dry_run(
     for part in (replace(manifests, workloads=()), manifests):
         request_manifests(transaction, ManifestRequest(action="apply", manifests=part), "plan")
         _come_to_rest(transaction)
-        label_own_nodes(transaction.fleet.cluster)
     received = [record.event for record in transaction.records if isinstance(record.event, ManifestsReceived)]
     return transaction.fleet, received[-1].workloads
 

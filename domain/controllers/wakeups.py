@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from ..core.events import Driver, Record
 from ..model.compute.events import MILESTONES
 from ..model.fleet import Fleet
-from ..model.slices.events import DriverAssigned, Remark, SliceEvent, SlicePlaced
+from ..model.slices.events import REMARKS, DriverAssigned, SliceEvent, SlicePlaced
 from .compute.wakeups import pending_group_work
 from .controller import PendingWork
 from .slices.wakeups import pending_slice_work
@@ -23,7 +23,7 @@ def workflows_to_wake(before: Fleet, after: Fleet, committed: Sequence[Record]) 
         event = record.event
         if isinstance(event, MILESTONES) and (group := before.compute.groups.get(event.ref.path)):
             told |= dict.fromkeys(group.followers, 0)
-        elif isinstance(event, SliceEvent) and not isinstance(event, Remark | DriverAssigned):
+        elif isinstance(event, SliceEvent) and not isinstance(event, (*REMARKS, DriverAssigned)):
             old, new = before.slices.get(event.name), after.slices.get(event.name)
             if old and old.change:
                 waiting = [old.change.driver, *(() if isinstance(event, SlicePlaced) else old.change.followers)]

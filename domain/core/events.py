@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import ClassVar, NamedTuple, TypeVar, dataclass_transform
+from typing import ClassVar, TypeVar, dataclass_transform
+
+from msgspec import Struct
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -55,7 +57,7 @@ def event(declared: type[_E]) -> type[_E]:
     return built
 
 
-class Author(NamedTuple):
+class Author(Struct, frozen=True, gc=False):
     """The workflow run that writes. Both ids are empty for what `up` writes to a new log."""
 
     workflow_id: str = ""
@@ -66,18 +68,20 @@ MAX_FOLLOWERS = 20
 """How many waiting workflows of one slice or group are signalled. Any others notice by their timers."""
 
 
-@dataclass(frozen=True, slots=True)
-class Driver:
+class Driver(Struct, frozen=True, gc=False):
     """A workflow that works on a request, or waits for its outcome."""
 
     request_id: str
     run: Author
 
 
-class Record(NamedTuple):
+class Record(Struct, frozen=True, gc=False):
+    """An event at its place in the log."""
+
     position: int
     time: datetime
     event: Event
     author: Author
     cause: int | None = None
+    """The position of the event that led to this one. `why` follows these links."""
     request_id: str | None = None

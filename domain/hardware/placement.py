@@ -40,7 +40,7 @@ class Placement:
 
     @property
     def mask(self) -> int:
-        return _mask(self.shape.accelerator, self.origin, self.shape.box)
+        return _mask(self.shape.accelerator, self.shape.topology, self.origin)
 
     @property
     def chips(self) -> dict[str, int]:
@@ -54,5 +54,5 @@ class Placement:
 
 
 @cache
-def _mask(accelerator: str, origin: Dims, box: Dims) -> int:
-    return ACCELERATORS[accelerator].grid.mask(origin, box)
+def _mask(accelerator: str, topology: str, origin: Dims) -> int:
+    return ACCELERATORS[accelerator].grid.mask(origin, Shape(accelerator, topology).box)

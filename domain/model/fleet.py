@@ -1,30 +1,37 @@
-"""The state of a whole fleet, and the draft that deciders write on."""
+"""The state of a whole fleet, which is the fold of its log."""
 
+from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
-from ..core.events import DECLARED_TYPES, Record
-from .compute import fold as groups
-from .compute.events import ComputeEvent, ReservationAdded
+from ..core.events import DECLARED_TYPES, Event, Record
+from .compute.fold import COMPUTE_RULES, GROUP_RULES, apply_to_compute
 from .compute.state import ComputeState
 from .inventory.events import HardwareFailed, LogRecovered
+from .inventory.fold import HARDWARE_RULES
 from .inventory.state import Hardware
-from .kubernetes.events import ClusterEvent
+from .kubernetes.fold import CLUSTER_RULES, WORKLOAD_RULES, apply_to_cluster, note_fault
 from .kubernetes.state import Cluster
-from .profiles.events import BatchEvent
-from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceEvent, SlicePlaced
-from .slices.fold import evolve
+from .profiles.events import AnalysisEnded, AnalysisRequested
+from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceDeleted, SliceEvent, SlicePlaced
+from .slices.fold import SLICE_RULES, evolve
 from .slices.index import SliceIndex
-from .slices.state import Slice, SliceState
+from .slices.state import Slice
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EVENT_TYPES = DECLARED_TYPES
-"""By name. Take them from here, where every subject has been imported and has declared its own."""
+"""Take the types of event from here, where every subject has been imported and has declared its own."""
 
 
 @dataclass(slots=True)
 class Fleet:
-    """The fold of a log up to `position`. It has no rules of its own: each subject folds its own events."""
+    """The fold of a log up to `position`.
+
+    Each subject folds its own events. This module adds what crosses subjects: a slice's chips go into the ledger, and
+    a fault reaches the workloads that run on the part.
+    """
 
     position: int = 0
     time: datetime = EPOCH
@@ -35,61 +42,83 @@ class Fleet:
     compute: ComputeState = field(default_factory=ComputeState)
     cluster: Cluster = field(default_factory=Cluster)
     confirmed_generation: int = 0
-    """The highest that the fabric has carried out."""
+    """The fabric is known to have carried out this generation."""
     index: SliceIndex = field(default_factory=SliceIndex)
     queue_changed_at: int = 0
-    """The position of the last event that could give a blocked waiter a place."""
+    """The event at this position was the last that could give a blocked slice a place."""
 
     def copy(self) -> "Fleet":
-        """Cheap, because what the maps hold is immutable."""
-        return Fleet(
-            position=self.position,
-            time=self.time,
-            generation=self.generation,
-            hardware=self.hardware.copy(),
-            slices=self.slices.copy(),
-            compute=self.compute.copy(),
-            cluster=self.cluster.copy(),
-            confirmed_generation=self.confirmed_generation,
-            index=self.index.copy(),
-            queue_changed_at=self.queue_changed_at,
-        )
+        """The two fleets share their slices, groups and workloads, which `apply` copies before it changes them."""
+        twin = copy(self)
+        twin.hardware, twin.slices, twin.index = self.hardware.copy(), self.slices.copy(), self.index.copy()
+        twin.compute, twin.cluster = self.compute.copy(), self.cluster.copy()
+        return twin
 
-    def apply(self, record: Record) -> None:
-        if isinstance(record.event, SliceEvent):
-            self._apply_to_slice(record.event.name, record)
-        elif isinstance(record.event, ComputeEvent | ReservationAdded):
-            groups.apply(self.compute, record)
-        elif isinstance(record.event, ClusterEvent):
-            self.cluster.apply(record)
-        elif isinstance(record.event, LogRecovered):
-            self.generation = record.event.generation
-            self.compute.serial = max(self.compute.serial, record.event.vm_serial)
-        elif not isinstance(record.event, BatchEvent):
-            self.hardware.apply(record)
-            self.queue_changed_at = record.position
-        if isinstance(record.event, HardwareFailed | SliceDamaged):
-            self.cluster.note_fault(record)
-        self.position, self.time = record.position, record.time
+    def apply(self, batch: Iterable[Record]) -> None:
+        """Fold records into this fleet. A slice, group or workload is copied once, however many of them change it."""
+        batch_start = self.position
+        for record in batch:
+            event = record.event
+            FOLDS[type(event)](self, event, record, batch_start)
+            self.position, self.time = record.position, record.time
 
-    def _apply_to_slice(self, name: str, record: Record) -> None:
-        before = self.slices.get(name)
-        after = evolve(before, record)
-        if after is None:
-            return
-        hardware = self.hardware
-        has_freed = False
-        if before is not None and after.held is not before.held:
-            hardware.ledger.move(name, before.held, after.held)
-            has_freed = not isinstance(record.event, SlicePlaced) and after.held != before.held
-        elif before is None and after.held:
-            hardware.ledger.move(name, {}, after.held)
-        if self.index.update(before, after) or has_freed or hardware.drains or hardware.maintenance:
-            self.queue_changed_at = record.position
-        if before is not None and before.held and isinstance(record.event, SliceActivated | HardwareReleased):
-            self.confirmed_generation = max(self.confirmed_generation, before.generation)
-        self.generation = max(self.generation, after.generation)
-        if after.state is SliceState.DELETED:
-            del self.slices[name]
-        else:
-            self.slices[name] = after
+
+def _fold_slice(fleet: Fleet, event: SliceEvent, record: Record, batch_start: int) -> None:
+    name, hardware, kind = event.name, fleet.hardware, type(event)
+    slice_, held, affects_queue = fleet.slices.get(name), _NO_CHIPS, False
+    if slice_ is not None:
+        held, affects_queue = slice_.held, fleet.index.remove(slice_)
+        if slice_.position <= batch_start:
+            slice_ = slice_.copy()
+        if held and (kind is SliceActivated or kind is HardwareReleased):
+            fleet.confirmed_generation = max(fleet.confirmed_generation, slice_.generation)
+    if (slice_ := evolve(slice_, event, record)) is None:
+        return
+    if slice_.held is not held and slice_.held != held:
+        hardware.ledger.move(name, held, slice_.held)
+        affects_queue |= kind is not SlicePlaced
+    if fleet.index.add(slice_) or affects_queue or hardware.drains or hardware.maintenance:
+        fleet.queue_changed_at = record.position
+    if slice_.generation > fleet.generation:
+        fleet.generation = slice_.generation
+    if kind is SliceDeleted:
+        del fleet.slices[name]
+    else:
+        fleet.slices[name] = slice_
+    if type(event) is SliceDamaged:
+        note_fault(fleet.cluster, event, record.position)
+
+
+def _fold_hardware(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
+    HARDWARE_RULES[type(event)](fleet.hardware, event, record)
+    fleet.queue_changed_at = record.position
+    if isinstance(event, HardwareFailed):
+        note_fault(fleet.cluster, event, record.position)
+
+
+def _fold_compute(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
+    apply_to_compute(fleet.compute, record, batch_start)
+
+
+def _fold_cluster(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
+    apply_to_cluster(fleet.cluster, record, batch_start)
+
+
+def _fold_recovery(fleet: Fleet, event: LogRecovered, record: Record, batch_start: int) -> None:
+    fleet.generation = event.generation
+    fleet.compute.serial = max(fleet.compute.serial, event.vm_serial)
+
+
+def _fold_profiles(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
+    """No decision depends on a batch of profiles, so the fleet keeps nothing of it."""
+
+
+_NO_CHIPS: dict[str, int] = {}
+FOLDS: dict[type[Event], Callable[[Fleet, Any, Record, int], None]] = {
+    **dict.fromkeys(SLICE_RULES, _fold_slice),
+    **dict.fromkeys(HARDWARE_RULES, _fold_hardware),
+    **dict.fromkeys([*COMPUTE_RULES, *GROUP_RULES], _fold_compute),
+    **dict.fromkeys([*CLUSTER_RULES, *WORKLOAD_RULES], _fold_cluster),
+    **dict.fromkeys([AnalysisRequested, AnalysisEnded], _fold_profiles),
+    LogRecovered: _fold_recovery,
+}

@@ -19,20 +19,20 @@ class Transaction:
         self.records: list[Record] = []
         self._owns_fleet = False
         self.queue_scheduled_at = -1
-        """The fleet's `queue_changed_at` when waiters last had their turn. Until it moves, they need no other."""
+        """The last scheduling cycle saw this `queue_changed_at`. Until that moves, no other cycle is needed."""
 
     @property
     def next_generation(self) -> int:
         return self.fleet.generation + 1
 
     def following(self, now: datetime) -> "Transaction":
-        """The next decision of the only writer, who keeps no earlier fleet. So it changes this one in place."""
+        """Begin the next decision of a fleet's only writer. It keeps no earlier fleet, so this one is not copied."""
         transaction = Transaction(self.fleet, now, self.author)
         transaction.queue_scheduled_at, transaction._owns_fleet = self.queue_scheduled_at, True
         return transaction
 
     def fork(self) -> "Transaction":
-        """For trying something. Emit nothing here until the fork has been adopted or dropped."""
+        """Begin a trial that can be dropped. Emit nothing here until the fork has been adopted or dropped."""
         return Transaction(self.fleet, self.now, self.author)
 
     def adopt(self, fork: "Transaction") -> None:
@@ -43,12 +43,12 @@ class Transaction:
         return self.fleet.slices[name]
 
     def emit(self, event: Event, *, cause: int | None = None, request_id: str | None = None) -> int:
-        """Add an event and return its position. Unless it is a request, a slice's event follows from its last."""
+        """Add an event and return its position. A slice's event is by default caused by that slice's last one."""
         if not self.records and not self._owns_fleet:
             self.fleet = self.fleet.copy()
         if cause is None and request_id is None and isinstance(event, SliceEvent):
             cause = self.slice(event.name).position
         record = Record(self.fleet.position + 1, self.now, event, self.author, cause, request_id)
-        self.fleet.apply(record)
+        self.fleet.apply((record,))  # A batch of one leaves the slices that a decider holds as they were.
         self.records.append(record)
         return record.position

@@ -28,8 +28,8 @@ _trees: dict[object, tuple[tuple[Node, ...], Placer, Bookings]] = {}
 
 
 def plain_nodes(fleet: Fleet, *, as_if_healthy: bool = False) -> tuple[Node, ...]:
-    if fleet.cluster.own_nodes is not None:
-        return fleet.cluster.own_nodes
+    if fleet.cluster.listed_nodes is not None:
+        return fleet.cluster.listed_nodes
     return pool_nodes(
         tuple(fleet.hardware.pools.values()), frozenset[str]() if as_if_healthy else unusable_nodes(fleet.hardware)
     )
@@ -77,7 +77,7 @@ def known_labels(fleet: Fleet, pod_set: PodSet) -> set[str]:
 
 def limiting_requests(fleet: Fleet, pod_set: PodSet) -> Resources:
     """On the simulated fleet, a resource for which the catalog has no figure never limits."""
-    if fleet.cluster.own_nodes is not None:
+    if fleet.cluster.listed_nodes is not None:
         return pod_set.requests
     if pod_set.tpu:
         machines = [pod_set.tpu.shape.machine_type]
@@ -95,7 +95,7 @@ def limiting_requests(fleet: Fleet, pod_set: PodSet) -> Resources:
 
 def demand_of(fleet: Fleet, pod_set: PodSet, site: Site, leader: PodSet | None = None) -> Demand:
     pods: NodeFilter = replace(pod_set.filter, tolerations=pod_set.filter.tolerations + site.tolerations)
-    if fleet.cluster.own_nodes is None:
+    if fleet.cluster.listed_nodes is None:
         pods = pods.limited_to(known_labels(fleet, pod_set))
     request = (pod_set.topology if site.honours_annotations else None) or TopologyRequest()
     leading = shares_of(limiting_requests(fleet, leader)) if leader else None
@@ -103,5 +103,5 @@ def demand_of(fleet: Fleet, pod_set: PodSet, site: Site, leader: PodSet | None =
 
 
 def site_labels(fleet: Fleet, pod_set: PodSet, node_labels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    known = None if fleet.cluster.own_nodes is not None else known_labels(fleet, pod_set)
+    known = None if fleet.cluster.listed_nodes is not None else known_labels(fleet, pod_set)
     return tuple(sorted(pair for pair in node_labels.items() if known is None or pair[0] in known))

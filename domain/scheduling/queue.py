@@ -77,7 +77,7 @@ def pending_slices(fleet: Fleet, *, whole_classes: bool = False) -> list[Pending
 
 def pending_slice_of(slice_: Slice) -> PendingSlice:
     assert slice_.change
-    need = Need.REPAIR if slice_.change.operation is ChangeKind.REPAIR else Need.MOVE if slice_.held else Need.REQUEST
+    need = Need.REPAIR if slice_.change.kind is ChangeKind.REPAIR else Need.MOVE if slice_.held else Need.REQUEST
     return PendingSlice(Rank(need, -slice_.spec.priority, slice_.change.position, slice_.created_position), slice_)
 
 
@@ -160,7 +160,7 @@ def find_place_for_request(
 
 def _request_of(pending: PendingSlice) -> PlacementRequest:
     slice_ = pending.slice
-    is_forced = slice_.operation in (ChangeKind.REPAIR, None)
+    is_forced = slice_.change_kind in (ChangeKind.REPAIR, None)
     # With fixed wiring a repair takes a whole other block, which may as well be in another pod.
     swapping_cubes = is_forced and slice_.wanted_shape.is_super_slice and not slice_.spec.blocks
     return PlacementRequest(

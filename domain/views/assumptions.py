@@ -28,12 +28,12 @@ def assumptions_of(fleet: Fleet, spec: WorkloadSpec) -> Iterator[str]:
             yield f"{spec.name}: in a flavor without a topology only quota is checked, and its pods get no nodes."
             if not any(flavor.topology for flavor in flavors):
                 continue
-        if fleet.cluster.own_nodes is not None and pod_set.tpu and pod_set.tpu.source in ("dynamic", "existing"):
+        if fleet.cluster.listed_nodes is not None and pod_set.tpu and pod_set.tpu.source in ("dynamic", "existing"):
             yield (
                 f"{spec.name}: on your own nodes the chips of pod set {pod_set.name} are a plain resource. "
                 "Only Kueue's topology annotations keep its pods together, and partition health is not checked."
             )
-        if fleet.cluster.own_nodes is None:
+        if fleet.cluster.listed_nodes is None:
             wanted = pod_set.filter.keys() | {key for flavor in flavors for key in flavor.node_labels}
             yield from (f"{spec.name}: {text}" for text in _on_the_fleet(fleet, pod_set, wanted))
 

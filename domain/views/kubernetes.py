@@ -51,7 +51,7 @@ class WorkloadView:
 def view_workload(fleet: Fleet, workload: Workload) -> WorkloadView:
     spec, admission = workload.spec, workload.admission
     slices, nodes = _places(fleet, workload)
-    cause, reason = workload.cause, workload.reason
+    cause, reason = workload.waiting_for, workload.reason
     blocked = [each for name in workload.slice_names if (each := fleet.slices.get(name)) and each.blocked]
     if blocked and workload.state is WorkloadState.STARTING:
         (first,) = view_slices(fleet, blocked[:1])

@@ -106,9 +106,9 @@ def _status_of_all(slice_: Slice) -> VmStatus | None:
     """At rest there is none: each VM runs unless its own host has failed."""
     if slice_.preempted:
         return VmStatus.TERMINATED
-    if slice_.phase is Phase.CLEARING or slice_.operation in (ChangeKind.DELETE, ChangeKind.GIVE_UP):
+    if slice_.phase is Phase.CLEARING or slice_.change_kind in (ChangeKind.DELETE, ChangeKind.GIVE_UP):
         return VmStatus.STOPPING
-    if slice_.operation is ChangeKind.REPAIR:
+    if slice_.change_kind is ChangeKind.REPAIR:
         return VmStatus.REPAIRING
     return VmStatus.PROVISIONING if slice_.change else None
 

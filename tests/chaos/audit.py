@@ -46,7 +46,7 @@ def check_every_position(records, receipts):
             if record.position != fleet.position + 1:
                 yield f"position {fleet.position + 1} is missing"
                 return
-            fleet.apply(record)
+            fleet.apply([record])
             if shared := _shared_chips(fleet):
                 yield f"at position {fleet.position}, chips of {shared} have two owners"
                 return
@@ -145,7 +145,7 @@ def facts_of(fleet, *, counting_intent=False):
         if workload.state in ("FINISHED", "FAILED") or fate not in (None, "requeued"):
             facts[f"{ENDED} {key}"] = THERE
     for name, slice_ in fleet.slices.items():
-        if not slice_.spec.owner and not (counting_intent and slice_.operation == "delete"):
+        if not slice_.spec.owner and not (counting_intent and slice_.change_kind == "delete"):
             facts[f"slice {name}"] = "x".join(map(str, slice_.wanted_shape.dims))
     for group in fleet.compute.groups.values():
         if not (counting_intent and group.deleting):

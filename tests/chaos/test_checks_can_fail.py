@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+from msgspec import structs
 from temporalio.testing import ActivityEnvironment
 
 from slicewright.activities.fabric_commands import FabricCommands
@@ -119,7 +120,7 @@ def without_the_position_check(bench, monkeypatch):
     append = SqlEventStore.append
 
     def append_at_the_end(self, records):
-        append(self, [record._replace(position=at) for at, record in enumerate(records, self.head() + 1)])
+        append(self, [structs.replace(record, position=at) for at, record in enumerate(records, self.head() + 1)])
 
     monkeypatch.setattr(SqlEventStore, "append", append_at_the_end)
 

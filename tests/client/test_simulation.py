@@ -284,7 +284,7 @@ def test_no_chip_has_two_owners_at_any_position(tmp_path):
         Run(variant.setup, streams_of(1), records.extend).to_its_end()
         assert sum(isinstance(record.event, SlicePlaced) for record in records) >= 20
         for record in records:
-            fleet.apply(record)
+            fleet.apply([record])
             held = sum(mask.bit_count() for each in fleet.slices.values() for mask in each.held.values())
             assert held == sum(mask.bit_count() for mask in fleet.hardware.ledger.used.values())
 

@@ -1,9 +1,9 @@
 """Each check is shown a broken fleet, so that none can pass for being blind."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from slicewright.domain.hardware.parts import find_part
 from slicewright.domain.model.inventory.state import Outage

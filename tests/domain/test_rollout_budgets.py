@@ -118,7 +118,7 @@ def check_budgets(records):
     """
     fleet, before, tally = Fleet(), None, Counter()
     for record in records:
-        fleet.apply(record)
+        fleet.apply([record])
         if not fleet.compute.groups:
             continue
         total, most, available, fewest = now = measure(fleet)

@@ -20,7 +20,7 @@ def extremes(world, since):
     """The most VMs that existed, and the fewest that ran, at any position after `since`."""
     fleet, counts = Fleet(), []
     for record in world.records:
-        fleet.apply(record)
+        fleet.apply([record])
         vms = [vm for slice_ in fleet.slices.values() for vm in view_vms(slice_) if vm.group]
         counts += [(len(vms), sum(vm.status == "RUNNING" for vm in vms))] * (record.position > since.position)
     return max(total for total, _ in counts), min(running for _, running in counts)

@@ -202,10 +202,10 @@ def machine(fleet, accelerator, topologies, tally):
         def check_the_fold(self):
             records, fleet = self.world.records, Fleet()
             for record in records[: len(records) // 2]:
-                fleet.apply(record)
+                fleet.apply([record])
             fleet = restore_snapshot(take_snapshot(fleet))
             for record in records[len(records) // 2 :]:
-                fleet.apply(record)
+                fleet.apply([record])
             assert fleet == self.world.fleet
 
         def deliver_all_again(self):

@@ -117,7 +117,7 @@ def check(world):
     for (_, _, resource), amount in usage_of(world.fleet).items():
         used[resource] += amount // 1000
     assert (used[GPU] <= 56, used[TPU] <= 160) == (True, True)
-    assert all(each.cause for each in workloads if each.state == "PENDING")
+    assert all(each.waiting_for for each in workloads if each.state == "PENDING")
 
 
 def play(world, draw):

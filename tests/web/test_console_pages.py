@@ -2,10 +2,10 @@ import base64
 import re
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
+from msgspec.structs import replace
 
 from slicewright.adapters.home import Home
 from slicewright.adapters.timeline import MAX_CHECKPOINTS, Timeline
@@ -37,7 +37,7 @@ def world():
     world.group(4, **CHECKED)
     world.update("bad", max_surge=1, max_unavailable=0)
     world.write(lambda transaction: transaction.emit(SliceDegraded("small", MARKUP)))
-    world.records[-1] = world.records[-1]._replace(author=Author(MARKUP + "/?#", "run"))
+    world.records[-1] = replace(world.records[-1], author=Author(MARKUP + "/?#", "run"))
     return world
 
 

@@ -259,7 +259,7 @@ class Run:
         timings, is_static = self._timings, slice_.spec.blocks is not None
         if slice_.phase is Phase.CLEARING:
             return timings.teardown
-        if slice_.operation is ChangeKind.REPAIR:
+        if slice_.change_kind is ChangeKind.REPAIR:
             return (timings.swap_seconds if is_swap else timings.form) * (
                 timings.static_recovery_ratio if is_static else 1
             )

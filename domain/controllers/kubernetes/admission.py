@@ -67,7 +67,7 @@ def _cycle(transaction: Transaction) -> bool:
         elif queue and queue.strict and not hold:
             holds.append((queue, False, f"{workload.spec.name} is ahead of it in {queue.name}, which is StrictFIFO."))
         position = workload.position
-        if (outcome.cause, outcome.reason) != (workload.cause, workload.reason):
+        if (outcome.cause, outcome.reason) != (workload.waiting_for, workload.reason):
             position = transaction.emit(
                 WorkloadBlocked(workload.spec.key, outcome.cause, outcome.reason, bool(victims)), cause=position
             )

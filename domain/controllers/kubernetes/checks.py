@@ -42,7 +42,7 @@ def problems_of(fleet: Fleet, spec: WorkloadSpec) -> list[Problem]:
                 )
         if not problems and (unknown := _level_problem(fleet, queue, pod_set)):
             problems.append(Problem(f"{pod_set.name}:topology", unknown))
-        if pod_set.tpu and pod_set.tpu.source != "static" and fleet.cluster.own_nodes is None:
+        if pod_set.tpu and pod_set.tpu.source != "static" and fleet.cluster.listed_nodes is None:
             unmet = unmet_requirements(fleet.cluster.settings, pod_set.tpu.shape)
             problems += [Problem(f"{pod_set.name}:tpu", message) for message in unmet]
     return problems
@@ -116,7 +116,7 @@ def _level_problem(fleet: Fleet, queue: ClusterQueue | None, pod_set: PodSet) ->
     queues = fleet.cluster.queues
     if (
         pod_set.topology is None
-        or (pod_set.tpu and fleet.cluster.own_nodes is None)
+        or (pod_set.tpu and fleet.cluster.listed_nodes is None)
         or (queues.exist and queue is None)
     ):
         return None

@@ -56,7 +56,7 @@ def _follow(transaction: Transaction, workload: Workload, admission: events.Admi
         if (
             slice_ is None
             or slice_.state is SliceState.FAILED
-            or slice_.operation in (ChangeKind.DELETE, ChangeKind.RECONFIGURE)
+            or slice_.change_kind in (ChangeKind.DELETE, ChangeKind.RECONFIGURE)
         ):
             cause = "preemption" if slice_ and slice_.preempted else "slice-lost"
             why = f"its slice {name} is {f'{slice_.state}: {slice_.reason}' if slice_ else 'gone'}"

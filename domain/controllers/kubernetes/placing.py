@@ -49,7 +49,7 @@ def try_to_admit(
 
 def is_ordinary(fleet: Fleet, pod_set: PodSet) -> bool:
     """The simulated fleet has no ordinary nodes, so pods that need only those are taken to find one."""
-    return fleet.cluster.own_nodes is None and not (pod_set.has_accelerators or pod_set.topology or pod_set.beside)
+    return fleet.cluster.listed_nodes is None and not (pod_set.has_accelerators or pod_set.topology or pod_set.beside)
 
 
 def site_for(fleet: Fleet, pod_set: PodSet, flavor: Flavor | None) -> Site | None:
@@ -61,7 +61,7 @@ def site_for(fleet: Fleet, pod_set: PodSet, flavor: Flavor | None) -> Site | Non
         return None
     if pod_set.topology is None or queues.exist:
         return Site("nodes", (labels.HOSTNAME,), honours_annotations=False)
-    nodes = fleet.cluster.own_nodes
+    nodes = fleet.cluster.listed_nodes
     levels = [
         level
         for level in labels.DEFAULT_LEVELS
@@ -83,7 +83,7 @@ class _Placing:
         self._done: set[str] = set()
 
     def place(self, pod_set: PodSet) -> Blocked | None:
-        fleet, on_fleet = self.transaction.fleet, self.transaction.fleet.cluster.own_nodes is None
+        fleet, on_fleet = self.transaction.fleet, self.transaction.fleet.cluster.listed_nodes is None
         if pod_set.beside and not on_fleet:
             return self._beside_its_gang(pod_set)
         if pod_set.name in self._done or pod_set.count == 0 or pod_set.beside or is_ordinary(fleet, pod_set):
@@ -133,7 +133,7 @@ class _Placing:
         fleet = self.transaction.fleet
         demand, nodes = demand_of(fleet, workers, site, leader), plain_nodes(fleet)
         vms = None
-        if fleet.cluster.own_nodes is None and workers.requests.get(labels.TPU):
+        if fleet.cluster.listed_nodes is None and workers.requests.get(labels.TPU):
             vms = {vm.node.name: vm for vm in tpu_nodes(fleet) if vm.placement.shape.chips == 4}
             nodes = tuple(vm.node for vm in vms.values())
             demand = _with_whole_vms(demand)
@@ -218,7 +218,7 @@ class _Placing:
                 f"{listed([*site.levels, *(f'{k}={v}' for k, v in site.labels)], 8)}.{advice}"
             )
         if unusable_nodes(fleet.hardware) or not all(node.schedulable for node in nodes):
-            if nodes is plain_nodes(fleet) and not fleet.cluster.own_nodes:
+            if nodes is plain_nodes(fleet) and not fleet.cluster.listed_nodes:
                 mended = plain_nodes(fleet, as_if_healthy=True)  # Cached, and so is its tree.
             else:
                 mended = tuple(replace(node, schedulable=True) for node in nodes)

@@ -80,7 +80,7 @@ def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> N
         ):
             raise Conflict(f"{spec.kind} {spec.name} is {old.state}, and its pods cannot be changed. Delete it first.")
     for slice_ in manifests.slices:
-        if cluster.own_nodes is None and (unmet := next(unmet_requirements(cluster.settings, slice_.shape), None)):
+        if cluster.listed_nodes is None and (unmet := next(unmet_requirements(cluster.settings, slice_.shape), None)):
             raise InvalidRequest(f"Slice {slice_.name}: {unmet}")
         known = cluster.slice_objects.get(slice_.name)
         if known and replace(known.spec, retries=slice_.retries) != slice_:

@@ -1,7 +1,6 @@
 """GKE's Slice objects: formed on exactly the partitions that they list, and never repaired."""
 
 import re
-from dataclasses import replace
 
 from ...core.text import listed, quoted
 from ...hardware import labels
@@ -11,7 +10,7 @@ from ...hardware.pods import pod_of
 from ...model.fleet import Fleet
 from ...model.kubernetes.events import SliceObjectChecked, SliceObjectRemoved
 from ...model.kubernetes.spec import SliceObjectSpec
-from ...model.kubernetes.state import Cluster
+from ...model.kubernetes.state import FORMED_ON_LISTED_NODES
 from ...model.owners import Owner
 from ...model.slices.events import SliceRequested
 from ...model.slices.spec import RepairPolicy, SliceSpec
@@ -20,7 +19,6 @@ from ...scheduling.free_capacity import FreeCapacity, PlacementRequest
 from ..slices import transitions
 
 CREATION_FAILED = "SliceCreationFailed"
-ON_OWN_NODES = "ACTIVE"
 
 
 def reconcile_slice_objects(transaction: Transaction) -> None:
@@ -43,20 +41,9 @@ def reconcile_slice_objects(transaction: Transaction) -> None:
                 transaction.emit(SliceObjectChecked(name, *found), cause=known.position)
 
 
-def label_own_nodes(cluster: Cluster) -> None:
-    """As GKE does once a Slice has formed, so that pods can select it."""
-    for spec in (each.spec for each in cluster.slice_objects.values() if each.reason == ON_OWN_NODES):
-        key = labels.partition_id_label(spelled(spec.shape.box))
-        formed = {labels.SLICE: spec.name, labels.TOPOLOGY: spec.shape.topology}
-        cluster.own_nodes = tuple(
-            replace(node, labels={**node.labels, **formed}) if node.labels.get(key) in spec.partition_ids else node
-            for node in cluster.own_nodes or ()
-        )
-
-
 def _check(fleet: Fleet, spec: SliceObjectSpec) -> Placement | tuple[str, str]:
     """Where it would be, or the reason and message of its Ready condition."""
-    shape, nodes = spec.shape, fleet.cluster.own_nodes
+    shape, nodes = spec.shape, fleet.cluster.listed_nodes
     topology = spelled(shape.box)
     label = labels.partition_id_label(topology)
     boxes = CUBE.boxes(shape.box)
@@ -77,15 +64,13 @@ def _check(fleet: Fleet, spec: SliceObjectSpec) -> Placement | tuple[str, str]:
             ),
         )
     if nodes is not None:
-        others = [each.spec for each in fleet.cluster.slice_objects.values() if each.reason == ON_OWN_NODES]
         holders = {
             node.labels[labels.SLICE]
             for node in nodes
             if node.labels.get(label) in spec.partition_ids and labels.SLICE in node.labels
         }
-        holders |= {other.name for other in others if set(other.partition_ids) & set(spec.partition_ids)}
         held = sorted(holders - {spec.name})
-        return (CREATION_FAILED, f"its nodes are held by {listed(held)}.") if held else (ON_OWN_NODES, "")
+        return (CREATION_FAILED, f"its nodes are held by {listed(held)}.") if held else (FORMED_ON_LISTED_NODES, "")
     box = boxes[places[spec.partition_ids[0]][1]]
     placement = Placement(shape, tuple(cube for cube, _ in places.values()), box.origin)
     if spec.name in fleet.slices:

@@ -94,7 +94,7 @@ def _record_preemption(transaction: Transaction, report: PreemptionReport) -> No
     slice_ = transaction.fleet.slices.get(report.slice)
     if slice_ is None or not 0 < slice_.first_generation <= report.generation:
         return
-    if not slice_.preempted and slice_.operation is not ChangeKind.DELETE:
+    if not slice_.preempted and slice_.change_kind is not ChangeKind.DELETE:
         transitions.fail(transaction, slice_.name, "its Spot VMs were preempted", preempted=True, cause=cause)
 
 

@@ -39,7 +39,7 @@ def record_work(transaction: Transaction, name: str, report: WorkReport) -> None
             transitions.give_up_if_exhausted(transaction, name)
         case _, Phase.FORMING if slice_.spec.is_fixed:
             transitions.fail(transaction, name, f"the fabric kept failing: {report.reason}")
-        case _, Phase.FORMING if slice_.operation in (ChangeKind.CREATE, ChangeKind.RECONFIGURE):
+        case _, Phase.FORMING if slice_.change_kind in (ChangeKind.CREATE, ChangeKind.RECONFIGURE):
             transitions.abandon(transaction, name, OperationFailed(f"The fabric kept failing: {report.reason}."))
         case _:
             # A repair or a teardown has nowhere else to go: it says what holds it up, and tries again.

@@ -50,11 +50,11 @@ def request_reconfigure(transaction: Transaction, request: ReconfigureRequest, r
     def decide() -> None:
         slice_ = _find_unowned(transaction.fleet, name)
         shape = reshaped(slice_.wanted_shape, request.topology, request.twisted)
-        if shape == slice_.wanted_shape and slice_.operation is not ChangeKind.DELETE:
+        if shape == slice_.wanted_shape and slice_.change_kind is not ChangeKind.DELETE:
             transaction.emit(events.RequestJoined(name, ChangeKind.RECONFIGURE, shape), request_id=request_id)
             return
         # Shrinking is a way out for a repair that has no spare, so that one may be overtaken.
-        if not slice_.is_active and not (slice_.operation is ChangeKind.REPAIR and slice_.blocked):
+        if not slice_.is_active and not (slice_.change_kind is ChangeKind.REPAIR and slice_.blocked):
             advice = "Repair or delete it." if slice_.state is SliceState.FAILED else "Try again when it is ACTIVE."
             raise Conflict(f"{name} cannot be reconfigured while it is {slice_.state}. {advice}")
         found = find_place_for_request(transaction.fleet, shape, slice_.spec.priority, slice_)
@@ -78,7 +78,7 @@ def request_repair(transaction: Transaction, request: RepairRequest, request_id:
             raise Conflict(f"{name} is quarantined, and its VMs may be at work. Delete it and create it again.")
         if slice_.preempted:
             raise Conflict(f"{name} was preempted, and a Spot slice stays FAILED. Delete it and create it again.")
-        if slice_.operation in (ChangeKind.CREATE, ChangeKind.DELETE, ChangeKind.GIVE_UP):
+        if slice_.change_kind in (ChangeKind.CREATE, ChangeKind.DELETE, ChangeKind.GIVE_UP):
             raise Conflict(f"{name} cannot be repaired now: it is {slice_.state}, and {slice_.phase}.")
         if slice_.state is SliceState.FAILED:
             transaction.emit(events.RepairRequested(name), request_id=request_id, cause=slice_.position)
@@ -107,9 +107,9 @@ def request_delete(transaction: Transaction, request: SliceRequest, request_id: 
 def request_resume(transaction: Transaction, request: SliceRequest, request_id: str) -> None:
     """Make the asker the driver of whatever is under way."""
     slice_ = transaction.fleet.slices.get(request.name)
-    if slice_ and slice_.operation and not slice_.spec.group:
+    if slice_ and slice_.change_kind and not slice_.spec.group:
         transaction.emit(
-            events.DriverAssigned(slice_.name, slice_.operation), request_id=request_id, cause=slice_.position
+            events.DriverAssigned(slice_.name, slice_.change_kind), request_id=request_id, cause=slice_.position
         )
     else:
         # Whatever it was started for is over, so it reports the slice as it finds it.
@@ -122,9 +122,9 @@ def withdraw(transaction: Transaction, name: str, request_position: int) -> None
     slice_ = transaction.fleet.slices.get(name)
     if slice_ is None or slice_.change is None or slice_.change.position != request_position:
         return
-    if slice_.operation in (ChangeKind.CREATE, ChangeKind.RECONFIGURE):
+    if slice_.change_kind in (ChangeKind.CREATE, ChangeKind.RECONFIGURE):
         transitions.abandon(
-            transaction, name, OperationFailed(f"The request to {slice_.operation} {name} was cancelled.")
+            transaction, name, OperationFailed(f"The request to {slice_.change_kind} {name} was cancelled.")
         )
 
 
@@ -146,7 +146,7 @@ def _find_unowned(fleet: Fleet, name: str) -> Slice:
 
 
 def _check_same(existing: Slice, spec: SliceSpec) -> None:
-    if existing.operation is ChangeKind.DELETE:
+    if existing.change_kind is ChangeKind.DELETE:
         raise Conflict(f"{existing.name} is being deleted. Create it again when that is done.")
     if existing.quarantined:
         raise Conflict(f"{existing.name} is quarantined. Delete it first, or choose another name.")

@@ -36,7 +36,7 @@ def _run_cycle(transaction: Transaction) -> bool:
             if has_passed_any and pending.rank.need is not Need.REQUEST:
                 return False  # It took no notice of their claims, so another pod may now suit them better.
         elif pending.rank.need is Need.MOVE and not pending.leaving:
-            if slice_.operation is ChangeKind.CREATE and slice_.spec.queue:
+            if slice_.change_kind is ChangeKind.CREATE and slice_.spec.queue:
                 transitions.tear_down(transaction, name)  # It waits empty-handed, as any queued request does.
             else:
                 transitions.abandon(transaction, name, found.as_error(name))

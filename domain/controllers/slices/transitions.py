@@ -17,7 +17,7 @@ def assign(transaction: Transaction, name: str, placement: Placement) -> None:
 def delete_once(transaction: Transaction, name: str, cause: int) -> None:
     """For the owner of a slice. One that is gone, or is being deleted, is left alone."""
     slice_ = transaction.fleet.slices.get(name)
-    if slice_ is not None and slice_.operation is not ChangeKind.DELETE:
+    if slice_ is not None and slice_.change_kind is not ChangeKind.DELETE:
         transaction.emit(events.DeletionRequested(name), cause=cause)
         tear_down(transaction, name)
 
@@ -30,7 +30,7 @@ def tear_down(transaction: Transaction, name: str) -> None:
 
 def release(transaction: Transaction, name: str) -> None:
     transaction.emit(events.HardwareReleased(name))
-    if transaction.slice(name).operation is ChangeKind.DELETE:
+    if transaction.slice(name).change_kind is ChangeKind.DELETE:
         transaction.emit(events.SliceDeleted(name))
 
 
@@ -58,13 +58,13 @@ def fail(
 
 def give_up_if_exhausted(transaction: Transaction, name: str) -> None:
     slice_ = transaction.slice(name)
-    if slice_.spec.is_fixed and slice_.operation is ChangeKind.CREATE:
+    if slice_.spec.is_fixed and slice_.change_kind is ChangeKind.CREATE:
         fail(transaction, name, slice_.reason)
         return
     if slice_.change is None or slice_.change.setbacks < MAX_SETBACKS:
         return
     reason = f"{MAX_SETBACKS} attempts to form {slice_.change.shape} failed. In the last, {slice_.reason}"
-    if slice_.operation is ChangeKind.REPAIR:
+    if slice_.change_kind is ChangeKind.REPAIR:
         fail(transaction, name, reason)
     else:
         abandon(transaction, name, OperationFailed(f"{reason}."))

@@ -25,12 +25,12 @@ def pending_slice_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[Pe
 
 
 def _pending_work(slice_: Slice, change: Change, needs_waking: bool) -> PendingWork:
-    name, is_repair = slice_.name, change.operation is ChangeKind.REPAIR
+    name, is_repair = slice_.name, change.kind is ChangeKind.REPAIR
     return PendingWork(
         workflow_id=f"slice/{name}/{slice_.generation}",
         workflow="RepairSlice" if is_repair else "ResumeSlice",
         argument={"name": name, "automatic": True} if is_repair else {"name": name},
-        summary=f"Repair {name}" if is_repair else f"Finish the {change.operation} operation on {name}",
+        summary=f"Repair {name}" if is_repair else f"Finish the {change.kind} operation on {name}",
         position=slice_.position,
         driver=change.driver,
         needs_waking=needs_waking,

@@ -1,157 +1,244 @@
-"""How events change groups and their resources."""
+"""How each event changes groups and their resources."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from copy import copy
 from datetime import timedelta
-from typing import Any
 
 from ...core.events import MAX_FOLLOWERS, Driver, Record
+from ..rules import Rules, editable
 from . import events
 from .refs import Kind
-from .state import ComputeState, CurrentAction, Group, Instance, Resource
+from .state import ComputeState, CurrentAction, Group, Instance, PastLoad, Resource
 
-Fields = dict[str, Any]
 LONGEST_STABILISATION = timedelta(hours=1)
-_UNSELECTED: Fields = {"selected": None, "forced": False}
-_NO_STALL: Fields = {"stall": "", "stall_kind": ""}
+
+COMPUTE_RULES = Rules[ComputeState]()
+GROUP_RULES = Rules[Group]()
+"""These rules need only the one group. Each of their events unsettles it, unless its rule says otherwise."""
 
 
-def apply(compute: ComputeState, record: Record) -> None:
-    match record.event:
-        case events.ReservationAdded(reservation):
-            compute.reservations += (reservation,)
-        case events.ResourceStored(ref, body):
-            old = compute.resources.get(ref.path)
-            new = Resource(ref, body, record.position, record.time)
-            compute.resources[ref.path] = replace(old, body=body) if old else new
-        case events.ResourceDeleted(ref):
-            del compute.resources[ref.path]
-        case events.GroupDeleted(ref):
-            del compute.groups[ref.path]
-        case events.GroupConfigured(ref, config) if ref.path not in compute.groups:
-            position, time = record.position, record.time
-            compute.groups[ref.path] = Group(ref, config, position, time, position, time, record.cause or 0, position)
-        case events.GroupEvent(ref):
-            group = compute.groups[ref.path]
-            changes = {"settled": False} | _changes(compute, group, record)
-            compute.groups[ref.path] = replace(group, position=record.position, changed_at=record.time, **changes)
-        case events.OperationAccepted(ref, awaits=awaits) if ref.kind is Kind.GROUP and ref.path in compute.groups:
-            if awaits != "nothing":  # The group reports afresh, so that this request too gets an answer.
-                group = compute.groups[ref.path]
-                followers = (*group.followers, Driver(record.request_id or "", record.author))[-MAX_FOLLOWERS:]
-                asked = {"settled": False, "cause": record.position, "followers": followers} | _NO_STALL
-                compute.groups[ref.path] = replace(group, **asked)
-        case events.OperationAccepted() | events.OperationRefused() | events.VmEndRequested():
-            pass
-        case other:
-            raise TypeError(f"The group fold has no rule for {type(other).__name__}")
+def apply_to_compute(compute: ComputeState, record: Record, batch_start: int) -> None:
+    event = record.event
+    if isinstance(event, events.GroupEvent) and event.ref.path in compute.groups:
+        group = editable(compute.groups, event.ref.path, batch_start)
+        group.position, group.changed_at, group.settled = record.position, record.time, False
+        if rule := GROUP_RULES.get(type(event)):
+            rule(group, event, record)
+            return
+    COMPUTE_RULES[type(event)](compute, event, record)
 
 
-def _changes(compute: ComputeState, group: Group, record: Record) -> Fields:
-    match record.event:
-        case events.GroupConfigured(config=config):
-            return {"config": config, "revision": record.position}
-        case events.GoalChanged():
-            return _unselect_all(group)
-        case events.GroupResized(size=size):
-            spare_names = group.reserved_names if size >= group.size else ()
-            return {"size": size, "revision": record.position, "cause": record.position, "reserved_names": spare_names}
-        case events.AutoscalerLinked(autoscaler=autoscaler):
-            return {"autoscaler": autoscaler, "autoscaled_since": record.time}
-        case events.LoadChanged(load=load):
-            recent = (past for past in group.past_loads if record.time - past[1] < LONGEST_STABILISATION)
-            peaks = (*(past for past in recent if past[0] > group.load), (group.load, record.time))
-            return {"load": load, "past_loads": peaks}
-        case events.GroupDriverAssigned(request_id=request_id, awaits=awaits):
-            driver = Driver(request_id, record.author)
-            return {"driver": driver, "driver_awaits": awaits, "followers": group.followers or (driver,)}
-        case events.GroupStalled(reason=reason, cause=cause):
-            return {"stall": reason, "stall_kind": cause}
-        case events.GroupUnstalled():
-            return _NO_STALL
-        case events.GroupSettled(reached=reached):
-            return _settled(group, reached)
-        case events.GroupDeletionStarted():
-            return {"deleting": True, "size": 0, "reserved_names": ()}
-        case events.NamesReserved(names=names):
-            return {"reserved_names": group.reserved_names + names}
-        case events.InstancesLaunched() as launched:
-            return _launch(compute, group, launched, record)
-        case _:
-            return _instance_changes(group, record)
+@COMPUTE_RULES.add
+def _reservation_added(compute: ComputeState, event: events.ReservationAdded, record: Record) -> None:
+    compute.reservations += (event.reservation,)
 
 
-def _instance_changes(group: Group, record: Record) -> Fields:
-    match record.event:
-        case events.InstancesStarted(names=names):
-            return _edit(group, names, action=CurrentAction.VERIFYING, since=record.time, last_error="")
-        case events.InstancesReady(names=names):
-            return _edit(group, names, action=CurrentAction.NONE, failures=0)
-        case events.InstancesLeftFailed(names=names):
-            return _edit(group, names, action=CurrentAction.NONE)
-        case events.LaunchFailed(names=names, reason=reason):
-            return _edit(group, names, failed=True, launched=False, since=record.time, last_error=reason)
-        case events.InstancesRefreshed(names=names, version=version):
-            refreshed: Fields = {"version": version, "since": record.time} | _UNSELECTED
-            serving = tuple(name for name in names if group.instances[name].action is CurrentAction.NONE)
-            return _edit(replace(group, **_edit(group, names, **refreshed)), serving, action=CurrentAction.REFRESHING)
-        case events.RecreationStarted(names=names, version=version, is_repair=is_repair):
-            fresh: Fields = {
-                "version": version,
-                "launched": False,
-                "healthy": None,
-                "last_error": "",
-                "cause": record.position,
-            }
-            fresh |= {} if is_repair else _UNSELECTED | {"failures": 0}
-            return _edit(group, names, failed=is_repair, action=CurrentAction.RECREATING, **fresh)
-        case events.InstancesRetired(names=names):
-            return _edit(group, names, action=CurrentAction.DELETING, **_UNSELECTED)
-        case events.InstancesRemoved(names=names):
-            gone = set(names)
-            return {"instances": {name: kept for name, kept in group.instances.items() if name not in gone}}
-        case events.UpdatesSelected(names=names, floor=floor, forced=forced):
-            return _edit(group, names, selected=floor, forced=forced)
-        case events.InstanceHealthSet(names=names, healthy=healthy):
-            # The minimum ready time runs from when a VM turns healthy.
-            is_verifying = all(group.instances[name].action is not CurrentAction.NONE for name in names)
-            return _edit(
-                group, names, healthy=healthy, **(Fields(since=record.time) if healthy and is_verifying else {})
-            )
-        case other:
-            raise TypeError(f"The group fold has no rule for {type(other).__name__}")
+@COMPUTE_RULES.add
+def _resource_stored(compute: ComputeState, event: events.ResourceStored, record: Record) -> None:
+    old = compute.resources.get(event.ref.path)
+    position, time = (old.created_position, old.created_at) if old else (record.position, record.time)
+    compute.resources[event.ref.path] = Resource(event.ref, event.body, position, time)
 
 
-def _edit(group: Group, names: tuple[str, ...], *, failed: bool = False, **fields: Any) -> Fields:
-    instances = group.instances.copy()
-    for name in names:
-        instances[name] = replace(instances[name], **({"failures": instances[name].failures + failed} | fields))
-    return {"instances": instances}
+@COMPUTE_RULES.add
+def _resource_deleted(compute: ComputeState, event: events.ResourceDeleted, record: Record) -> None:
+    del compute.resources[event.ref.path]
 
 
-def _unselect_all(group: Group) -> Fields:
-    return _edit(group, tuple(name for name, instance in group.instances.items() if instance.selected), **_UNSELECTED)
+@COMPUTE_RULES.add
+def _operation_accepted(compute: ComputeState, event: events.OperationAccepted, record: Record) -> None:
+    """The group is made to report afresh, so that this request too gets an answer."""
+    path = event.ref.path
+    if event.ref.kind is Kind.GROUP and path in compute.groups and event.awaits != "nothing":
+        group = compute.groups[path] = compute.groups[path].copy()
+        group.followers = (*group.followers, Driver(record.request_id or "", record.author))[-MAX_FOLLOWERS:]
+        group.settled, group.cause = False, record.position
+        group.stall = group.stall_kind = ""
 
 
-def _launch(compute: ComputeState, group: Group, event: events.InstancesLaunched, record: Record) -> Fields:
-    instances = group.instances.copy()
+@COMPUTE_RULES.add
+def _only_logged(compute: ComputeState, event: events.OperationRefused | events.VmEndRequested, record: Record) -> None:
+    """A refusal changes nothing, and the end of a VM changes its slice once the fabric reports it."""
+
+
+@COMPUTE_RULES.add
+def _group_configured(compute: ComputeState, event: events.GroupConfigured, record: Record) -> None:
+    position, time = record.position, record.time
+    if group := compute.groups.get(event.ref.path):
+        group.config, group.revision = event.config, position
+    else:
+        group = Group(event.ref, event.config, position, time, position, time, record.cause or 0, position)
+        compute.groups[event.ref.path] = group
+
+
+@COMPUTE_RULES.add
+def _group_deleted(compute: ComputeState, event: events.GroupDeleted, record: Record) -> None:
+    del compute.groups[event.ref.path]
+
+
+@COMPUTE_RULES.add
+def _instances_launched(compute: ComputeState, event: events.InstancesLaunched, record: Record) -> None:
+    group, time = compute.groups[event.ref.path], record.time
     for name, slice_name in event.slices.items():
         compute.serial += 1
-        new = Instance(
-            name, compute.serial, event.version, slice_name, CurrentAction.CREATING, record.time, record.time
-        )
-        instances[name] = replace(instances[name], slice=slice_name, launched=True) if name in instances else new
-    return {
-        "instances": instances,
-        "reserved_names": tuple(name for name in group.reserved_names if name not in instances),
-    }
+        if name in group.instances:
+            (recreated,) = _editable(group, [name])
+            recreated.slice, recreated.launched = slice_name, True
+        else:
+            new = Instance(name, compute.serial, event.version, slice_name, CurrentAction.CREATING, time, time)
+            group.instances[name] = new
+    group.reserved_names = tuple(name for name in group.reserved_names if name not in group.instances)
 
 
-def _settled(group: Group, reached: bool) -> Fields:
-    changes = {"settled": True} | _NO_STALL | _unselect_all(group)
-    if reached and not group.config.goal.canary and group.config.goal not in group.reached_goals[-1:]:
-        changes["reached_goals"] = (*group.reached_goals[-1:], group.config.goal)
-    if reached or group.driver_awaits != "rollout":  # A paused rollout keeps its workflow.
-        changes |= {"driver": None, "driver_awaits": "nothing"}
-    if reached:
-        changes["followers"] = ()
-    return changes
+@GROUP_RULES.add
+def _goal_changed(group: Group, event: events.GoalChanged, record: Record) -> None:
+    _unselect_all(group)
+
+
+@GROUP_RULES.add
+def _resized(group: Group, event: events.GroupResized, record: Record) -> None:
+    if event.size < group.size:
+        group.reserved_names = ()
+    group.size = event.size
+    group.revision = group.cause = record.position
+
+
+@GROUP_RULES.add
+def _autoscaler_linked(group: Group, event: events.AutoscalerLinked, record: Record) -> None:
+    group.autoscaler, group.autoscaled_since = event.autoscaler, record.time
+
+
+@GROUP_RULES.add
+def _load_changed(group: Group, event: events.LoadChanged, record: Record) -> None:
+    recent = (past for past in group.past_loads if record.time - past.ended_at < LONGEST_STABILISATION)
+    group.past_loads = (*(past for past in recent if past.load > group.load), PastLoad(group.load, record.time))
+    group.load = event.load
+
+
+@GROUP_RULES.add
+def _driver_assigned(group: Group, event: events.GroupDriverAssigned, record: Record) -> None:
+    group.driver, group.driver_awaits = Driver(event.request_id, record.author), event.awaits
+    group.followers = group.followers or (group.driver,)
+
+
+@GROUP_RULES.add
+def _stalled(group: Group, event: events.GroupStalled, record: Record) -> None:
+    group.stall, group.stall_kind = event.reason, event.cause
+
+
+@GROUP_RULES.add
+def _unstalled(group: Group, event: events.GroupUnstalled, record: Record) -> None:
+    group.stall = group.stall_kind = ""
+
+
+@GROUP_RULES.add
+def _settled(group: Group, event: events.GroupSettled, record: Record) -> None:
+    group.settled = True
+    group.stall = group.stall_kind = ""
+    _unselect_all(group)
+    goal = group.config.goal
+    if event.reached and not goal.canary and goal not in group.reached_goals[-1:]:
+        group.reached_goals = (*group.reached_goals[-1:], goal)
+    if event.reached or group.driver_awaits != "rollout":  # A paused rollout keeps its workflow.
+        group.driver, group.driver_awaits = None, "nothing"
+    if event.reached:
+        group.followers = ()
+
+
+@GROUP_RULES.add
+def _deletion_started(group: Group, event: events.GroupDeletionStarted, record: Record) -> None:
+    group.deleting, group.size, group.reserved_names = True, 0, ()
+
+
+@GROUP_RULES.add
+def _names_reserved(group: Group, event: events.NamesReserved, record: Record) -> None:
+    group.reserved_names += event.names
+
+
+@GROUP_RULES.add
+def _instances_started(group: Group, event: events.InstancesStarted, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.action, vm.since, vm.last_error = CurrentAction.VERIFYING, record.time, ""
+
+
+@GROUP_RULES.add
+def _instances_ready(group: Group, event: events.InstancesReady, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.action, vm.failures = CurrentAction.NONE, 0
+
+
+@GROUP_RULES.add
+def _instances_left_failed(group: Group, event: events.InstancesLeftFailed, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.action = CurrentAction.NONE
+
+
+@GROUP_RULES.add
+def _launch_failed(group: Group, event: events.LaunchFailed, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.launched, vm.since, vm.last_error = False, record.time, event.reason
+        vm.failures += 1
+
+
+@GROUP_RULES.add
+def _instances_refreshed(group: Group, event: events.InstancesRefreshed, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.version, vm.since = event.version, record.time
+        _unselect(vm)
+        if vm.action is CurrentAction.NONE:
+            vm.action = CurrentAction.REFRESHING
+
+
+@GROUP_RULES.add
+def _recreation_started(group: Group, event: events.RecreationStarted, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.action, vm.version, vm.cause = CurrentAction.RECREATING, event.version, record.position
+        vm.launched, vm.healthy, vm.last_error = False, None, ""
+        if event.is_repair:
+            vm.failures += 1
+        else:
+            vm.failures = 0
+            _unselect(vm)
+
+
+@GROUP_RULES.add
+def _instances_retired(group: Group, event: events.InstancesRetired, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.action = CurrentAction.DELETING
+        _unselect(vm)
+
+
+@GROUP_RULES.add
+def _instances_removed(group: Group, event: events.InstancesRemoved, record: Record) -> None:
+    for name in event.names:
+        del group.instances[name]
+
+
+@GROUP_RULES.add
+def _updates_selected(group: Group, event: events.UpdatesSelected, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.selected, vm.forced = event.floor, event.forced
+
+
+@GROUP_RULES.add
+def _instance_health_set(group: Group, event: events.InstanceHealthSet, record: Record) -> None:
+    for vm in _editable(group, event.names):
+        vm.healthy = event.healthy
+        if event.healthy and vm.action is not CurrentAction.NONE:
+            vm.since = record.time  # The minimum ready time runs from when a VM turns healthy.
+
+
+def _editable(group: Group, names: Iterable[str]) -> list[Instance]:
+    """Copies of a group share their VMs, so each VM that an event names is copied here."""
+    copies = {name: copy(group.instances[name]) for name in names}
+    group.instances.update(copies)
+    return list(copies.values())
+
+
+def _unselect(vm: Instance) -> None:
+    vm.selected, vm.forced = None, False
+
+
+def _unselect_all(group: Group) -> None:
+    for vm in _editable(group, [name for name, vm in group.instances.items() if vm.selected]):
+        _unselect(vm)

@@ -1,10 +1,14 @@
 """Groups and their resources, as the log has them."""
 
 import base64
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...core.events import Driver
 from .bodies import Action, AutoscalerBody, AutoscalingPolicy, HealthCheckBody, Json, Properties, TemplateBody
@@ -22,8 +26,16 @@ class CurrentAction(StrEnum):
     DELETING = "DELETING"
 
 
-@dataclass(frozen=True, slots=True)
-class Instance:
+class PastLoad(NamedTuple):
+    """An earlier peak of a group's load, which the autoscaler remembers for its stabilisation window."""
+
+    load: float
+    ended_at: datetime
+
+
+class Instance(Struct):
+    """A VM of a group. Only the fold assigns to these fields."""
+
     name: str
     serial: int
     version: Version
@@ -31,53 +43,58 @@ class Instance:
     action: CurrentAction
     created_at: datetime
     since: datetime
-    """When it last started, was refreshed, or failed to launch."""
+    """The VM last started, was refreshed, or failed to launch at this time."""
     launched: bool = True
-    """False while its slice is the old one, which has to go before the new one is asked for."""
+    """This is false while the VM's slice is the old one, which has to go before the new one is requested."""
     healthy: bool | None = None
-    """As someone has set it. None: as its template makes it."""
+    """A user may set the application's health. Until one does, the template decides it."""
     failures: int = 0
-    """Repairs and failed launches since it was last ready. Each doubles the pause before the next."""
+    """This counts repairs and failed launches since the VM was last ready. Each doubles the pause before the next."""
     last_error: str = ""
     cause: int = 0
-    """The position of the event that began its re-creation."""
+    """The event at this position began the VM's re-creation."""
     selected: Action | None = None
-    """The minimal action of a selective update that it waits for."""
+    """A VM that waits for a selective update has that update's minimal action here."""
     forced: bool = False
-    """It is to be replaced although it is up to date."""
+    """A forced VM is to be replaced although it is up to date."""
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(Struct):
+    """A managed instance group. Only the fold assigns to these fields."""
+
     ref: Ref
     config: GroupConfig
     created_position: int
     created_at: datetime
     position: int
-    """Of its last event."""
+    """The group's last event is at this position."""
     changed_at: datetime
     cause: int
-    """The position of the latest reason that it has to act: a request, or a change of size."""
+    """The group's next steps name the event at this position as their cause: a request, or a change of size."""
     revision: int
-    """The position of the last change to its settings, from which its fingerprint comes."""
+    """The settings last changed at this position. The group's fingerprint comes from it."""
     size: int = 0
-    instances: dict[str, Instance] = field(default_factory=dict[str, Instance])
+    instances: dict[str, Instance] = {}
     reserved_names: tuple[str, ...] = ()
     reached_goals: tuple[Goal, ...] = ()
-    """The last two with no canary, for a rollback."""
+    """The last two goals without a canary are kept for a rollback."""
     driver: Driver | None = None
     driver_awaits: Awaits = "nothing"
     followers: tuple[Driver, ...] = ()
-    """Every workflow that waits for it, the driver too."""
+    """These workflows wait for the group. The driver is among them."""
     autoscaler: Ref | None = None
     autoscaled_since: datetime | None = None
     load: float = 0.0
-    past_loads: tuple[tuple[float, datetime], ...] = ()
-    """Earlier peaks, each with the time at which it ended."""
+    past_loads: tuple[PastLoad, ...] = ()
     settled: bool = False
     stall: str = ""
     stall_kind: str = ""
     deleting: bool = False
+
+    def copy(self) -> "Group":
+        twin = copy(self)
+        twin.instances = self.instances.copy()
+        return twin
 
 
 @dataclass(frozen=True)
@@ -103,11 +120,11 @@ class Resource:
 @dataclass(slots=True)
 class ComputeState:
     resources: dict[str, Resource] = field(default_factory=dict[str, Resource])
-    """By path, as are the groups."""
+    """Resources and groups are keyed by their paths."""
     groups: dict[str, Group] = field(default_factory=dict[str, Group])
     reservations: tuple[Reservation, ...] = ()
     serial: int = 0
-    """Counts every VM that was ever launched, and so gives them ids and unrepeated names."""
+    """This counts every VM that was ever launched, and so gives them ids and names that never repeat."""
 
     def copy(self) -> "ComputeState":
         return ComputeState(self.resources.copy(), self.groups.copy(), self.reservations, self.serial)

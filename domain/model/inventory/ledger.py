@@ -8,25 +8,27 @@ from ...hardware.grid import Chips
 @dataclass(slots=True)
 class Ledger:
     holders: dict[str, dict[str, int]] = field(default_factory=dict[str, dict[str, int]])
-    """For each unit in use, each holder's chips. Copies share the inner maps, so those are never edited."""
+    """Each unit that is in use has the chips of each holder. Copies share the inner maps, so nothing edits those."""
     used: dict[str, int] = field(default_factory=dict[str, int])
 
     def copy(self) -> "Ledger":
         return Ledger(self.holders.copy(), self.used.copy())
 
     def move(self, holder: str, before: Chips, after: Chips) -> None:
-        for unit in {**before, **after}:
-            old, new = before.get(unit, 0), after.get(unit, 0)
-            if old == new:
+        holders, used = self.holders, self.used
+        for unit, mask in before.items():
+            if unit in after:
                 continue
-            holders = {**self.holders.get(unit, {}), holder: new}
-            if not new:
-                del holders[holder]
-            if holders:
-                self.holders[unit] = holders
-                self.used[unit] = self.used.get(unit, 0) & ~old | new
+            if len(holders[unit]) == 1:
+                del holders[unit], used[unit]
             else:
-                del self.holders[unit], self.used[unit]
+                holders[unit] = {name: chips for name, chips in holders[unit].items() if name != holder}
+                used[unit] &= ~mask
+        for unit, mask in after.items():
+            if unit not in holders:
+                holders[unit], used[unit] = {holder: mask}, mask
+            elif mask != (old := before.get(unit, 0)):
+                holders[unit], used[unit] = holders[unit] | {holder: mask}, used[unit] & ~old | mask
 
     def holders_of(self, unit: str, mask: int) -> list[str]:
         return sorted(holder for holder, chips in self.holders.get(unit, {}).items() if chips & mask)

@@ -1,14 +1,12 @@
-"""What the log knows of the hardware, and its fold."""
+"""What the log knows of the hardware."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from ...core.events import Record
-from ...hardware.parts import Part, PartKind, find_part
+from ...hardware.parts import Part, PartKind
 from ...hardware.pods import TpuPod
 from ...hardware.pools import Pool
-from . import events
 from .ledger import Ledger
 
 
@@ -36,7 +34,7 @@ class Window:
 
     @property
     def next_change_at(self) -> datetime | None:
-        """A due window has no such time: it starts when its hardware is empty."""
+        """A due window has no such time, because it starts when its hardware is empty."""
         if self.state is MaintenanceState.DUE:
             return None
         running = self.state is MaintenanceState.RUNNING
@@ -51,7 +49,7 @@ class Hardware:
     drains: dict[str, Outage] = field(default_factory=dict[str, Outage])
     maintenance: dict[str, Window] = field(default_factory=dict[str, Window])
     health_cursor: int = 0
-    """The last of the fabric's health reports that the log has."""
+    """The log has the fabric's health reports up to this one."""
     pools: dict[str, Pool] = field(default_factory=dict[str, Pool])
 
     @property
@@ -70,7 +68,7 @@ class Hardware:
         )
 
     def withdrawals(self) -> list[Outage]:
-        """Parts that slices must leave although they work: the drained, and those due for maintenance."""
+        """Return the parts that slices must leave although they work, which are drained or due for maintenance."""
         due = (window for window in self.maintenance.values() if window.state is not MaintenanceState.SCHEDULED)
         return [*self.drains.values(), *(Outage(window.part, window.position) for window in due)]
 
@@ -80,39 +78,3 @@ class Hardware:
 
     def next_due_at(self) -> datetime | None:
         return min((time for window in self.maintenance.values() if (time := window.next_change_at)), default=None)
-
-    def apply(self, record: Record) -> None:
-        position = record.position
-        match record.event:
-            case events.PodAdded(pod):
-                self.pods[pod.id] = pod
-            case events.PoolAdded(pool):
-                self.pools[pool.id] = pool
-            case events.HardwareFailed(part, cursor=cursor):
-                self.faults[part] = Outage(find_part(self.sites, part), position)
-                self.health_cursor = cursor
-            case events.HardwareRecovered(part, cursor=cursor):
-                self.faults.pop(part, None)
-                self.health_cursor = cursor
-            case events.PreemptionReported(cursor=cursor) | events.VmEndReported(cursor=cursor):
-                self.health_cursor = cursor
-            case events.HardwareDrained(part):
-                self.drains[part] = Outage(find_part(self.sites, part), position)
-            case events.HardwareUndrained(part):
-                self.drains.pop(part, None)
-            case events.MaintenanceScheduled(part, starts_at, seconds):
-                found = find_part(self.sites, part)
-                self.maintenance[part] = Window(found, position, MaintenanceState.SCHEDULED, starts_at, seconds)
-            case events.MaintenanceFellDue(part):
-                self.maintenance[part] = replace(self.maintenance[part], position=position, state=MaintenanceState.DUE)
-            case events.MaintenanceStarted(part):
-                self.maintenance[part] = replace(
-                    self.maintenance[part],
-                    position=position,
-                    state=MaintenanceState.RUNNING,
-                    starts_at=record.time,
-                )
-            case events.MaintenanceEnded(part):
-                del self.maintenance[part]
-            case other:
-                raise TypeError(f"The hardware fold has no rule for {type(other).__name__}")

@@ -231,5 +231,5 @@ class SliceQuarantined(SliceEvent):
         return f"quarantined on {listed(list(self.held))}, where a restored log did not know it. Delete it to free that"
 
 
-Remark = RequestJoined | RequestRefused
-"""Events that leave their slice as it was, and need none to exist."""
+REMARKS = (RequestJoined, RequestRefused)
+"""These events leave their slice as it was, and need none to exist."""

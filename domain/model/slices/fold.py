@@ -1,191 +1,261 @@
-"""How events change a slice. It needs only that slice's own events, so a deleted one can be rebuilt."""
+"""How each event changes a slice. A slice needs only its own events, so a deleted one can be rebuilt."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from ...core.events import MAX_FOLLOWERS, Driver, Record
 from ...hardware.grid import union
+from ..rules import Rules
 from . import events
 from .spec import ChangeKind
 from .state import Change, Phase, Slice, SliceState, driver_of
 
-Fields = dict[str, Any]
+SLICE_RULES = Rules[Slice]()
 
 
-def evolve(slice_: Slice | None, record: Record) -> Slice | None:
-    event = record.event
-    if isinstance(event, events.SliceRequested):
-        change = Change(ChangeKind.CREATE, event.spec.shape, record.position, record.time, _driver(record))
-        return Slice(event.name, event.spec, record.position, record.time, record.position, record.time, change)
-    if slice_ is None and isinstance(event, events.SliceQuarantined):
-        slice_ = Slice(event.name, event.spec, record.position, record.time, record.position, record.time, None)
-    if slice_ and slice_.change and isinstance(event, events.RequestJoined):
-        return slice_.amended(_amend(slice_, followers=_with_follower(slice_, _driver(record))))
-    if slice_ is None or isinstance(event, events.Remark):
-        return slice_
-    return slice_.amended({"position": record.position, "changed_at": record.time, **_changes(slice_, record)})
+def evolve(slice_: Slice | None, event: events.SliceEvent, record: Record) -> Slice | None:
+    """Change `slice_` in place and return it, or return the new slice that the event creates."""
+    kind = type(event)
+    if type(event) is events.SliceRequested or (slice_ is None and type(event) is events.SliceQuarantined):
+        slice_ = Slice(event.name, event.spec, record.position, record.time, record.position, record.time)
+    elif slice_ is None:
+        return None
+    elif kind not in events.REMARKS:
+        slice_.position, slice_.changed_at = record.position, record.time
+    SLICE_RULES[kind](slice_, event, record)
+    return slice_
 
 
 def replay(records: Iterable[Record]) -> Iterator[tuple[Record, Slice | None]]:
-    """The slice after each of its events, from the records of one subject."""
+    """Yield the slice as it was after each of its events, from the records of one subject."""
     slice_ = None
     for record in records:
         if isinstance(record.event, events.SliceEvent):
-            slice_ = evolve(slice_, record)
+            slice_ = evolve(slice_ and slice_.copy(), record.event, record)
             yield record, slice_
 
 
-def _changes(slice_: Slice, record: Record) -> Fields:
-    match record.event:
-        case events.SlicePlaced(generation=generation, placement=placement):
-            return _new_generation(slice_, record, generation, Phase.FORMING) | {
-                "state": SliceState.ACTIVATING if slice_.operation is ChangeKind.CREATE else SliceState.REACTIVATING,
-                "placement": placement,
-                "held": union(slice_.held, placement.chips),
-                "damage": (),
-                "ended_vms": dict[str, bool](),
-            }
-        case events.SliceActivated(degraded=degraded):
-            assert slice_.placement
-            shape = slice_.placement.shape
-            return _AT_REST | {
-                "state": SliceState.ACTIVE_DEGRADED if degraded else SliceState.ACTIVE,
-                "reason": degraded,
-                "spec": slice_.spec if shape == slice_.spec.shape else replace(slice_.spec, shape=shape),
-                "formed": slice_.placement,
-                "held": slice_.placement.chips,
-            }
-        case events.DeletionRequested():
-            return _begin(slice_, record, ChangeKind.DELETE, "deletion was requested") | {
-                "state": SliceState.DEACTIVATING
-            }
-        case events.TeardownStarted(generation=generation):
-            return _new_generation(slice_, record, generation, Phase.CLEARING)
-        case events.HardwareReleased():
-            return {"placement": None, "formed": None, "held": dict[str, int](), "damage": ()} | _after_release(slice_)
-        case events.SliceDeleted():
-            return _AT_REST | {"state": SliceState.DELETED}
-        case events.ReconfigurationRequested(shape=shape):
-            begun = _begin(slice_, record, ChangeKind.RECONFIGURE, f"changing to {shape}")
-            return begun | {"change": replace(begun["change"], shape=shape)}
-        case events.RepairRequested():
-            return _begin(slice_, record, ChangeKind.REPAIR, "a repair was requested")
-        case events.RepairStarted(reason=reason):
-            return _begin(slice_, record, ChangeKind.REPAIR, reason)
-        case events.DriverAssigned():
-            assert slice_.change
-            handovers = slice_.change.handovers + 1
-            followers, writer = _with_follower(slice_, slice_.change.driver), record.author.workflow_id
-            return _amend(slice_, driver=_driver(record), followers=followers, handovers=handovers, planned_by=writer)
-        case events.SliceBlocked(cause=cause, reason=reason):
-            return {"blocked": cause} if slice_.is_active else {"blocked": cause, "reason": reason}
-        case events.SliceUnblocked():
-            return {"blocked": None}
-        case events.SliceDegraded(reason=reason):
-            return {"state": SliceState.ACTIVE_DEGRADED, "reason": reason}
-        case events.SliceRestored():
-            return {"state": SliceState.ACTIVE, "reason": ""}
+@SLICE_RULES.add
+def _requested(slice_: Slice, event: events.SliceRequested, record: Record) -> None:
+    slice_.change = Change(ChangeKind.CREATE, event.spec.shape, record.position, record.time, _driver(record))
+
+
+@SLICE_RULES.add
+def _reconfiguration_requested(slice_: Slice, event: events.ReconfigurationRequested, record: Record) -> None:
+    _begin(slice_, record, ChangeKind.RECONFIGURE, f"changing to {event.shape}").shape = event.shape
+
+
+@SLICE_RULES.add
+def _repair_requested(slice_: Slice, event: events.RepairRequested, record: Record) -> None:
+    _begin(slice_, record, ChangeKind.REPAIR, "a repair was requested")
+
+
+@SLICE_RULES.add
+def _repair_started(slice_: Slice, event: events.RepairStarted, record: Record) -> None:
+    _begin(slice_, record, ChangeKind.REPAIR, event.reason)
+
+
+@SLICE_RULES.add
+def _deletion_requested(slice_: Slice, event: events.DeletionRequested, record: Record) -> None:
+    _begin(slice_, record, ChangeKind.DELETE, "deletion was requested")
+    slice_.state = SliceState.DEACTIVATING
+
+
+@SLICE_RULES.add
+def _request_joined(slice_: Slice, event: events.RequestJoined, record: Record) -> None:
+    if slice_.change:
+        slice_.change.followers = _followers_with(slice_, _driver(record))
+
+
+@SLICE_RULES.add
+def _request_refused(slice_: Slice, event: events.RequestRefused, record: Record) -> None:
+    """A refusal leaves the slice as it was."""
+
+
+@SLICE_RULES.add
+def _driver_assigned(slice_: Slice, event: events.DriverAssigned, record: Record) -> None:
+    change = _change_of(slice_)
+    change.followers = _followers_with(slice_, change.driver)
+    change.driver, change.planned_by = _driver(record), record.author.workflow_id
+    change.handovers += 1
+
+
+@SLICE_RULES.add
+def _blocked(slice_: Slice, event: events.SliceBlocked, record: Record) -> None:
+    slice_.blocked = event.cause
+    if not slice_.is_active:  # The reason of an active slice says why it is degraded.
+        slice_.reason = event.reason
+
+
+@SLICE_RULES.add
+def _unblocked(slice_: Slice, event: events.SliceUnblocked, record: Record) -> None:
+    slice_.blocked = None
+
+
+@SLICE_RULES.add
+def _placed(slice_: Slice, event: events.SlicePlaced, record: Record) -> None:
+    if slice_.blocked:
+        slice_.reason = "capacity has returned"
+    is_new = _begin_generation(slice_, record, event.generation, Phase.FORMING).kind is ChangeKind.CREATE
+    slice_.state = SliceState.ACTIVATING if is_new else SliceState.REACTIVATING
+    slice_.placement = event.placement
+    slice_.held = union(slice_.held, event.placement.chips) if slice_.held else event.placement.chips
+    slice_.damage, slice_.ended_vms = (), {}
+
+
+@SLICE_RULES.add
+def _activated(slice_: Slice, event: events.SliceActivated, record: Record) -> None:
+    placement = slice_.formed = slice_.placement
+    assert placement
+    _come_to_rest(slice_)
+    slice_.state = SliceState.ACTIVE_DEGRADED if event.degraded else SliceState.ACTIVE
+    slice_.reason = event.degraded
+    slice_.held = placement.chips
+    if placement.shape != slice_.spec.shape:
+        slice_.spec = replace(slice_.spec, shape=placement.shape)
+
+
+@SLICE_RULES.add
+def _degraded(slice_: Slice, event: events.SliceDegraded, record: Record) -> None:
+    slice_.state, slice_.reason = SliceState.ACTIVE_DEGRADED, event.reason
+
+
+@SLICE_RULES.add
+def _restored(slice_: Slice, event: events.SliceRestored, record: Record) -> None:
+    slice_.state, slice_.reason = SliceState.ACTIVE, ""
+
+
+@SLICE_RULES.add
+def _damaged(slice_: Slice, event: events.SliceDamaged, record: Record) -> None:
+    if event.part not in slice_.damage:
+        slice_.damage += (event.part,)
+    if slice_.phase is Phase.FORMING:
+        slice_.phase, slice_.reason = Phase.WAITING, event.summary()
+        # A repair outlasts any number of faults. Only a change that a user is waiting for gives up.
+        if slice_.change_kind is not ChangeKind.REPAIR:
+            _change_of(slice_).setbacks += 1
+
+
+@SLICE_RULES.add
+def _mended(slice_: Slice, event: events.SliceMended, record: Record) -> None:
+    slice_.damage = tuple(part for part in slice_.damage if part != event.part)
+
+
+@SLICE_RULES.add
+def _vm_ended(slice_: Slice, event: events.VmEnded, record: Record) -> None:
+    slice_.ended_vms = slice_.ended_vms | {event.vm: event.deleted}
+
+
+@SLICE_RULES.add
+def _preflight_failed(slice_: Slice, event: events.PreflightFailed, record: Record) -> None:
+    assert slice_.placement
+    change = _change_of(slice_)
+    change.suspects = union(change.suspects, dict.fromkeys(event.units, slice_.placement.mask))
+    change.setbacks += 1
+    slice_.phase, slice_.reason = Phase.WAITING, event.summary()
+
+
+@SLICE_RULES.add
+def _fabric_command_failed(slice_: Slice, event: events.FabricCommandFailed, record: Record) -> None:
+    slice_.reason = event.summary()
+
+
+@SLICE_RULES.add
+def _change_abandoned(slice_: Slice, event: events.ChangeAbandoned, record: Record) -> None:
+    slice_.abandoned, slice_.reason = event.failure, event.failure.message
+    slice_.phase, slice_.blocked = Phase.WAITING, None
+    change = _change_of(slice_)
+    if change.kind is ChangeKind.CREATE:
+        change.kind, slice_.state = ChangeKind.DELETE, SliceState.DEACTIVATING
+    else:
+        change.kind, change.shape = ChangeKind.REPAIR, slice_.spec.shape
+        change.setbacks, change.suspects = 0, {}
+        slice_.placement = slice_.formed or slice_.placement
+
+
+@SLICE_RULES.add
+def _failed(slice_: Slice, event: events.SliceFailed, record: Record) -> None:
+    slice_.state, slice_.reason = SliceState.FAILED, event.reason
+    slice_.preempted, slice_.blocked = event.preempted, None
+    if slice_.change:
+        slice_.change.kind = ChangeKind.GIVE_UP
+
+
+@SLICE_RULES.add
+def _teardown_started(slice_: Slice, event: events.TeardownStarted, record: Record) -> None:
+    _begin_generation(slice_, record, event.generation, Phase.CLEARING)
+
+
+@SLICE_RULES.add
+def _hardware_released(slice_: Slice, event: events.HardwareReleased, record: Record) -> None:
+    _forget_hardware(slice_)
+    match slice_.change_kind:
+        case ChangeKind.DELETE:
+            slice_.state = SliceState.INCOMPLETE
+        case ChangeKind.GIVE_UP:
+            _come_to_rest(slice_)
+        case ChangeKind.CREATE:
+            slice_.state, slice_.phase = SliceState.PENDING, Phase.WAITING
         case _:
-            return _trouble(slice_, record)
+            slice_.phase = Phase.WAITING
 
 
-def _trouble(slice_: Slice, record: Record) -> Fields:
-    match record.event:
-        case events.SliceDamaged(part=part) as event:
-            damage = {"damage": slice_.damage if part in slice_.damage else (*slice_.damage, part)}
-            if slice_.phase is not Phase.FORMING:
-                return damage
-            # A repair outlasts any number of faults: only what a user is waiting for gives up.
-            return damage | _setback(slice_, event.summary(), counts=slice_.operation is not ChangeKind.REPAIR)
-        case events.SliceMended(part=part):
-            return {"damage": tuple(other for other in slice_.damage if other != part)}
-        case events.VmEnded(vm=vm, deleted=deleted):
-            return {"ended_vms": slice_.ended_vms | {vm: deleted}}
-        case events.PreflightFailed(units=units) as event:
-            assert slice_.change
-            assert slice_.placement
-            suspects = union(slice_.change.suspects, dict.fromkeys(units, slice_.placement.mask))
-            return _setback(slice_, event.summary(), counts=True, suspects=suspects)
-        case events.FabricCommandFailed() as event:
-            return {"reason": event.summary()}
-        case events.ChangeAbandoned(failure=failure):
-            abandoned = {
-                "abandoned": failure,
-                "reason": failure.message,
-                "phase": Phase.WAITING,
-                "blocked": None,
-            }
-            if slice_.operation is ChangeKind.CREATE:
-                return abandoned | _amend(slice_, operation=ChangeKind.DELETE) | {"state": SliceState.DEACTIVATING}
-            going_back = _amend(slice_, operation=ChangeKind.REPAIR, shape=slice_.spec.shape, setbacks=0, suspects={})
-            return abandoned | going_back | {"placement": slice_.formed or slice_.placement}
-        case events.SliceFailed(reason=reason, preempted=preempted):
-            failed = {"state": SliceState.FAILED, "reason": reason, "preempted": preempted, "blocked": None}
-            return failed | (_amend(slice_, operation=ChangeKind.GIVE_UP) if slice_.change else {})
-        case events.SliceLost() as event:
-            return _UNPLACED | {"reason": event.summary(), "held": dict[str, int](), "quarantined": False}
-        case events.SliceQuarantined(spec=spec, held=held) as event:
-            return _UNPLACED | {"reason": event.summary(), "held": held, "quarantined": True, "spec": spec}
-        case other:
-            raise TypeError(f"The slice fold has no rule for {type(other).__name__}")
+@SLICE_RULES.add
+def _deleted(slice_: Slice, event: events.SliceDeleted, record: Record) -> None:
+    _come_to_rest(slice_)
+    slice_.state = SliceState.DELETED
 
 
-_AT_REST: Fields = {"phase": Phase.RESTING, "change": None, "blocked": None}
-_UNPLACED: Fields = _AT_REST | {"state": SliceState.FAILED, "placement": None, "formed": None, "damage": ()}
+@SLICE_RULES.add
+def _lost(slice_: Slice, event: events.SliceLost, record: Record) -> None:
+    _come_to_rest(slice_)
+    _forget_hardware(slice_)
+    slice_.state, slice_.reason, slice_.quarantined = SliceState.FAILED, event.summary(), False
+
+
+@SLICE_RULES.add
+def _quarantined(slice_: Slice, event: events.SliceQuarantined, record: Record) -> None:
+    _come_to_rest(slice_)
+    _forget_hardware(slice_)
+    slice_.state, slice_.reason, slice_.quarantined = SliceState.FAILED, event.summary(), True
+    slice_.spec, slice_.held = event.spec, event.held
+
+
+def _change_of(slice_: Slice) -> Change:
+    assert slice_.change
+    return slice_.change
 
 
 def _driver(record: Record) -> Driver | None:
     return Driver(record.request_id, record.author) if record.request_id else None
 
 
-def _with_follower(slice_: Slice, follower: Driver | None) -> tuple[Driver, ...]:
+def _followers_with(slice_: Slice, follower: Driver | None) -> tuple[Driver, ...]:
     known = slice_.change.followers if slice_.change else ()
     return (*known, follower)[-MAX_FOLLOWERS:] if follower else known
 
 
-def _begin(slice_: Slice, record: Record, operation: ChangeKind, reason: str) -> Fields:
-    followers = _with_follower(slice_, driver_of(slice_))
-    return {
-        "change": Change(
-            operation, slice_.spec.shape, record.position, record.time, _driver(record), followers=followers
-        ),
-        "state": SliceState.REACTIVATING,
-        "phase": Phase.WAITING,
-        "reason": reason,
-        "blocked": None,
-        "abandoned": None,
-    }
+def _begin(slice_: Slice, record: Record, kind: ChangeKind, reason: str) -> Change:
+    """The driver of a change that this one overtakes becomes a follower, so that it learns of the outcome."""
+    followers = _followers_with(slice_, driver_of(slice_))
+    slice_.change = Change(kind, slice_.spec.shape, record.position, record.time, _driver(record), followers)
+    slice_.state, slice_.phase, slice_.reason = SliceState.REACTIVATING, Phase.WAITING, reason
+    slice_.blocked = slice_.abandoned = None
+    return slice_.change
 
 
-def _amend(slice_: Slice, **fields: Any) -> Fields:
-    assert slice_.change
-    return {"change": slice_.change.amended(fields)}
+def _begin_generation(slice_: Slice, record: Record, generation: int, phase: Phase) -> Change:
+    slice_.generation, slice_.first_generation = generation, slice_.first_generation or generation
+    slice_.phase, slice_.blocked = phase, None
+    change = _change_of(slice_)
+    change.planned_by = record.author.workflow_id
+    return change
 
 
-def _new_generation(slice_: Slice, record: Record, generation: int, phase: Phase) -> Fields:
-    return _amend(slice_, planned_by=record.author.workflow_id) | {
-        "generation": generation,
-        "first_generation": slice_.first_generation or generation,
-        "phase": phase,
-        "blocked": None,
-        "reason": "capacity has returned" if slice_.blocked and phase is Phase.FORMING else slice_.reason,
-    }
+def _come_to_rest(slice_: Slice) -> None:
+    slice_.phase, slice_.change, slice_.blocked = Phase.RESTING, None, None
 
 
-def _setback(slice_: Slice, reason: str, *, counts: bool, **fields: Any) -> Fields:
-    assert slice_.change
-    setbacks = slice_.change.setbacks + counts
-    return _amend(slice_, setbacks=setbacks, **fields) | {"phase": Phase.WAITING, "reason": reason}
-
-
-def _after_release(slice_: Slice) -> Fields:
-    match slice_.operation:
-        case ChangeKind.DELETE:
-            return {"state": SliceState.INCOMPLETE}
-        case ChangeKind.GIVE_UP:
-            return _AT_REST
-        case ChangeKind.CREATE:
-            return {"state": SliceState.PENDING, "phase": Phase.WAITING}
-        case _:
-            return {"phase": Phase.WAITING}
+def _forget_hardware(slice_: Slice) -> None:
+    slice_.placement = slice_.formed = None
+    slice_.held, slice_.damage = {}, ()

@@ -1,60 +1,75 @@
-"""The few slices that a decision has to look at, so that its cost does not grow with the fleet or with the queue."""
+"""The slices that the scheduler has to look at, so that it need not go through all of them."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .spec import ChangeKind
 from .state import Phase, Slice, SliceState
 
-QueueEntry = tuple[int, int, str]
-"""A queued request's negated priority, the position since which it waits, and its name."""
+_WAITING = Phase.WAITING
+"""Python 3.11 is slow to look an enum's member up, and the fold needs this one for every event."""
+
+
+class QueueEntry(NamedTuple):
+    """Entries sort by priority, highest first, and then by age."""
+
+    negated_priority: int
+    queued_at_position: int
+    slice_name: str
 
 
 @dataclass(slots=True)
 class SliceIndex:
     queued: dict[str, tuple[QueueEntry, ...]] = field(default_factory=dict[str, tuple[QueueEntry, ...]])
-    """Queued requests, in order, with those that want the same together. If a lane's first has no room, none has."""
+    """Each equivalence class has its queued requests in order. If its first does not fit, none of them does."""
     unsettled: dict[str, None] = field(default_factory=dict[str, None])
-    """All others that wait, or are marked as blocked."""
+    """These are all the other slices that wait for hardware, or are marked as blocked."""
     pinned: dict[str, None] = field(default_factory=dict[str, None])
 
     def copy(self) -> "SliceIndex":
         return SliceIndex(self.queued.copy(), self.unsettled.copy(), self.pinned.copy())
 
-    def update(self, before: Slice | None, after: Slice) -> bool:
-        """Return whether that changes who is ahead of some blocked waiter."""
-        name = after.name
-        if after.spec.is_pinned and after.state is not SliceState.DELETED:
-            self.pinned[name] = None
-        else:
-            self.pinned.pop(name, None)
-        self.unsettled.pop(name, None)
-        was_blocked = before is not None and before.blocked is not None
-        if before and was_blocked and (equivalence_class := equivalence_class_of(before)):
-            entries = self.queued.pop(equivalence_class)
-            at = bisect_left(entries, _queue_entry(before))
+    def remove(self, slice_: Slice) -> bool:
+        """Take a slice out of the queue before an event changes it. Return whether that may unblock another."""
+        if slice_.name in self.unsettled:
+            del self.unsettled[slice_.name]
+        if slice_.blocked is None:
+            return False
+        if key := equivalence_class_of(slice_):
+            entries = self.queued.pop(key)
+            at = bisect_left(entries, _queue_entry(slice_))
             if rest := entries[:at] + entries[at + 1 :]:
-                self.queued[equivalence_class] = rest
-        if after.blocked and (equivalence_class := equivalence_class_of(after)):
-            entries, entry = self.queued.get(equivalence_class, ()), _queue_entry(after)
+                self.queued[key] = rest
+        return True
+
+    def add(self, slice_: Slice) -> bool:
+        """File a slice as an event has left it. Return whether it has gone ahead of the first of some class."""
+        owner = slice_.spec.owner
+        if owner and owner.pinned and slice_.state is not SliceState.DELETED:
+            self.pinned[slice_.name] = None
+        elif self.pinned:
+            self.pinned.pop(slice_.name, None)
+        if slice_.blocked and (key := equivalence_class_of(slice_)):
+            entries, entry = self.queued.get(key, ()), _queue_entry(slice_)
             at = bisect_left(entries, entry)
-            self.queued[equivalence_class] = (*entries[:at], entry, *entries[at:])
-            return was_blocked or any(entry < other[0] for other in self.queued.values())
-        if after.blocked or after.phase is Phase.WAITING:
-            self.unsettled[name] = None
-        return was_blocked
+            self.queued[key] = (*entries[:at], entry, *entries[at:])
+            return any(entry < other[0] for other in self.queued.values())
+        if slice_.blocked or slice_.phase is _WAITING:
+            self.unsettled[slice_.name] = None
+        return False
 
 
 def equivalence_class_of(slice_: Slice) -> str | None:
-    """A request has one from when it is first found to have no room."""
+    """Requests of one class want the same hardware. A request has a class once it has been found not to fit."""
     change, spec = slice_.change, slice_.spec
     if not (change and slice_.blocked and slice_.phase is Phase.WAITING) or slice_.held or change.suspects:
         return None
-    if change.operation is ChangeKind.REPAIR:
+    if change.kind is ChangeKind.REPAIR:
         return None
     return f"{change.shape}/{change.shape.chips_per_vm}/{spec.blocks}/{spec.best_effort}"
 
 
 def _queue_entry(slice_: Slice) -> QueueEntry:
     assert slice_.change
-    return -slice_.spec.priority, slice_.change.position, slice_.name
+    return QueueEntry(-slice_.spec.priority, slice_.change.position, slice_.name)

@@ -1,9 +1,10 @@
 """A slice, as the log has it."""
 
-from dataclasses import dataclass, field
+from copy import copy
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Self
+
+from msgspec import Struct, field
 
 from ...core.errors import Failure
 from ...core.events import Driver
@@ -33,54 +34,44 @@ class Phase(StrEnum):
     """What a slice needs next."""
 
     WAITING = "waiting"
-    """A place."""
+    """The slice needs hardware."""
     FORMING = "forming"
-    """The fabric must be brought to its placement."""
+    """The fabric must be brought to the slice's placement."""
     CLEARING = "clearing"
-    """The fabric must be emptied of all that it holds."""
+    """The fabric must be emptied of all that the slice holds."""
     RESTING = "resting"
 
 
-class _Amendable:
-    def amended(self, fields: dict[str, Any]) -> Self:
-        """As `dataclasses.replace`, which would take most of a fold's time. It is why these have no slots."""
-        copy, values = object.__new__(type(self)), self.__dict__ | fields
-        if len(values) != len(self.__dict__):
-            raise TypeError(f"{type(self).__name__} has no field {min(fields.keys() - self.__dict__.keys())}")
-        object.__setattr__(copy, "__dict__", values)
-        return copy
+class Change(Struct):
+    """The creation, reconfiguration, repair or deletion that is under way."""
 
-
-@dataclass(frozen=True)
-class Change(_Amendable):
-    """The operation under way."""
-
-    operation: ChangeKind
+    kind: ChangeKind
     shape: Shape
     position: int
-    """Of the event that began it."""
+    """The event at this position began the change."""
     started_at: datetime
     driver: Driver | None = None
-    handovers: int = 0
     followers: tuple[Driver, ...] = ()
-    """Other workflows that wait for its end."""
+    """These other workflows wait for the change to end."""
+    handovers: int = 0
     planned_by: str = ""
-    """The workflow that set the present target. If that is not the driver, the driver has to be told."""
+    """This workflow set the present desired state. If it is not the driver, the driver has to be woken."""
     setbacks: int = 0
     suspects: dict[str, int] = field(default_factory=dict[str, int])
-    """Chips that failed a preflight, to be avoided while there are others."""
+    """These chips failed a preflight, and are avoided while there are others."""
 
 
-@dataclass(frozen=True)
-class Slice(_Amendable):
+class Slice(Struct):
+    """Only the fold assigns to these fields."""
+
     name: str
     spec: SliceSpec
     created_position: int
     created_at: datetime
     position: int
-    """Of the last event that changed it, which is where `why` starts."""
+    """The event at this position changed the slice last, so `why` starts there."""
     changed_at: datetime
-    change: Change | None
+    change: Change | None = None
     state: SliceState = SliceState.PENDING
     phase: Phase = Phase.WAITING
     reason: str = ""
@@ -88,28 +79,33 @@ class Slice(_Amendable):
     first_generation: int = 0
     """Anything older in the fabric's reports belongs to an earlier slice of this name."""
     placement: Placement | None = None
-    """The latest target. While the slice waits for a new one, this says what is worth keeping."""
+    """The slice was last placed here. While it waits for a new placement, this says what is worth keeping."""
     formed: Placement | None = None
-    """Where it was last active, and where an abandoned change goes back to."""
+    """The slice was last active here, and an abandoned change comes back here."""
     held: dict[str, int] = field(default_factory=dict[str, int])
-    """Old and new chips alike, until the fabric confirms that the old ones are empty."""
+    """The slice holds its old and its new chips, until the fabric confirms that the old ones are empty."""
     blocked: WaitingFor | None = None
     damage: tuple[str, ...] = ()
-    """Parts that failed under it since it was placed."""
+    """These parts have failed under the slice since it was placed."""
     ended_vms: dict[str, bool] = field(default_factory=dict[str, bool])
-    """Those that were stopped since then, each with whether it was deleted too."""
+    """These VMs have been stopped since the slice was placed. The value says whether one was deleted too."""
     preempted: bool = False
     abandoned: Failure | None = None
     quarantined: bool = False
-    """It holds what the fabric was found to have under its name, with no placement."""
+    """A quarantined slice has no placement. It holds whatever the fabric was found to have under its name."""
+
+    def copy(self) -> "Slice":
+        twin = copy(self)
+        twin.change = copy(self.change)
+        return twin
 
     @property
     def is_active(self) -> bool:
         return self.state in _ACTIVE_STATES
 
     @property
-    def operation(self) -> ChangeKind | None:
-        return self.change.operation if self.change else None
+    def change_kind(self) -> ChangeKind | None:
+        return self.change.kind if self.change else None
 
     @property
     def has_fabric_work(self) -> bool:
