@@ -8,10 +8,9 @@ from temporalio import activity
 from temporalio.service import RPCError
 
 from ..domain.controllers.controller import PendingWork
-from ..domain.controllers.kubernetes.requests import ManifestRequest, request_manifests
-from ..domain.controllers.maintenance import MaintenanceRequest, answers, request_maintenance
+from ..domain.controllers.kubernetes.requests import CHANGE_MANIFESTS, ManifestRequest
+from ..domain.controllers.maintenance import CHANGE_HARDWARE, MaintenanceRequest
 from ..domain.controllers.wakeups import pending_work
-from ..domain.model.kubernetes.events import ManifestsReceived
 from .log_writer import LogWriter
 
 CONCURRENT_CALLS = 16
@@ -37,26 +36,12 @@ class FleetLog:
 
     @activity.defn(name="request_upkeep")
     async def request_maintenance(self, request: MaintenanceRequest) -> MaintenanceLogged:
-        request_id = request.request_id
-        assert request_id is not None
-        sites = (await asyncio.to_thread(self._writer.journal.current)).hardware.sites
-        logged = await self._writer.submit(
-            request_id,
-            lambda transaction: request_maintenance(transaction, request, request_id),
-            lambda logged: answers(logged.event, request, sites),
-        )
+        logged = await self._writer.submit(CHANGE_HARDWARE, request)
         return MaintenanceLogged(logged.event.subject, logged.position)
 
     @activity.defn(name="request_manifests")
     async def request_manifests(self, request: ManifestRequest) -> int:
-        request_id = request.request_id
-        assert request_id is not None
-        logged = await self._writer.submit(
-            request_id,
-            lambda transaction: request_manifests(transaction, request, request_id),
-            lambda logged: isinstance(logged.event, ManifestsReceived) and logged.event.action == request.action,
-        )
-        return logged.position
+        return (await self._writer.submit(CHANGE_MANIFESTS, request)).position
 
     @activity.defn(name="settle_fleet")
     async def reconcile_fleet(self) -> int:

@@ -7,7 +7,7 @@ from temporalio import activity
 
 from ..adapters.fabric.protocol import FabricError
 from ..domain.controllers.compute.inputs import ComputeCall
-from ..domain.controllers.compute.requests import answers, request_call, withdraw_call
+from ..domain.controllers.compute.requests import COMPUTE_CALL, withdraw_call
 from ..domain.controllers.compute.wakeups import busy_slices
 from ..domain.controllers.slices.progress import WorkReport, record_work
 from ..domain.model.compute.events import ComputeEvent, VmEndRequested
@@ -30,14 +30,8 @@ class GroupWork:
 
     @activity.defn(name="request_command")
     async def request_call(self, call: ComputeCall) -> GroupStep:
-        request_id = call.request_id
-        assert request_id is not None
-        await self._writer.submit(
-            request_id,
-            lambda transaction: request_call(transaction, call, request_id),
-            lambda logged: answers(logged.event, call),
-        )
-        return await self._next_step(request_id)
+        logged = await self._writer.submit(COMPUTE_CALL, call)
+        return await self._next_step(logged.request_id or "")
 
     @activity.defn(name="check_group")
     async def check_group(self, request_ref: GroupRequestRef) -> GroupStep:

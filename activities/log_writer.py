@@ -1,7 +1,7 @@
 """The one way that activities write to the log."""
 
 import asyncio
-from collections.abc import Callable
+from typing import TypeVar
 
 import structlog
 from temporalio import activity
@@ -10,15 +10,17 @@ from ..adapters.fabric.protocol import Fabric
 from ..adapters.journal import Journal
 from ..domain.controllers.decide import Decider, decide
 from ..domain.controllers.recovery import check_in_step
+from ..domain.controllers.requests import RequestHandler
 from ..domain.controllers.wakeups import workflows_to_wake
-from ..domain.core.errors import Conflict
 from ..domain.core.events import Author, Record
+from ..domain.core.inputs import Request
 from ..domain.model.fleet import Fleet
 from ..domain.model.slices.events import SliceEvent
 from ..domain.model.transaction import Transaction
 from .drivers import Drivers
 from .metrics import record_durations
 
+_Request = TypeVar("_Request", bound=Request)
 _log = structlog.get_logger()
 
 
@@ -34,21 +36,19 @@ class LogWriter:
         await asyncio.gather(*(self.drivers.wake(driver, generation) for driver, generation in waiting.items()))
         return transaction.fleet
 
-    async def submit(self, request_id: str, decider: Decider, is_same: Callable[[Record], bool]) -> Record:
-        """Decide on a request once, however often it is retried, reset or sent again."""
+    async def submit(self, handler: RequestHandler[_Request], request: _Request) -> Record:
+        """Decide on a request once, however often it is retried, reset or sent again, and return its record."""
+        request_id = request.request_id
+        assert request_id is not None
 
         def unless_known(transaction: Transaction) -> None:
             if self.journal.store.find_request(request_id) is None:
-                decider(transaction)
+                handler.decide(transaction, request, request_id)
 
-        await self.write(unless_known)
-        request = await asyncio.to_thread(self.journal.request, request_id)
-        if not is_same(request):
-            raise Conflict(
-                f"The request id {request_id} belongs to another request "
-                f"({request.event.subject}: {request.event.summary()}). Give each request its own."
-            )
-        return request
+        fleet = await self.write(unless_known)
+        logged = await asyncio.to_thread(self.journal.request, request_id)
+        handler.check_same(logged.event, request, fleet)
+        return logged
 
     def _write(self, decider: Decider | None) -> tuple[Fleet, Transaction]:
         info = activity.info()
@@ -63,11 +63,14 @@ class LogWriter:
 
         transaction = self.journal.write(Author(info.workflow_id or "", info.workflow_run_id or ""), with_health)
         for record in transaction.records:
-            event = record.event
-            about = {"slice": event.name} if isinstance(event, SliceEvent) else {"subject": event.subject}
-            is_of_a_vm = isinstance(event, SliceEvent) and "." in event.name  # Its group's events tell the story.
-            (_log.debug if is_of_a_vm else _log.info)(
-                event.summary(), type=type(event).__name__, position=record.position, **about
-            )
+            _narrate(record, before[0], transaction.fleet)
         record_durations(before[0], transaction.records)
         return before[0], transaction
+
+
+def _narrate(record: Record, before: Fleet, after: Fleet) -> None:
+    event, say = record.event, _log.info
+    about = {"slice": event.name} if isinstance(event, SliceEvent) else {"subject": event.subject}
+    if isinstance(event, SliceEvent) and (slice_ := after.slices.get(event.name) or before.slices.get(event.name)):
+        say = _log.debug if slice_.spec.owner_traits.generates_names else say  # Its owner's events tell the story.
+    say(event.summary(), type=type(event).__name__, position=record.position, **about)

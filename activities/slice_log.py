@@ -1,17 +1,17 @@
-"""A slice's steps that touch only the log. They run as local activities, and each returns the next step."""
+"""A slice's steps that write to the log. They run as local activities, and each returns the next step.
+
+Like every decision, each also reads the fabric's health, and signals the workflows that its events concern.
+"""
 
 import asyncio
-from collections.abc import Callable
 from typing import TypeVar
 
 from temporalio import activity
 
+from ..domain.controllers.requests import RequestHandler
 from ..domain.controllers.slices import requests
 from ..domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
 from ..domain.controllers.slices.progress import record_work
-from ..domain.controllers.slices.requests import answers
-from ..domain.model.slices.spec import ChangeKind
-from ..domain.model.transaction import Transaction
 from .log_writer import LogWriter
 from .slice_steps import RecordWorkInput, RequestRef, Step, next_step
 
@@ -24,23 +24,23 @@ class SliceLog:
 
     @activity.defn(name="request_create")
     async def request_create(self, request: CreateRequest) -> Step:
-        return await self._submit(request, requests.request_create, ChangeKind.CREATE)
+        return await self._submit(requests.CREATE, request)
 
     @activity.defn(name="request_reconfigure")
     async def request_reconfigure(self, request: ReconfigureRequest) -> Step:
-        return await self._submit(request, requests.request_reconfigure, ChangeKind.RECONFIGURE)
+        return await self._submit(requests.RECONFIGURE, request)
 
     @activity.defn(name="request_repair")
     async def request_repair(self, request: RepairRequest) -> Step:
-        return await self._submit(request, requests.request_repair, None if request.automatic else ChangeKind.REPAIR)
+        return await self._submit(requests.REPAIR, request)
 
     @activity.defn(name="request_delete")
     async def request_delete(self, request: SliceRequest) -> Step:
-        return await self._submit(request, requests.request_delete, ChangeKind.DELETE)
+        return await self._submit(requests.DELETE, request)
 
     @activity.defn(name="request_resume")
     async def request_resume(self, request: SliceRequest) -> Step:
-        return await self._submit(request, requests.request_resume, None)
+        return await self._submit(requests.RESUME, request)
 
     @activity.defn(name="record_work")
     async def record_work(self, work: RecordWorkInput) -> Step:
@@ -58,17 +58,9 @@ class SliceLog:
         await self._writer.write()
         return await self._next_step(request_ref.request_id)
 
-    async def _submit(
-        self, request: _R, decider: Callable[[Transaction, _R, str], None], operation: ChangeKind | None
-    ) -> Step:
-        request_id = request.request_id
-        assert request_id is not None
-        await self._writer.submit(
-            request_id,
-            lambda transaction: decider(transaction, request, request_id),
-            lambda logged: answers(logged.event, request, operation),
-        )
-        return await self._next_step(request_id)
+    async def _submit(self, handler: RequestHandler[_R], request: _R) -> Step:
+        logged = await self._writer.submit(handler, request)
+        return await self._next_step(logged.request_id or "")
 
     async def _next_step(self, request_id: str) -> Step:
         journal = self._writer.journal

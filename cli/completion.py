@@ -133,7 +133,7 @@ def _resources(collection: str) -> Completer:
 
 
 def _slices(fleet: "Fleet") -> list[str]:
-    return [name for name, slice_ in fleet.slices.items() if not slice_.spec.group]
+    return [name for name, slice_ in fleet.slices.items() if not slice_.spec.owner_of_kind("group")]
 
 
 def _groups(fleet: "Fleet") -> list[str]:

@@ -107,7 +107,8 @@ class Story:
             raise OperationFailed("The demo ended with broken invariants.")
         seconds = round(time.monotonic() - started, 1)
         self._out.line(f"\nThe story took {seconds:g} s.")
-        slices = [slice_ for slice_ in await self._client.slices.list() if "." not in slice_.name]
+        owned = {each.name for workload in await self._client.workloads.list() for each in workload.slices}
+        slices = [slice_ for slice_ in await self._client.slices.list() if not (slice_.group or slice_.name in owned)]
         return {
             "slices": slices,
             "verification": verification,

@@ -79,7 +79,7 @@ def names_in(fleet: Fleet) -> list[str]:
     """List the names that `explain` accepts, apart from those of hardware."""
     groups = fleet.compute.groups.values()
     return [
-        *(name for name, slice_ in fleet.slices.items() if not slice_.spec.group),
+        *(name for name, slice_ in fleet.slices.items() if not slice_.spec.owner_of_kind("group")),
         *(name for group in groups for name in (group.ref.name, *group.instances)),
         *(each.spec.name for each in fleet.cluster.workloads.values()),
     ]

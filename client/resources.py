@@ -131,7 +131,8 @@ class Vms(Resources):
         """Shut the VM down from inside. Like a fault, it goes straight to the fabric, for any slice's VM."""
         connection = self._compute.connection
         fleet = await connection.fleet()
-        slice_ = next((each for each in fleet.slices.values() if not each.spec.group and name in vm_names(each)), None)
+        ungrouped = (each for each in fleet.slices.values() if not each.spec.owner_of_kind("group"))
+        slice_ = next((each for each in ungrouped if name in vm_names(each)), None)
         slice_ = slice_ or fleet.slices.get(find_instance(fleet.compute, query_of(self.kind, name, where))[1].slice)
         if slice_ is None or slice_.change or slice_.placement is None:
             raise Conflict(f"The VM {name} is not running, so nothing can shut it down from inside.")

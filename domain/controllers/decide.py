@@ -6,11 +6,14 @@ from datetime import datetime
 from ..hardware.reports import HealthReport
 from ..model.fleet import Fleet
 from ..model.transaction import Transaction
-from .compute.controller import next_group_deadline, reconcile_groups
-from .kubernetes.lifecycle import reconcile_workloads
-from .maintenance import reconcile_windows
-from .slices.damage import reconcile_pinned_slices, record_health
-from .slices.scheduler import reconcile_queue
+from .compute.controller import GROUPS
+from .kubernetes.controller import WORKLOADS
+from .maintenance import MAINTENANCE
+from .slices.controller import SLICES
+from .slices.health import record_health
+
+CONTROLLERS = (MAINTENANCE, SLICES, GROUPS, WORKLOADS)
+"""The order is the order of claims on hardware. Repairs and queued slices come before what groups and workloads add."""
 
 Decider = Callable[[Transaction], None]
 
@@ -30,16 +33,10 @@ def decide(transaction: Transaction, decider: Decider | None = None, reports: Se
 
 
 def reconcile(transaction: Transaction) -> None:
-    position = None
-    while position != transaction.fleet.position:
-        position = transaction.fleet.position
-        reconcile_windows(transaction)
-        reconcile_pinned_slices(transaction)
-    reconcile_queue(transaction)
-    reconcile_groups(transaction)
-    reconcile_workloads(transaction)
+    for controller in CONTROLLERS:
+        controller.reconcile(transaction)
 
 
 def next_due_at(fleet: Fleet) -> datetime | None:
-    """When the clock alone next gives the fleet something to decide."""
-    return min(filter(None, (fleet.hardware.next_due_at(), next_group_deadline(fleet))), default=None)
+    """Return when the clock alone next gives the fleet something to decide."""
+    return min(filter(None, (controller.next_due_at(fleet) for controller in CONTROLLERS)), default=None)

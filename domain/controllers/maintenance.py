@@ -1,6 +1,5 @@
 """Draining hardware, and maintenance windows."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
@@ -11,11 +10,14 @@ from ..core.events import Event
 from ..core.inputs import Request
 from ..core.text import LONGEST_DURATION, as_utc
 from ..hardware.parts import PartKind, find_part
-from ..hardware.pods import TpuPod
-from ..hardware.pools import Pool
+from ..model.fleet import Fleet
 from ..model.inventory import events
 from ..model.inventory.state import MaintenanceState
+from ..model.slices.events import SliceMended
 from ..model.transaction import Transaction
+from .controller import Controller
+from .requests import RequestHandler
+from .slices.repair import damage
 
 DEFAULT_MAINTENANCE_SECONDS = 60.0
 MaintenanceAction = Literal["drain", "undrain", "schedule", "run", "cancel"]
@@ -51,21 +53,39 @@ def request_maintenance(transaction: Transaction, request: MaintenanceRequest, r
     transaction.emit(event, request_id=request_id)
 
 
-def answers(logged: Event, request: MaintenanceRequest, sites: Mapping[str, TpuPod | Pool]) -> bool:
-    """Whether `logged` could be the event of this request, and not of another that had the same id."""
-    kinds = {
-        "drain": events.HardwareDrained,
-        "undrain": events.HardwareUndrained,
-        "cancel": events.MaintenanceEnded,
-    }
+def _matches(logged: Event, request: MaintenanceRequest, fleet: Fleet) -> bool:
+    kinds = {"drain": events.HardwareDrained, "undrain": events.HardwareUndrained, "cancel": events.MaintenanceEnded}
     expected = kinds.get(request.action, events.MaintenanceScheduled)
-    return isinstance(logged, expected) and logged.subject == find_part(sites, request.part).id
+    return isinstance(logged, expected) and logged.subject == find_part(fleet.hardware.sites, request.part).id
 
 
-def reconcile_windows(transaction: Transaction) -> None:
-    for part in list(transaction.fleet.hardware.maintenance):
-        while step := _next_step(transaction, part):
-            transaction.emit(step, cause=transaction.fleet.hardware.maintenance[part].position)
+def reconcile_maintenance(transaction: Transaction) -> None:
+    """A window that falls due fails the pinned slices on its part, which in turn lets the window start."""
+    position = None
+    while position != transaction.fleet.position:
+        position = transaction.fleet.position
+        for part in list(transaction.fleet.hardware.maintenance):
+            while step := _next_step(transaction, part):
+                transaction.emit(step, cause=transaction.fleet.hardware.maintenance[part].position)
+        _reconcile_pinned_slices(transaction)
+
+
+def _reconcile_pinned_slices(transaction: Transaction) -> None:
+    """Maintenance happens under a pinned slice, and fails it. Its VMs come back when their hardware does."""
+    if not transaction.fleet.index.pinned:
+        return
+    hardware = transaction.fleet.hardware
+    windows = {
+        name: window for name, window in hardware.maintenance.items() if window.state is not MaintenanceState.SCHEDULED
+    }
+    for name in [name for name in transaction.fleet.index.pinned if not transaction.slice(name).change]:
+        for part, window in windows.items():
+            slice_ = transaction.slice(name)
+            if window.part.is_used_by(slice_.held) and part not in slice_.damage:
+                damage(transaction, slice_, window.part, window.position, by_maintenance=True)
+        for part in transaction.slice(name).damage:
+            if part not in hardware.faults and part not in windows:
+                transaction.emit(SliceMended(name, part))
 
 
 def _next_step(transaction: Transaction, part: str) -> events.PartEvent | None:
@@ -81,3 +101,7 @@ def _next_step(transaction: Transaction, part: str) -> events.PartEvent | None:
         return None
     running = window.state is MaintenanceState.RUNNING
     return events.MaintenanceEnded(part) if running else events.MaintenanceFellDue(part)
+
+
+MAINTENANCE = Controller(reconcile_maintenance, lambda fleet: fleet.hardware.next_due_at())
+CHANGE_HARDWARE = RequestHandler(request_maintenance, _matches)

@@ -14,6 +14,7 @@ from ..model.fleet import Fleet
 from ..model.inventory.events import LogRecovered
 from ..model.slices.desired_state import desired_state_of, existing_vms
 from ..model.slices.events import SliceLost, SliceQuarantined
+from ..model.slices.names import number_in
 from ..model.slices.spec import RepairPolicy, SliceSpec
 from ..model.slices.state import Phase, Slice
 from ..model.transaction import Transaction
@@ -58,8 +59,8 @@ def recover(transaction: Transaction, inventory: FabricInventory) -> Recovery:
     for circuit in inventory.circuits:
         holdings[circuit.slice].circuits.append(circuit)
     found = sorted(holdings)
-    # The VMs of a group are numbered, and the log must not give out a number that is in use.
-    serial = max((int(name.partition(".")[2]) + len(holdings[name].vms) for name in found if "." in name), default=0)
+    # The log must not generate a name again that is in use. A slice takes at most one number for each of its VMs.
+    serial = max((number + len(holdings[name].vms) for name in found if (number := number_in(name))), default=0)
     outdated = [each.name for each in fleet.slices.values() if not _agrees(each, holdings[each.name])]
     cause = transaction.emit(LogRecovered(highest, serial))
     for name in outdated:  # All of these first, since another may now have their chips.
@@ -80,7 +81,7 @@ def recover(transaction: Transaction, inventory: FabricInventory) -> Recovery:
                 list(chips),
                 len(holding.vms),
                 len(holding.circuits),
-                spec.owner and f"{spec.owner.kind} {spec.owner.name}",
+                spec.owner and str(spec.owner),
             )
         )
     return Recovery(True, quarantined, sorted(set(outdated) - set(found)))

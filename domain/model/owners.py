@@ -1,16 +1,46 @@
-"""What a slice needs to know of its owner."""
+"""The owners of slices. Code about slices asks what an owner does, and never which kind it is."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
+
+OwnerKind = Literal["group", "workload", "manifest"]
+
+
+class OwnerTraits(NamedTuple):
+    drives_slices: bool = False
+    """The owner's workflow does the fabric's work on its slices, which then get no workflows of their own."""
+    generates_names: bool = False
+    """Users know the owner by name, and its slices have names that they did not choose."""
+    lists_hardware: bool = False
+    """The owner says exactly where its slice is, so the slice is there or nowhere."""
+    why_not_repaired: str = "its repair policy is none"
+
+
+_TRAITS: dict[OwnerKind, OwnerTraits] = {
+    "group": OwnerTraits(
+        drives_slices=True, generates_names=True, why_not_repaired="its VMs do not restart automatically"
+    ),
+    "workload": OwnerTraits(generates_names=True),
+    "manifest": OwnerTraits(lists_hardware=True),
+}
+UNOWNED = OwnerTraits()
 
 
 @dataclass(frozen=True, slots=True)
 class Owner:
-    """The group, workload or Slice object that a slice belongs to, and what that means for its VMs."""
+    """The group, workload or Slice object that a slice belongs to."""
 
     path: str
     name: str
     vm_names: tuple[str, ...]
+    """An owner may name its slice's VMs, in rank order. Otherwise they are named after the slice."""
     pinned: bool = False
-    """On All Capacity: it is never moved for a fault or for maintenance, and its VMs come back where they were."""
-    kind: Literal["group", "workload", "manifest"] = "group"
+    """On All Capacity, a slice is never moved for a fault or for maintenance, and its VMs come back where they were."""
+    kind: OwnerKind = "group"
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+    @property
+    def traits(self) -> OwnerTraits:
+        return _TRAITS[self.kind]

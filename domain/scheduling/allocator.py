@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ..hardware.catalog import Accelerator
-from ..hardware.grid import Box, Dims, points
+from ..hardware.grid import Box, Dims
 from ..hardware.placement import Placement
 from ..hardware.pods import TpuPod
 from .free_capacity import FreeCapacity, is_clear
+from .swap import swap_cubes
 
 
 def place(capacity: FreeCapacity, previous: Placement | None = None) -> Placement | None:
@@ -30,13 +31,7 @@ def _place_cubes(capacity: FreeCapacity, previous: Placement | None) -> Placemen
     _, available = min(choices, key=preference) if choices[1:] else choices[0]
     if previous is None and not capacity.request.held:
         return Placement(shape, tuple(available[: shape.unit_count]), origin=(0, 0, 0))
-    slots = list(points(shape.layout))
-    # A cube that keeps its grid position keeps its ranks, and its circuits to neighbours that also stay.
-    before = dict(zip(points(previous.shape.layout), previous.units, strict=True)) if previous else {}
-    kept = {slot: before[slot] for slot in slots if before.get(slot) in available}
-    unplaced = set(available).difference(kept.values())
-    spares = iter(sorted(unplaced, key=lambda cube: (cube not in capacity.request.held, cube)))
-    return Placement(shape, tuple(kept.get(slot) or next(spares) for slot in slots), origin=(0, 0, 0))
+    return swap_cubes(shape, available, previous, capacity.request.held)
 
 
 def _place_box(capacity: FreeCapacity, previous: Placement | None) -> Placement | None:

@@ -15,7 +15,7 @@ from .unschedulable import Unschedulable
 
 
 class Wait(NamedTuple):
-    cause: WaitingFor
+    waiting_for: WaitingFor
     reason: str
 
 
@@ -33,7 +33,7 @@ def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
         if isinstance(found, Unschedulable):
             claims.add(fleet.hardware, pending)
             by_class[equivalence_class] = found
-            waits[pending.slice.name] = Wait(found.cause, pending.reason(found))
+            waits[pending.slice.name] = Wait(found.waiting_for, pending.reason(found))
     return waits
 
 

@@ -13,7 +13,7 @@ from .quota import available, usage_of
 
 @dataclass(frozen=True, slots=True)
 class Blocked:
-    cause: str
+    waiting_for: str
     """`quota`, `capacity`, `fragmentation`, `health` or `queue`."""
     reason: str
 

@@ -14,6 +14,7 @@ from ..model.slices.spec import ChangeKind
 from ..model.slices.state import Phase, Slice
 from .allocator import place
 from .free_capacity import FreeCapacity, PlacementRequest
+from .swap import may_take_spares, pods_for_swap
 from .unschedulable import Unschedulable, could_ever_fit
 
 
@@ -68,7 +69,7 @@ def pending_slices(fleet: Fleet, *, whole_classes: bool = False) -> list[Pending
         slice_ = fleet.slices[name]
         if slice_.phase is Phase.WAITING and slice_.change:
             found.append(pending_slice_of(slice_))
-        elif name in leaving and slice_.is_active and not slice_.spec.is_fixed:
+        elif name in leaving and slice_.is_active and not slice_.spec.owner_traits.lists_hardware:
             outage = leaving[name]
             rank = Rank(Need.MOVE, -slice_.spec.priority, outage.position, slice_.created_position)
             found.append(PendingSlice(rank, slice_, outage))
@@ -160,16 +161,13 @@ def find_place_for_request(
 
 def _request_of(pending: PendingSlice) -> PlacementRequest:
     slice_ = pending.slice
-    is_forced = slice_.change_kind in (ChangeKind.REPAIR, None)
-    # With fixed wiring a repair takes a whole other block, which may as well be in another pod.
-    swapping_cubes = is_forced and slice_.wanted_shape.is_super_slice and not slice_.spec.blocks
     return PlacementRequest(
         shape=slice_.wanted_shape,
         name=slice_.name,
         held=slice_.held,
-        pods=(slice_.placement.pod,) if swapping_cubes and slice_.placement else None,
+        pods=pods_for_swap(slice_),
         avoided=slice_.change.suspects if slice_.change else {},
-        may_take_spares=is_forced,
+        may_take_spares=may_take_spares(slice_),
         blocks=slice_.spec.blocks,
     )
 

@@ -22,7 +22,7 @@ class Unschedulable:
     """The waiters whose claims bind the seeker."""
 
     @property
-    def cause(self) -> WaitingFor:
+    def waiting_for(self) -> WaitingFor:
         return self._diagnosis[0]
 
     @property
@@ -39,13 +39,13 @@ class Unschedulable:
         return _diagnose(self.hardware, self.request, self.ahead)
 
     def __str__(self) -> str:
-        return f"({self.cause}): {self.detail}."
+        return f"({self.waiting_for}): {self.detail}."
 
     def as_error(self, name: str) -> DoesNotFit:
         instead = (
             f"The largest that would fit now: {', '.join(self.fitting)}." if self.fitting else "Nothing would fit now."
         )
-        return DoesNotFit(f"{name} does not fit {self} {instead}", self.cause.value)
+        return DoesNotFit(f"{name} does not fit {self} {instead}", self.waiting_for.value)
 
 
 def could_ever_fit(hardware: Hardware, request: PlacementRequest) -> bool:

@@ -44,8 +44,8 @@ def view(fleet: Fleet, ref: Ref, base: str) -> Json:
 def view_group(fleet: Fleet, group: Group, base: str) -> Json:
     status, config = GroupStatus(fleet, group), group.config
     body: Json = _linked(config.body, base)
-    for field, calculated in zip(("maxSurge", "maxUnavailable"), config.update.budget(group.size), strict=True):
-        body["updatePolicy"][field]["calculated"] = calculated
+    body["updatePolicy"]["maxSurge"]["calculated"] = status.budget.max_surge
+    body["updatePolicy"]["maxUnavailable"]["calculated"] = status.budget.max_unavailable
     quotas = config.goal.quotas(group.size)
     for entry, version in zip(body["versions"], reversed(config.goal.versions), strict=True):
         entry.setdefault("targetSize", {})["calculated"] = quotas[version]

@@ -34,15 +34,13 @@ def check_log(fleet: Fleet) -> Iterator[Violation]:
                 yield Violation(1, f"{slice_.name} holds chips of {unit} that another slice holds too")
         seen = union(seen, slice_.held)
         yield from _check_slice(fleet, slice_)
-        owner = slice_.spec.group
+        owner = slice_.spec.owner_of_kind("group")
         group = fleet.compute.groups.get(owner.path) if owner else None
         member = group.instances.get(owner.vm_names[0]) if owner and group else None
         if owner and (member is None or member.slice != slice_.name):
             yield Violation(4, f"{slice_.name} belongs to the group {owner.name}, which has no such VM")
-        if slice_.spec.owner and slice_.spec.owner.kind == "workload" and slice_.name not in admitted:
-            yield Violation(
-                4, f"{slice_.name} belongs to the workload {slice_.spec.owner.name}, which does not hold it"
-            )
+        if (workload := slice_.spec.owner_of_kind("workload")) and slice_.name not in admitted:
+            yield Violation(4, f"{slice_.name} belongs to the {workload}, which does not hold it")
     if shared := [name for name, users in admitted.items() if users > 1]:
         yield Violation(1, f"two workloads run on {listed(shared)}")
     for workload in fleet.cluster.workloads.values():

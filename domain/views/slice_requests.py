@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..controllers.slices.requests import operation_of
 from ..core.errors import Failure, NotFound, OperationFailed
 from ..core.events import Event, Record
 from ..hardware.shapes import Shape
 from ..model.slices import events
+from ..model.slices.events import change_kind_of
 from ..model.slices.fold import replay
 from ..model.slices.spec import ChangeKind
 from ..model.slices.state import Slice, SliceState
@@ -27,7 +27,7 @@ def request_status(request: Record, life: Iterable[Record]) -> RequestStatus:
     asked = request.event
     if isinstance(asked, events.RequestRefused):
         return RequestStatus(None, ended=True, failure=asked.failure)
-    operation = operation_of(asked)
+    operation = change_kind_of(asked)
     shape = asked.shape if isinstance(asked, events.ReconfigurationRequested | events.RequestJoined) else None
     slice_ = None
     for record, slice_ in replay(life):

@@ -79,14 +79,14 @@ def view_slice(slice_: Slice) -> SliceView:
         priority=slice_.spec.priority,
         waiting_for=slice_.blocked.value if slice_.blocked else None,
         created_at=slice_.created_at,
-        group=slice_.spec.group.name if slice_.spec.group else None,
+        group=_group_of(slice_),
     )
 
 
 def view_vms(slice_: Slice) -> list[VmView]:
     if slice_.placement is None:
         return []
-    shared, group = _status_of_all(slice_), slice_.spec.group.name if slice_.spec.group else None
+    shared, group = _status_of_all(slice_), _group_of(slice_)
 
     def status(name: str, site: VmSite) -> VmStatus:
         if shared or name in slice_.ended_vms:
@@ -100,6 +100,12 @@ def view_vms(slice_: Slice) -> list[VmView]:
         for rank, (name, site) in enumerate(zip(vm_names(slice_), slice_.placement.vm_sites(), strict=True))
         if not slice_.ended_vms.get(name)
     ]
+
+
+def _group_of(slice_: Slice) -> str | None:
+    """`group` is a public field of slices and VMs."""
+    group = slice_.spec.owner_of_kind("group")
+    return group.name if group else None
 
 
 def _status_of_all(slice_: Slice) -> VmStatus | None:
@@ -116,6 +122,8 @@ def _status_of_all(slice_: Slice) -> VmStatus | None:
 def view_slices(fleet: Fleet, slices: list[Slice]) -> list[SliceView]:
     waits = waiting_reasons(fleet) if any(slice_.blocked for slice_ in slices) else {}
     return [
-        replace(view, reason=wait.reason, waiting_for=wait.cause.value) if (wait := waits.get(view.name)) else view
+        replace(view, reason=wait.reason, waiting_for=wait.waiting_for.value)
+        if (wait := waits.get(view.name))
+        else view
         for view in map(view_slice, slices)
     ]

@@ -137,8 +137,9 @@ def without_the_request_index(bench, monkeypatch):
             "CREATE TABLE bare AS SELECT * FROM events; DROP TABLE events; ALTER TABLE bare RENAME TO events"
         )
 
-    async def submit_unseen(self, request_id, decider, is_same):
-        await self.write(decider)
+    async def submit_unseen(self, handler, request):
+        await self.write(lambda transaction: handler.decide(transaction, request, request.request_id))
+        return self.journal.request(request.request_id)
 
     monkeypatch.setattr(LogWriter, "submit", submit_unseen)
 

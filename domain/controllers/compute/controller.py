@@ -7,12 +7,14 @@ from ...model.compute import events
 from ...model.compute.state import CurrentAction
 from ...model.fleet import Fleet
 from ...model.transaction import Transaction
-from ..slices.scheduler import reconcile_queue
+from ..controller import Controller
+from ..slices.controller import reconcile_queue
 from .autoscaling import autoscale, next_resize_at
 from .lifecycle import deadlines, ready_at, reconcile_instances
 from .rollout import bulk_shortfall, converge
 from .status import GroupStatus
 from .transitions import GroupTransaction, names_of
+from .wakeups import group_wakeups, pending_group_work
 
 
 def reconcile_groups(transaction: Transaction) -> None:
@@ -85,3 +87,6 @@ def _stall(work: GroupTransaction) -> tuple[str, str] | None:
         f"the availability budget is used up by {listed(names_of(down))}. Re-create what is down, or raise it.",
         "budget",
     )
+
+
+GROUPS = Controller(reconcile_groups, next_group_deadline, pending_group_work, group_wakeups)

@@ -58,7 +58,7 @@ def apply_updates(context: CallContext) -> None:
     if floor == ceiling == "RESTART":
         rule = "A TPU VM cannot be updated by RESTART, which becomes REPLACE."
         raise refusal("mostDisruptiveAllowedAction", rule, "Raise it to REPLACE.")
-    paced = len(chosen if floor in ("RESTART", "REPLACE") else stale) > group.config.update.budget(group.size)[1]
+    paced = len(chosen if floor in ("RESTART", "REPLACE") else stale) > status.budget.max_unavailable
     warning = "Compute Engine would update these VMs all at once. Here they keep to the group's budgets."
     context.accept_and_drive(group.ref, warnings=[warning] if paced else [])
     if stale:

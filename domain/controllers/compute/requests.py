@@ -8,7 +8,9 @@ from ...core.events import Event, Record
 from ...model.compute.bodies import merge_patch
 from ...model.compute.events import GroupConfigured, OperationAccepted, OperationRefused
 from ...model.compute.refs import Kind, not_emulated
+from ...model.fleet import Fleet
 from ...model.transaction import Transaction
+from ..requests import RequestHandler
 from . import group_requests, instance_requests, resource_requests
 from .call_context import CallContext
 from .inputs import ComputeCall
@@ -67,12 +69,12 @@ def request_call(transaction: Transaction, call: ComputeCall, request_id: str) -
         transaction.emit(OperationRefused(ref, call.verb, Failure.of(error)), request_id=request_id)
 
 
-def answers(logged: Event, call: ComputeCall) -> bool:
-    """Whether `logged` could be the event of this command, and not of another that had the same id."""
-    return isinstance(logged, OperationAccepted | OperationRefused) and (logged.verb, logged.subject) == (
-        call.verb,
-        call.name,
-    )
+def _matches(logged: Event, call: ComputeCall, fleet: Fleet) -> bool:
+    is_a_call = isinstance(logged, OperationAccepted | OperationRefused)
+    return is_a_call and (logged.verb, logged.subject) == (call.verb, call.name)
+
+
+COMPUTE_CALL = RequestHandler(request_call, _matches)
 
 
 def withdraw_call(transaction: Transaction, request: Record) -> None:

@@ -8,7 +8,6 @@ from ...model.compute.bodies import Action
 from ...model.compute.config import Version
 from ...model.compute.state import CurrentAction, Instance
 from ...scheduling.queue import claims_ahead
-from .status import GroupStatus
 from .templates import update_action
 from .transitions import GroupTransaction, names_of
 
@@ -56,8 +55,8 @@ def _update_in_place(work: GroupTransaction) -> tuple[list[Instance], list[Versi
     Return the VMs that need substitutes instead, and the versions of those that still wait for their turn.
     """
     status, policy = work.status, work.group.config.update
-    _, unavailable = policy.budget(work.group.size)
-    may_stop = _spare_availability(status)
+    unavailable = status.budget.max_unavailable
+    may_stop = status.budget.may_stop(status.available)
     # A refresh takes no VM down, but it goes no faster than a replacement would, so a bad one stalls too.
     unproven = sum(vm.action is not CurrentAction.NONE or not status.is_running(vm) for vm in status.live)
     may_refresh = max(unavailable, 1) - unproven
@@ -94,7 +93,7 @@ def _retire(work: GroupTransaction, substituted: list[Instance]) -> None:
     status = work.status
     idle = [instance for instance in substituted if not status.is_available(instance)]
     serving = [instance for instance in substituted if status.is_available(instance)]
-    work.retire(idle + serving[: max(0, _spare_availability(status))], "to update the group")
+    work.retire(idle + serving[: max(0, status.budget.may_stop(status.available))], "to update the group")
 
 
 def _grow(work: GroupTransaction, substituted: list[Instance], spoken_for: list[Version]) -> None:
@@ -103,14 +102,8 @@ def _grow(work: GroupTransaction, substituted: list[Instance], spoken_for: list[
         return
     leaving = set(names_of(substituted))
     missing = group.size - sum(instance.name not in leaving for instance in status.live)
-    # A VM that is being deleted still has its hardware, so it counts against the surge.
-    allowed = group.size + group.config.update.budget(group.size)[0] - len(status.all)
+    allowed = status.budget.may_create(len(status.all))
     versions = list(status.lacking)
     for version in spoken_for:
         versions.remove(version)
     work.create(versions[: max(0, min(missing, allowed))])
-
-
-def _spare_availability(status: GroupStatus) -> int:
-    size = status.group.size
-    return status.available - (size - status.config.update.budget(size)[1])

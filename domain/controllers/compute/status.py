@@ -7,6 +7,7 @@ from ...model.compute.config import Version
 from ...model.compute.state import CurrentAction, Group, Instance, Resource
 from ...model.fleet import Fleet
 from ...model.slices.state import Slice, SliceState
+from .rollout_budget import budget_of
 from .templates import is_never_healthy
 
 _SERVING = (CurrentAction.NONE, CurrentAction.REFRESHING)
@@ -19,6 +20,7 @@ class GroupStatus:
         self.fleet = fleet
         self.group = group
         self.config = group.config
+        self.budget = budget_of(group.config.update, group.size)
         self.all = list(group.instances.values())
         self.live = [instance for instance in self.all if instance.action is not CurrentAction.DELETING]
 

@@ -11,6 +11,7 @@ from ...model.compute.refs import Ref
 from ...model.compute.state import Group, Instance
 from ...model.owners import Owner
 from ...model.slices import events as slice_events
+from ...model.slices.names import generated_name
 from ...model.slices.spec import RepairPolicy, SliceSpec
 from ...model.transaction import Transaction
 from ..slices import transitions as slice_transitions
@@ -63,7 +64,7 @@ class GroupTransaction:
         pinned = group.config.is_multi_host and is_all_capacity(compute, template, group.config.zone)
         repair = RepairPolicy.SWAP if scheduling.restarts and not pinned else RepairPolicy.NONE
         members = {
-            f"{group.ref.name}.{compute.serial + 1 + start}": tuple(names[start : start + shape.vm_count])
+            generated_name(group.ref.name, compute.serial + 1 + start): tuple(names[start : start + shape.vm_count])
             for start in range(0, len(names), shape.vm_count)
         }
         slices = {name: slice_name for slice_name, vms in members.items() for name in vms}

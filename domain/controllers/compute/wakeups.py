@@ -1,19 +1,22 @@
-"""Which groups the reconciler has to see to."""
+"""Which groups need a workflow, and which workflows need to hear of a group's event."""
 
 from datetime import datetime, timedelta
 
+from ...core.events import Event
+from ...model.compute.events import MILESTONES
 from ...model.compute.refs import Kind
 from ...model.fleet import Fleet
 from ...model.slices.state import Slice
-from ..controller import PendingWork
+from ..controller import PendingWork, Wakeup
+from .waves import describe_wave
 
 
 def busy_slices(fleet: Fleet) -> dict[str, list[Slice]]:
     """For each group's path, its slices that the fabric has work on."""
     busy: dict[str, list[Slice]] = {}
     for slice_ in fleet.slices.values():
-        if slice_.spec.group and slice_.has_fabric_work:
-            busy.setdefault(slice_.spec.group.path, []).append(slice_)
+        if slice_.has_fabric_work and (owner := slice_.spec.owner_of_kind("group")):
+            busy.setdefault(owner.path, []).append(slice_)
     return busy
 
 
@@ -37,10 +40,15 @@ def pending_group_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[Pe
                     workflow_id=f"group/{ref.name}/{group.created_position}",
                     workflow="ResumeGroup",
                     argument=argument,
-                    summary=f"See to the VMs of {ref.name}",
+                    summary=f"{ref.name}: {describe_wave(group, slices)}",
                     position=max(slice_.position for slice_ in slices),
                     driver=driver,
                     needs_waking=needs_waking,
                 )
             )
     return found
+
+
+def group_wakeups(before: Fleet, after: Fleet, event: Event) -> list[Wakeup]:
+    group = before.compute.groups.get(event.ref.path) if isinstance(event, MILESTONES) else None
+    return [Wakeup(workflow) for workflow in group.followers] if group else []

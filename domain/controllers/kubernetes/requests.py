@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from ...core.errors import Conflict, InvalidRequest, NotFound, suggestion
+from ...core.events import Event
 from ...core.inputs import Request
 from ...core.text import listed, quoted
 from ...model.fleet import Fleet
@@ -14,6 +15,7 @@ from ...model.kubernetes.spec import Manifests, Queues, WorkloadSpec
 from ...model.kubernetes.state import Workload, WorkloadState
 from ...model.slices.events import DeletionRequested
 from ...model.transaction import Transaction
+from ..requests import RequestHandler
 from ..slices import transitions
 from .checks import problems_of, unmet_requirements
 from .stopping import stop
@@ -64,6 +66,13 @@ def request_manifests(transaction: Transaction, request: ManifestRequest, reques
                     workload.admission and workload.fate == "requeued"
                 ):
                     stop(transaction, workload.spec.key, "finished", "finished", "it has finished", cause)
+
+
+def _matches(logged: Event, request: ManifestRequest, fleet: Fleet) -> bool:
+    return isinstance(logged, events.ManifestsReceived) and logged.action == request.action
+
+
+CHANGE_MANIFESTS = RequestHandler(request_manifests, _matches)
 
 
 def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> None:

@@ -13,6 +13,7 @@ from ...model.kubernetes.spec import PodSet, TpuRequest
 from ...model.kubernetes.state import Workload
 from ...model.owners import Owner
 from ...model.slices.events import SliceRequested
+from ...model.slices.names import generated_name
 from ...model.slices.spec import RepairPolicy, SliceSpec
 from ...model.slices.state import Slice
 from ...model.transaction import Transaction
@@ -63,7 +64,7 @@ def slices_for(
             return tuple(names)
     fitted, unschedulable = max(failures, key=lambda failure: failure[0])
     counts = f"only {fitted} of its {count} slices fit{' in one block' if one_block else ''}: " if count > 1 else ""
-    return Blocked(unschedulable.cause.value, f"pod set {first.name}: {counts}{unschedulable.detail}.")
+    return Blocked(unschedulable.waiting_for.value, f"pod set {first.name}: {counts}{unschedulable.detail}.")
 
 
 def form_slice(
@@ -71,7 +72,7 @@ def form_slice(
 ) -> str:
     spec = workload.spec
     stem = re.sub(r"[^-a-z0-9]", "-", spec.name if spec.name[0].isalpha() else f"w{spec.name}")[:63]
-    names = (f"{stem}.{number}" for number in itertools.count(transaction.fleet.position + 1))
+    names = (generated_name(stem, number) for number in itertools.count(transaction.fleet.position + 1))
     name = next(name for name in names if name not in transaction.fleet.slices)  # A quarantined slice may have one.
     owner = Owner(spec.key, spec.name, (), kind="workload")
     priority = transaction.fleet.cluster.queues.priority_of(spec)

@@ -9,7 +9,7 @@ from ...model.slices.spec import ChangeKind
 from ...model.slices.state import Phase
 from ...model.transaction import Transaction
 from . import transitions
-from .damage import degradation
+from .health import degradation
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ def record_work(transaction: Transaction, name: str, report: WorkReport) -> None
         case "preflight-failed", Phase.FORMING:
             transaction.emit(events.PreflightFailed(name, report.generation, report.reason, report.units))
             transitions.give_up_if_exhausted(transaction, name)
-        case _, Phase.FORMING if slice_.spec.is_fixed:
+        case _, Phase.FORMING if slice_.spec.owner_traits.lists_hardware:
             transitions.fail(transaction, name, f"the fabric kept failing: {report.reason}")
         case _, Phase.FORMING if slice_.change_kind in (ChangeKind.CREATE, ChangeKind.RECONFIGURE):
             transitions.abandon(transaction, name, OperationFailed(f"The fabric kept failing: {report.reason}."))

@@ -8,14 +8,17 @@ from ...core.events import Event
 from ...hardware.shapes import parse_topology, reshaped
 from ...model.fleet import Fleet
 from ...model.slices import events
+from ...model.slices.events import change_kind_of
 from ...model.slices.spec import ChangeKind, SliceSpec
 from ...model.slices.state import Slice, SliceState
 from ...model.transaction import Transaction
 from ...scheduling.free_capacity import PlacementRequest
 from ...scheduling.queue import find_place_for_request, pending_slice_of
 from ...scheduling.unschedulable import Unschedulable, could_ever_fit
+from ..requests import RequestHandler
 from . import transitions
 from .inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from .repair import reform_if_wanted
 
 
 def request_create(transaction: Transaction, request: CreateRequest, request_id: str) -> None:
@@ -36,7 +39,7 @@ def create_slice(transaction: Transaction, name: str, spec: SliceSpec, request_i
         transaction.emit(events.SliceRequested(name, spec), request_id=request_id)
         if isinstance(found, Unschedulable):
             transaction.emit(
-                events.SliceBlocked(name, found.cause, pending_slice_of(transaction.slice(name)).reason(found))
+                events.SliceBlocked(name, found.waiting_for, pending_slice_of(transaction.slice(name)).reason(found))
             )
         else:
             transitions.assign(transaction, name, found)
@@ -82,7 +85,7 @@ def request_repair(transaction: Transaction, request: RepairRequest, request_id:
             raise Conflict(f"{name} cannot be repaired now: it is {slice_.state}, and {slice_.phase}.")
         if slice_.state is SliceState.FAILED:
             transaction.emit(events.RepairRequested(name), request_id=request_id, cause=slice_.position)
-            transitions.reform_if_wanted(transaction, name)
+            reform_if_wanted(transaction, name)
         else:
             transaction.emit(events.RequestJoined(name, ChangeKind.REPAIR), request_id=request_id)
 
@@ -96,7 +99,7 @@ def request_delete(transaction: Transaction, request: SliceRequest, request_id: 
         if name not in transaction.fleet.slices:
             transaction.emit(events.RequestJoined(name, ChangeKind.DELETE), request_id=request_id)
             return
-        if not transaction.slice(name).spec.is_fixed:
+        if not transaction.slice(name).spec.owner_traits.lists_hardware:
             _find_unowned(transaction.fleet, name)
         transaction.emit(events.DeletionRequested(name), request_id=request_id)
         transitions.tear_down(transaction, name)
@@ -107,7 +110,7 @@ def request_delete(transaction: Transaction, request: SliceRequest, request_id: 
 def request_resume(transaction: Transaction, request: SliceRequest, request_id: str) -> None:
     """Make the asker the driver of whatever is under way."""
     slice_ = transaction.fleet.slices.get(request.name)
-    if slice_ and slice_.change_kind and not slice_.spec.group:
+    if slice_ and slice_.change_kind and not slice_.spec.owner_traits.drives_slices:
         transaction.emit(
             events.DriverAssigned(slice_.name, slice_.change_kind), request_id=request_id, cause=slice_.position
         )
@@ -136,12 +139,10 @@ def find_slice(fleet: Fleet, name: str) -> Slice:
 
 def _find_unowned(fleet: Fleet, name: str) -> Slice:
     slice_ = find_slice(fleet, name)
-    if slice_.spec.is_fixed:
+    if slice_.spec.owner_traits.lists_hardware:
         raise Conflict(f"{name} is a Slice object on listed partitions, so it can only be deleted.")
     if slice_.spec.owner:
-        raise Conflict(
-            f"{name} belongs to the {slice_.spec.owner.kind} {slice_.spec.owner.name}, and changes only with it."
-        )
+        raise Conflict(f"{name} belongs to the {slice_.spec.owner}, and changes only with it.")
     return slice_
 
 
@@ -170,29 +171,29 @@ def _decide_or_refuse(
         transaction.emit(events.RequestRefused(name, operation, Failure.of(error)), request_id=request_id)
 
 
-def operation_of(request: Event) -> ChangeKind | None:
-    match request:
-        case events.SliceRequested():
-            return ChangeKind.CREATE
-        case events.ReconfigurationRequested():
-            return ChangeKind.RECONFIGURE
-        case events.RepairRequested():
-            return ChangeKind.REPAIR
-        case events.DeletionRequested():
-            return ChangeKind.DELETE
-        case events.RequestJoined() | events.RequestRefused() | events.DriverAssigned():
-            return request.operation
-        case _:
-            return None
+def _is_about(logged: Event, request: SliceRequest, kind: ChangeKind | None) -> bool:
+    return logged.subject == request.name and kind in (None, change_kind_of(logged))
 
 
-def answers(logged: Event, request: SliceRequest, operation: ChangeKind | None) -> bool:
-    """Whether `logged` could be the event of this request, and not of another that had the same id."""
-    if logged.subject != request.name or operation not in (None, operation_of(logged)):
-        return False
-    if isinstance(logged, events.SliceRequested) and isinstance(request, CreateRequest):
-        return logged.spec == request.spec()
-    if isinstance(logged, events.ReconfigurationRequested) and isinstance(request, ReconfigureRequest):
+def _matches_create(logged: Event, request: CreateRequest, fleet: Fleet) -> bool:
+    same_spec = not isinstance(logged, events.SliceRequested) or logged.spec == request.spec()
+    return same_spec and _is_about(logged, request, ChangeKind.CREATE)
+
+
+def _matches_reconfigure(logged: Event, request: ReconfigureRequest, fleet: Fleet) -> bool:
+    if isinstance(logged, events.ReconfigurationRequested):
         same_topology = request.topology is None or parse_topology(request.topology) == logged.shape.dims
-        return same_topology and request.twisted in (None, logged.shape.twisted)
-    return True
+        if not same_topology or request.twisted not in (None, logged.shape.twisted):
+            return False
+    return _is_about(logged, request, ChangeKind.RECONFIGURE)
+
+
+def _matches_repair(logged: Event, request: RepairRequest, fleet: Fleet) -> bool:
+    return _is_about(logged, request, None if request.automatic else ChangeKind.REPAIR)
+
+
+CREATE = RequestHandler(request_create, _matches_create)
+RECONFIGURE = RequestHandler(request_reconfigure, _matches_reconfigure)
+REPAIR = RequestHandler(request_repair, _matches_repair)
+DELETE = RequestHandler(request_delete, lambda logged, request, _: _is_about(logged, request, ChangeKind.DELETE))
+RESUME = RequestHandler(request_resume, lambda logged, request, _: _is_about(logged, request, None))

@@ -3,7 +3,7 @@
 from ...core.errors import Failure, OperationFailed, SlicewrightError
 from ...hardware.placement import Placement
 from ...model.slices import events
-from ...model.slices.spec import ChangeKind, RepairPolicy
+from ...model.slices.spec import ChangeKind
 from ...model.transaction import Transaction
 
 MAX_SETBACKS = 3
@@ -34,13 +34,6 @@ def release(transaction: Transaction, name: str) -> None:
         transaction.emit(events.SliceDeleted(name))
 
 
-def reform_if_wanted(transaction: Transaction, name: str) -> None:
-    """Follow the start of a repair. A swap needs nothing here: the slice simply waits for a place."""
-    slice_ = transaction.slice(name)
-    if slice_.spec.repair is RepairPolicy.REFORM and slice_.held:
-        tear_down(transaction, name)
-
-
 def abandon(transaction: Transaction, name: str, error: SlicewrightError) -> None:
     transaction.emit(events.ChangeAbandoned(name, Failure.of(error)))
     if transaction.slice(name).formed is None:  # There is nothing to go back to.
@@ -58,7 +51,7 @@ def fail(
 
 def give_up_if_exhausted(transaction: Transaction, name: str) -> None:
     slice_ = transaction.slice(name)
-    if slice_.spec.is_fixed and slice_.change_kind is ChangeKind.CREATE:
+    if slice_.spec.owner_traits.lists_hardware and slice_.change_kind is ChangeKind.CREATE:
         fail(transaction, name, slice_.reason)
         return
     if slice_.change is None or slice_.change.setbacks < MAX_SETBACKS:

@@ -1,21 +1,24 @@
-"""Which slices the reconciler has to see to."""
+"""Which slices need a workflow, and which workflows need to hear of a slice's event."""
 
 from datetime import datetime, timedelta
 
+from ...core.events import Event
 from ...model.fleet import Fleet
+from ...model.slices.events import REMARKS, DriverAssigned, SliceEvent, SlicePlaced
 from ...model.slices.spec import ChangeKind
 from ...model.slices.state import Change, Slice
-from ..controller import PendingWork
+from ..controller import PendingWork, Wakeup
+from .repair import describe_repair
 
 MAX_BACKOFF_DOUBLINGS = 5
 
 
 def pending_slice_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[PendingWork]:
-    """Those that need waking, and those whose driver has been quiet for too long. Groups see to their own."""
+    """A slice whose owner drives it is left to that owner's controller."""
     found: list[PendingWork] = []
     for slice_ in fleet.slices.values():
         change = slice_.change
-        if change is None or slice_.spec.group or (change.driver and not slice_.has_fabric_work):
+        if change is None or slice_.spec.owner_traits.drives_slices or (change.driver and not slice_.has_fabric_work):
             continue
         needs_waking = change.driver is None or change.planned_by != change.driver.run.workflow_id
         # Each handover doubles the grace, so a driver that keeps failing is restarted ever less often.
@@ -24,13 +27,25 @@ def pending_slice_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[Pe
     return found
 
 
+def slice_wakeups(before: Fleet, after: Fleet, event: Event) -> list[Wakeup]:
+    if not isinstance(event, SliceEvent) or isinstance(event, (*REMARKS, DriverAssigned)):
+        return []
+    old, new = before.slices.get(event.name), after.slices.get(event.name)
+    if old is None or old.change is None:
+        return []
+    # A new placement is work for the driver, and no news for those who only wait for the outcome.
+    waiting = [old.change.driver, *(() if isinstance(event, SlicePlaced) else old.change.followers)]
+    return [Wakeup(workflow, new.generation if new else after.generation) for workflow in waiting if workflow]
+
+
 def _pending_work(slice_: Slice, change: Change, needs_waking: bool) -> PendingWork:
     name, is_repair = slice_.name, change.kind is ChangeKind.REPAIR
+    repair = describe_repair(slice_)
     return PendingWork(
         workflow_id=f"slice/{name}/{slice_.generation}",
         workflow="RepairSlice" if is_repair else "ResumeSlice",
         argument={"name": name, "automatic": True} if is_repair else {"name": name},
-        summary=f"Repair {name}" if is_repair else f"Finish the {change.kind} operation on {name}",
+        summary=f"Repair {name}: {repair}" if repair else f"Finish the {change.kind} operation on {name}",
         position=slice_.position,
         driver=change.driver,
         needs_waking=needs_waking,

@@ -71,11 +71,6 @@ class UpdatePolicy:
     keeps_names: bool
     min_ready_seconds: int
 
-    def budget(self, size: int) -> tuple[int, int]:
-        """How many VMs may be extra, and how many unavailable. If both round to none, one may be unavailable."""
-        surge, unavailable = self.max_surge.of(size, round_up=True), self.max_unavailable.of(size, round_up=False)
-        return surge, unavailable if surge or unavailable else 1
-
 
 @dataclass(frozen=True, slots=True)
 class GroupConfig:

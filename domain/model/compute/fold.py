@@ -164,7 +164,7 @@ def _instances_started(group: Group, event: events.InstancesStarted, record: Rec
 @GROUP_RULES.add
 def _instances_ready(group: Group, event: events.InstancesReady, record: Record) -> None:
     for vm in _editable(group, event.names):
-        vm.action, vm.failures = CurrentAction.NONE, 0
+        vm.action, vm.failures, vm.repair_reason = CurrentAction.NONE, 0, ""
 
 
 @GROUP_RULES.add
@@ -194,6 +194,7 @@ def _recreation_started(group: Group, event: events.RecreationStarted, record: R
     for vm in _editable(group, event.names):
         vm.action, vm.version, vm.cause = CurrentAction.RECREATING, event.version, record.position
         vm.launched, vm.healthy, vm.last_error = False, None, ""
+        vm.repair_reason = event.reason if event.is_repair else ""
         if event.is_repair:
             vm.failures += 1
         else:
@@ -204,7 +205,7 @@ def _recreation_started(group: Group, event: events.RecreationStarted, record: R
 @GROUP_RULES.add
 def _instances_retired(group: Group, event: events.InstancesRetired, record: Record) -> None:
     for vm in _editable(group, event.names):
-        vm.action = CurrentAction.DELETING
+        vm.action, vm.repair_reason = CurrentAction.DELETING, ""
         _unselect(vm)
 
 

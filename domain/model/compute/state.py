@@ -53,6 +53,8 @@ class Instance(Struct):
     last_error: str = ""
     cause: int = 0
     """The event at this position began the VM's re-creation."""
+    repair_reason: str = ""
+    """While the VM is being re-created as a repair, this says why."""
     selected: Action | None = None
     """A VM that waits for a selective update has that update's minimal action here."""
     forced: bool = False

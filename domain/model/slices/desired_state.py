@@ -14,8 +14,8 @@ from .state import Phase, Slice
 
 def vm_names(slice_: Slice) -> tuple[str, ...]:
     """In rank order, for the slice's latest placement."""
-    if slice_.spec.group:
-        return slice_.spec.group.vm_names
+    if slice_.spec.owner and slice_.spec.owner.vm_names:
+        return slice_.spec.owner.vm_names
     return tuple(f"{slice_.name}-w{rank}" for rank in range(slice_.placement.shape.vm_count if slice_.placement else 0))
 
 

@@ -233,3 +233,19 @@ class SliceQuarantined(SliceEvent):
 
 REMARKS = (RequestJoined, RequestRefused)
 """These events leave their slice as it was, and need none to exist."""
+
+
+def change_kind_of(request: Event) -> ChangeKind | None:
+    match request:
+        case SliceRequested():
+            return ChangeKind.CREATE
+        case ReconfigurationRequested():
+            return ChangeKind.RECONFIGURE
+        case RepairRequested():
+            return ChangeKind.REPAIR
+        case DeletionRequested():
+            return ChangeKind.DELETE
+        case RequestJoined() | RequestRefused() | DriverAssigned():
+            return request.operation
+        case _:
+            return None

@@ -129,6 +129,8 @@ def _restored(slice_: Slice, event: events.SliceRestored, record: Record) -> Non
 def _damaged(slice_: Slice, event: events.SliceDamaged, record: Record) -> None:
     if event.part not in slice_.damage:
         slice_.damage += (event.part,)
+    if slice_.change and event.part not in slice_.change.failed_parts:
+        slice_.change.failed_parts += (event.part,)
     if slice_.phase is Phase.FORMING:
         slice_.phase, slice_.reason = Phase.WAITING, event.summary()
         # A repair outlasts any number of faults. Only a change that a user is waiting for gives up.
@@ -238,10 +240,11 @@ def _followers_with(slice_: Slice, follower: Driver | None) -> tuple[Driver, ...
 def _begin(slice_: Slice, record: Record, kind: ChangeKind, reason: str) -> Change:
     """The driver of a change that this one overtakes becomes a follower, so that it learns of the outcome."""
     followers = _followers_with(slice_, driver_of(slice_))
-    slice_.change = Change(kind, slice_.spec.shape, record.position, record.time, _driver(record), followers)
+    change = slice_.change = Change(kind, slice_.spec.shape, record.position, record.time, _driver(record), followers)
+    change.reason, change.moves_from, change.failed_parts = reason, slice_.formed, slice_.damage
     slice_.state, slice_.phase, slice_.reason = SliceState.REACTIVATING, Phase.WAITING, reason
     slice_.blocked = slice_.abandoned = None
-    return slice_.change
+    return change
 
 
 def _begin_generation(slice_: Slice, record: Record, generation: int, phase: Phase) -> Change:

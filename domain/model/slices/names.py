@@ -8,9 +8,23 @@ from ...core.text import quoted
 MAX_NAME_LENGTH = 49
 
 
+_GENERATED_NAME = re.compile(r"[a-z][-a-z0-9]{0,62}\.([0-9]{1,20})")
+
+
+def generated_name(stem: str, number: int) -> str:
+    """The dot keeps a generated name apart from every name that a user can choose."""
+    return f"{stem}.{number}"
+
+
+def number_in(name: str) -> int | None:
+    """Return the number from which a name was generated, if it was."""
+    generated = _GENERATED_NAME.fullmatch(name)
+    return int(generated[1]) if generated else None
+
+
 def check_name(name: str) -> str:
-    """Of any slice. An owned one has a dot, which keeps it apart from the names that users choose."""
-    return name if re.fullmatch(r"[a-z][-a-z0-9]{0,62}\.[0-9]{1,20}", name) else check_new_name(name)
+    """Accept the name of any slice, whether it was chosen or generated."""
+    return name if _GENERATED_NAME.fullmatch(name) else check_new_name(name)
 
 
 def check_new_name(name: str) -> str:

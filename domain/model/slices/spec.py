@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from ...hardware.blocks import Blocks
 from ...hardware.shapes import Shape
-from ..owners import Owner
+from ..owners import UNOWNED, Owner, OwnerKind, OwnerTraits
 
 
 class RepairPolicy(StrEnum):
@@ -36,13 +36,12 @@ class SliceSpec:
     blocks: Blocks | None = None
 
     @property
-    def group(self) -> Owner | None:
-        return self.owner if self.owner and self.owner.kind == "group" else None
+    def owner_traits(self) -> OwnerTraits:
+        return self.owner.traits if self.owner else UNOWNED
 
-    @property
-    def is_fixed(self) -> bool:
-        """Its manifest lists its partitions, so it is there or nowhere."""
-        return self.owner is not None and self.owner.kind == "manifest"
+    def owner_of_kind(self, kind: OwnerKind) -> Owner | None:
+        """Let the code of one kind of owner recognise its own slices."""
+        return self.owner if self.owner and self.owner.kind == kind else None
 
     @property
     def is_pinned(self) -> bool:

@@ -53,6 +53,11 @@ class Change(Struct):
     driver: Driver | None = None
     followers: tuple[Driver, ...] = ()
     """These other workflows wait for the change to end."""
+    reason: str = ""
+    moves_from: Placement | None = None
+    """The slice was active here when the change began."""
+    failed_parts: tuple[str, ...] = ()
+    """These parts have failed under the slice, before the change began or since."""
     handovers: int = 0
     planned_by: str = ""
     """This workflow set the present desired state. If it is not the driver, the driver has to be woken."""

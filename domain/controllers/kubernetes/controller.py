@@ -13,6 +13,7 @@ from ...scheduling.fleet_nodes import unusable_nodes
 from ...scheduling.topology.placer import Placer
 from ...scheduling.topology.replacement import replace_node
 from ...scheduling.topology.request import NoFit
+from ..controller import Controller
 from .admission import admit_workloads
 from .slice_objects import reconcile_slice_objects
 from .stopping import finish_stopping, stop
@@ -101,3 +102,6 @@ def _replace_nodes(
             bookings[key, pod_set.name] = nodes[pod_set.name], demand.per_pod
     transaction.emit(events.NodesReplaced(key, nodes), cause=transaction.fleet.cluster.workloads[key].position)
     return None
+
+
+WORKLOADS = Controller(reconcile_workloads)

@@ -1,4 +1,4 @@
-"""Giving waiters their turn."""
+"""The controller of slices. It runs scheduling cycles, and logs the placements and the waits that they find."""
 
 from ...hardware.placement import Placement
 from ...model.slices import events
@@ -6,7 +6,9 @@ from ...model.slices.spec import ChangeKind
 from ...model.transaction import Transaction
 from ...scheduling.cycle import scheduling_cycle
 from ...scheduling.queue import Need, pending_slices
+from ..controller import Controller
 from . import transitions
+from .wakeups import pending_slice_work, slice_wakeups
 
 
 def reconcile_queue(transaction: Transaction) -> None:
@@ -23,8 +25,8 @@ def reconcile_queue(transaction: Transaction) -> None:
 
 
 def _run_cycle(transaction: Transaction) -> bool:
-    """Return whether it reached the end of the line."""
-    told_of: set[str] = set()
+    """Return whether the cycle reached the end of the queue."""
+    accelerators_seen: set[str] = set()
     has_passed_any = False
     for pending, found in scheduling_cycle(lambda: transaction.fleet):
         slice_, name = pending.slice, pending.slice.name
@@ -40,13 +42,19 @@ def _run_cycle(transaction: Transaction) -> bool:
                 transitions.tear_down(transaction, name)  # It waits empty-handed, as any queued request does.
             else:
                 transitions.abandon(transaction, name, found.as_error(name))
-            return False  # An abandoned reconfiguration rejoins the line as a repair, at its head.
+            return False  # An abandoned reconfiguration rejoins the queue as a repair, at its head.
         else:
             has_passed_any = True
             # A new cause is logged only for the head of a queue. For all of it, each release would flood the log.
             is_request, accelerator = pending.rank.need is Need.REQUEST, slice_.spec.shape.accelerator
-            if not (slice_.blocked and is_request and accelerator in told_of) and slice_.blocked is not found.cause:
-                transaction.emit(events.SliceBlocked(name, found.cause, pending.reason(found)), cause=cause)
+            if (
+                not (slice_.blocked and is_request and accelerator in accelerators_seen)
+                and slice_.blocked is not found.waiting_for
+            ):
+                transaction.emit(events.SliceBlocked(name, found.waiting_for, pending.reason(found)), cause=cause)
             if is_request:
-                told_of.add(accelerator)
+                accelerators_seen.add(accelerator)
     return True
+
+
+SLICES = Controller(reconcile_queue, pending_work=pending_slice_work, wakeups=slice_wakeups)
