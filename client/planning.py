@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from ..domain.core.text import quoted
 from ..domain.hardware.pods import default_pods
 from ..domain.hardware.shapes import Shape, resolve_shape
 from ..domain.model.fleet import Fleet
+from ..domain.model.kubernetes.state import Cluster
 from ..domain.model.kubernetes.topology import Policy
 from ..domain.model.slices.names import check_new_name
 from ..domain.model.transaction import Transaction
@@ -78,15 +79,12 @@ def plan(
     existing = dict(map(_read_slice, slices))
     reading = read_manifests(files, values)
     listed_nodes = reading.nodes() or None
-    transaction = Transaction(Fleet(), now, Author())
+    policy = read_choice(_POLICIES, placement, "placement")
+    cluster = Cluster(listed_nodes=listed_nodes, bound={} if listed_nodes else reading.bound, policy=policy)
+    transaction = Transaction(Fleet(cluster=cluster), now, Author())
     for event in layout.events():
         transaction.emit(event)
-    policy = read_choice(_POLICIES, placement, "placement")
-    bound = {} if listed_nodes else reading.bound
-    fleet = replace(
-        transaction.fleet,
-        cluster=replace(transaction.fleet.cluster, listed_nodes=listed_nodes, policy=policy, bound=bound),
-    )
+    fleet = transaction.fleet
     reading.check(fleet)
     result = report(*dry_run(fleet, reading.manifests, {} if listed_nodes else existing, now), reading)
     if listed_nodes and (existing or pods or pools or fleet_file):

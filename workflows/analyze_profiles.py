@@ -18,7 +18,7 @@ from ..domain.core.errors import Failure
 from ..domain.core.text import counted
 from ..domain.model.profiles.events import BatchOutcome, Tally
 from .common import on_log, read_request
-from .procedure import Procedure
+from .driver import DriverWorkflow
 
 LARGEST_CHUNK = 10
 """Files to an activity. A small file takes less time to parse than an activity takes to schedule."""
@@ -31,7 +31,7 @@ class _Cancelled(Exception):
 
 
 @workflow.defn(name="AnalyzeProfiles")
-class AnalyzeProfiles(Procedure):
+class AnalyzeProfiles(DriverWorkflow):
     """List the files, parse them a few at a time, diagnose each session, and log the outcome.
 
     Files and results stay in the profile store. Only numbers and ranges of files pass through Temporal.

@@ -7,11 +7,11 @@ from temporalio import workflow
 from ..domain.controllers.compute.inputs import ComputeCall
 from ..domain.model.compute.bodies import Json
 from .common import read_request
-from .group_procedure import GroupProcedure
+from .group_driver import GroupDriver
 
 
 @workflow.defn(name="ChangeCompute")
-class ChangeCompute(GroupProcedure):
+class ChangeCompute(GroupDriver):
     """Carry out any other call on a group or a resource, such as creating or deleting one.
 
     A call on a group is followed until that is stable, or gone.

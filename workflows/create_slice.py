@@ -8,11 +8,11 @@ from ..activities.slice_log import SliceLog
 from ..domain.controllers.slices.inputs import CreateRequest
 from ..domain.views.slices import SliceView
 from .common import read_request
-from .slice_procedure import SliceProcedure
+from .slice_driver import SliceDriver
 
 
 @workflow.defn(name="CreateSlice")
-class CreateSlice(SliceProcedure):
+class CreateSlice(SliceDriver):
     """Form a new slice.
 
     1. Allocate hardware. If there is none, fail with the reason, or wait in the queue.

@@ -8,11 +8,11 @@ from ..activities.slice_log import SliceLog
 from ..domain.controllers.slices.inputs import SliceRequest
 from ..domain.views.slices import SliceView
 from .common import read_request
-from .slice_procedure import SliceProcedure
+from .slice_driver import SliceDriver
 
 
 @workflow.defn(name="DeleteSlice")
-class DeleteSlice(SliceProcedure):
+class DeleteSlice(SliceDriver):
     """Remove a slice, in whatever state it is.
 
     1. Take a new generation, which overrides any other change and fences out its late commands.

@@ -8,11 +8,11 @@ from ..activities.slice_log import SliceLog
 from ..domain.controllers.slices.inputs import ReconfigureRequest
 from ..domain.views.slices import SliceView
 from .common import read_request
-from .slice_procedure import SliceProcedure
+from .slice_driver import SliceDriver
 
 
 @workflow.defn(name="ReconfigureSlice")
-class ReconfigureSlice(SliceProcedure):
+class ReconfigureSlice(SliceDriver):
     """Give a slice another topology or twist.
 
     1. Plan the new shape on the cubes that it has, and on free ones. If it does not fit, nothing changes.

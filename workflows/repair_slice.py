@@ -8,11 +8,11 @@ from ..activities.slice_log import SliceLog
 from ..domain.controllers.slices.inputs import RepairRequest
 from ..domain.views.slices import SliceView
 from .common import read_request
-from .slice_procedure import SliceProcedure
+from .slice_driver import SliceDriver
 
 
 @workflow.defn(name="RepairSlice")
-class RepairSlice(SliceProcedure):
+class RepairSlice(SliceDriver):
     """Get a slice off broken or drained hardware. The reconciler starts this on a fault.
 
     1. With the `reform` policy, tear the slice down first.

@@ -7,11 +7,11 @@ from temporalio import workflow
 from ..domain.controllers.compute.inputs import ComputeCall
 from ..domain.model.compute.bodies import Json
 from .common import read_request
-from .group_procedure import GroupProcedure
+from .group_driver import GroupDriver
 
 
 @workflow.defn(name="ResumeGroup")
-class ResumeGroup(GroupProcedure):
+class ResumeGroup(GroupDriver):
     """Do a group's work when no workflow is on it. Only the reconciler starts this.
 
     That is so for repairs, autohealing and autoscaling, and after another workflow was terminated.

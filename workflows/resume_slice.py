@@ -8,11 +8,11 @@ from ..activities.slice_log import SliceLog
 from ..domain.controllers.slices.inputs import SliceRequest
 from ..domain.views.slices import SliceView
 from .common import read_request
-from .slice_procedure import SliceProcedure
+from .slice_driver import SliceDriver
 
 
 @workflow.defn(name="ResumeSlice")
-class ResumeSlice(SliceProcedure):
+class ResumeSlice(SliceDriver):
     """Finish a change whose own workflow is gone. Only the reconciler starts this.
 
     The log holds the target, so it makes no difference how far the lost workflow got.

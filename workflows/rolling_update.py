@@ -6,11 +6,11 @@ from temporalio import workflow
 
 from ..domain.controllers.compute.inputs import UpdateRequest
 from ..domain.model.compute.bodies import Json
-from .group_procedure import GroupProcedure, read_call
+from .group_driver import GroupDriver, read_call
 
 
 @workflow.defn(name="RollingUpdate")
-class RollingUpdate(GroupProcedure):
+class RollingUpdate(GroupDriver):
     """Move a single-host group to new versions, in waves.
 
     1. Check the update against the group's rules, and log it. This supersedes any earlier one.

@@ -16,7 +16,7 @@ from ...domain.model.kubernetes.queues import (
 )
 from ...domain.model.kubernetes.spec import Queues, SliceObjectSpec
 from ...domain.model.slices.names import check_new_name
-from ...domain.scheduling.fleet_nodes import PODS_PER_NODE
+from ...domain.scheduling.nodes.simulated import PODS_PER_NODE
 from .fields import Field
 from .pods import requirements, taints, tolerations
 from .tpus import DYNAMIC_TYPES, NEEDS_DYNAMIC_SLICING

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ...domain.controllers.kubernetes.checks import problems_of, unmet_requirements
+from ...domain.controllers.kubernetes.checks import problems_of
 from ...domain.controllers.kubernetes.requests import with_queues
 from ...domain.core.errors import InvalidRequest
 from ...domain.model.fleet import Fleet
 from ...domain.model.kubernetes.nodes import Node, Resources, add_to
 from ...domain.model.kubernetes.spec import Manifests, Queues, SliceObjectSpec, WorkloadSpec
 from ...domain.model.slices.spec import RepairPolicy
+from ...domain.scheduling.nodes import node_source
 from ...domain.scheduling.topology.request import shares_of
 from .documents import files_in, objects_in, open_source
 from .fields import Field, Source
@@ -77,10 +78,8 @@ class Reading:
                 errors += [str(fields[problem.aspect].error(problem.message)) for problem in problems_of(fleet, spec)]
                 unfilled = unfilled_labels(fleet, spec, fields, self._flavor_labels)
                 errors += [str(value.wrong("a value")) for value in unfilled]
-            for spec, where in self._slices.values() if fleet.cluster.listed_nodes is None else ():
-                errors += [
-                    str(where.error(message)) for message in unmet_requirements(fleet.cluster.settings, spec.shape)
-                ]
+            for spec, where in self._slices.values():
+                errors += [str(where.error(message)) for message in node_source(fleet).unmet_requirements(spec.shape)]
         if errors:
             raise InvalidRequest("\n".join(dict.fromkeys(errors)))
 

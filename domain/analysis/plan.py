@@ -8,18 +8,17 @@ from ..controllers.decide import decide
 from ..controllers.kubernetes.requests import ManifestRequest, request_manifests
 from ..controllers.slices import transitions
 from ..controllers.slices.progress import WorkReport, record_work
+from ..controllers.slices.requests import create_slice
 from ..core.events import Author
 from ..hardware import labels
 from ..hardware.shapes import Shape
 from ..model.fleet import Fleet
 from ..model.kubernetes.events import ManifestsReceived
 from ..model.kubernetes.spec import Manifests
-from ..model.slices.events import SliceRequested
+from ..model.slices.events import RequestRefused, SliceRequested
 from ..model.slices.spec import SliceSpec
 from ..model.transaction import Transaction
-from ..scheduling.fleet_nodes import tpu_nodes
-from ..scheduling.queue import find_place_for_request
-from ..scheduling.unschedulable import Unschedulable
+from ..scheduling.nodes.simulated import tpu_nodes
 
 MAX_ROUNDS = 1_000
 
@@ -34,13 +33,10 @@ def dry_run(
         transaction.emit(SliceRequested(vm.node.name, SliceSpec(vm.placement.shape)), cause=fleet.position)
         transitions.assign(transaction, vm.node.name, vm.placement)
     for name, shape in slices.items():
-        if name in transaction.fleet.slices:
-            continue
-        found = find_place_for_request(transaction.fleet, shape, priority=0)
-        if isinstance(found, Unschedulable):
-            raise found.as_error(f"--slice {name}")
-        transaction.emit(SliceRequested(name, SliceSpec(shape)), cause=fleet.position)
-        transitions.assign(transaction, name, found)
+        if name not in transaction.fleet.slices:
+            create_slice(transaction, name, SliceSpec(shape), f"--slice {name}")
+            if isinstance(refused := transaction.records[-1].event, RequestRefused):
+                raise replace(refused.failure, message=f"--slice {refused.failure.message}").as_error()
     # Slice objects come first, so that the workloads which need them meet them in their turn.
     for part in (replace(manifests, workloads=()), manifests):
         request_manifests(transaction, ManifestRequest(action="apply", manifests=part), "plan")

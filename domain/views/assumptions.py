@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..controllers.kubernetes.placing import is_ordinary
-from ..hardware import labels
 from ..model.fleet import Fleet
-from ..model.kubernetes.spec import PodSet, WorkloadSpec
-from ..scheduling.cluster_nodes import known_labels, limiting_requests
+from ..model.kubernetes.spec import WorkloadSpec
+from ..scheduling.nodes import node_source
 
 
 def assumptions_of(fleet: Fleet, spec: WorkloadSpec) -> Iterator[str]:
@@ -28,33 +26,5 @@ def assumptions_of(fleet: Fleet, spec: WorkloadSpec) -> Iterator[str]:
             yield f"{spec.name}: in a flavor without a topology only quota is checked, and its pods get no nodes."
             if not any(flavor.topology for flavor in flavors):
                 continue
-        if fleet.cluster.listed_nodes is not None and pod_set.tpu and pod_set.tpu.source in ("dynamic", "existing"):
-            yield (
-                f"{spec.name}: on your own nodes the chips of pod set {pod_set.name} are a plain resource. "
-                "Only Kueue's topology annotations keep its pods together, and partition health is not checked."
-            )
-        if fleet.cluster.listed_nodes is None:
-            wanted = pod_set.filter.keys() | {key for flavor in flavors for key in flavor.node_labels}
-            yield from (f"{spec.name}: {text}" for text in _on_the_fleet(fleet, pod_set, wanted))
-
-
-def _on_the_fleet(fleet: Fleet, pod_set: PodSet, selected: set[str]) -> Iterator[str]:
-    if is_ordinary(fleet, pod_set):
-        yield f"pod set {pod_set.name} requests no accelerator, and is taken to find an ordinary node."
-        return
-    if pod_set.tpu and pod_set.tpu.source in ("dynamic", "static"):
-        asked_by = (
-            "its topology annotation" if pod_set.tpu.source == "dynamic" else "its selectors, as if node pools existed"
-        )
-        yield f"slices of {pod_set.tpu.shape} are formed on demand for {asked_by}."
-    if pod_set.tpu and pod_set.topology:
-        yield f"pod set {pod_set.name} is placed by its slices, and not by Kueue's topology annotations."
-    if pod_set.beside:
-        yield f"pod set {pod_set.name} has no chips, and is taken to fit beside a TPU pod."
-        return
-    if not pod_set.tpu and pod_set.requests.get(labels.TPU):
-        yield f"pod set {pod_set.name} names no TPU topology, so each pod takes one four-chip VM."
-    for key in sorted(selected - known_labels(fleet, pod_set)):
-        yield f"the selector on {key} is taken to match, since the fleet lacks that label or picks the nodes itself."
-    for resource in sorted(pod_set.requests.keys() - limiting_requests(fleet, pod_set).keys()):
-        yield f"the catalog has no figure for {resource} on its machines, so that never limits."
+        selected = pod_set.filter.keys() | {key for flavor in flavors for key in flavor.node_labels}
+        yield from (f"{spec.name}: {text}" for text in node_source(fleet).assumptions(pod_set, selected))

@@ -14,7 +14,8 @@ from ..model.fleet import Fleet
 from ..model.kubernetes.nodes import Resources, add_to
 from ..model.slices.desired_state import desired_state_of, existing_vms
 from ..model.slices.state import Phase, Slice
-from ..scheduling.cluster_nodes import bookings_of, plain_nodes
+from ..scheduling.nodes import node_source
+from ..scheduling.nodes.bookings import bookings_of
 from .slices import VmStatus, view_vms
 
 
@@ -104,7 +105,7 @@ def _check_nodes(fleet: Fleet) -> Iterator[Violation]:
     for names, shares in bookings_of(fleet).values():
         for name in names:
             add_to(booked[name], shares)
-    for node in plain_nodes(fleet, as_if_healthy=True) if booked else ():
+    for node in node_source(fleet).nodes() if booked else ():
         if over := [
             each for each, amount in booked.get(node.name, {}).items() if amount > node.allocatable.get(each, 0)
         ]:

@@ -6,8 +6,8 @@ from typing import Any
 from ..model.fleet import Fleet
 from ..model.kubernetes.nodes import Node, amount_text
 from ..model.kubernetes.state import Eviction, SliceObject, Workload, WorkloadState
-from ..scheduling.cluster_nodes import plain_nodes
-from ..scheduling.fleet_nodes import node_names, tpu_nodes
+from ..scheduling.nodes import node_source
+from ..scheduling.nodes.simulated import node_names, tpu_nodes
 from ..scheduling.quota import usage_of
 from .slices import view_slices
 
@@ -177,5 +177,5 @@ def view_nodes(fleet: Fleet) -> dict[str, Any]:
             "status": {"capacity": resources, "allocatable": resources, "conditions": [ready]},
         }
 
-    nodes = [*(vm.node for vm in tpu_nodes(fleet)), *plain_nodes(fleet)]
+    nodes = [*(vm.node for vm in tpu_nodes(fleet)), *node_source(fleet).nodes()]
     return {"apiVersion": "v1", "kind": "List", "items": [shown(node) for node in nodes]}

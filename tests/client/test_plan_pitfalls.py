@@ -35,6 +35,15 @@ def test_a_slice_on_own_nodes_can_be_selected(tmp_path):
     assert result.workloads[0].pod_sets[0].nodes == ["n2", "n3"]
 
 
+def test_two_slices_on_own_nodes_cannot_share_one_through_partitions_of_two_sizes(tmp_path):
+    whole = obj("Slice", "whole", {"type": "tpu7x", "topology": "2x2x2", "partitionIds": ["a"]})
+    half = obj("Slice", "half", {"type": "tpu7x", "topology": "2x2x1", "partitionIds": ["a0"]})
+    result = planned(tmp_path, *nodes(*"aa", **{f"{GKE}gke-tpu-partition-2x2x1-id": "a0"}), whole, half)
+    assert [each["status"]["conditions"][0]["message"] for each in result.failed_slices] == [
+        "its nodes are held by whole."
+    ]
+
+
 def test_pods_that_nothing_keeps_together_are_not_shown_as_a_slice(tmp_path):
     result = planned(tmp_path, *nodes(*"ab"), job("j", 2, tpus("2x2x2")))
     assert (result.workloads[0].admitted, result.workloads[0].slices) == (True, [])

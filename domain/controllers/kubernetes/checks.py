@@ -1,22 +1,16 @@
 """Mistakes that show only beside the queues and the fleet."""
 
-import re
 from collections.abc import Iterator
-from datetime import date
 from typing import NamedTuple
 
 from ...core.errors import InvalidRequest, suggestion
 from ...core.text import listed, quoted
 from ...hardware import labels
-from ...hardware.shapes import Shape
 from ...model.fleet import Fleet
 from ...model.kubernetes.queues import ClusterQueue
-from ...model.kubernetes.spec import ClusterSettings, PodSet, Queues, WorkloadSpec
+from ...model.kubernetes.spec import PodSet, Queues, WorkloadSpec
+from ...scheduling.nodes import node_source
 from ...scheduling.topology.placer import check_levels
-
-SUPER_SLICING_VERSION = "1.35.2-gke.1842000"
-SUB_SLICING_VERSION = "1.36.0-gke.3712000"
-BLOCKING_MAINTENANCE = (date(2026, 9, 18), date(2026, 9, 30))
 
 
 class Problem(NamedTuple):
@@ -42,30 +36,10 @@ def problems_of(fleet: Fleet, spec: WorkloadSpec) -> list[Problem]:
                 )
         if not problems and (unknown := _level_problem(fleet, queue, pod_set)):
             problems.append(Problem(f"{pod_set.name}:topology", unknown))
-        if pod_set.tpu and pod_set.tpu.source != "static" and fleet.cluster.listed_nodes is None:
-            unmet = unmet_requirements(fleet.cluster.settings, pod_set.tpu.shape)
+        if pod_set.tpu and pod_set.tpu.source != "static":
+            unmet = node_source(fleet).unmet_requirements(pod_set.tpu.shape)
             problems += [Problem(f"{pod_set.name}:tpu", message) for message in unmet]
     return problems
-
-
-def unmet_requirements(settings: ClusterSettings, shape: Shape) -> Iterator[str]:
-    kind, least = ("super", SUPER_SLICING_VERSION) if shape.is_super_slice else ("sub", SUB_SLICING_VERSION)
-    ends = settings.pending_maintenance_ends
-    blocked = kind == "sub" and ends is not None and BLOCKING_MAINTENANCE[0] <= ends <= BLOCKING_MAINTENANCE[1]
-    for name, is_met, need in (
-        ("mode", settings.mode == "standard", "a Standard cluster"),
-        ("release_channel", settings.release_channel == "rapid", "the Rapid channel"),
-        ("version", _version(settings.version) >= _version(least), f"GKE {least} or later"),
-        ("node_image", settings.node_image in ("cos", "cos-containerd"), "Container-Optimized OS"),
-        ("reservation_mode", settings.reservation_mode == "all-capacity", "an All Capacity reservation"),
-        ("pending_maintenance_ends", not blocked, "no pending maintenance that ends from 18 to 30 September 2026"),
-    ):
-        if not is_met:
-            yield f"Dynamic {kind}-slicing needs {need}, but the fleet's cluster.{name} is {getattr(settings, name)}."
-
-
-def _version(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"[0-9]+", text)]
 
 
 def _queue_problems(queues: Queues, spec: WorkloadSpec) -> Iterator[Problem]:
@@ -116,7 +90,7 @@ def _level_problem(fleet: Fleet, queue: ClusterQueue | None, pod_set: PodSet) ->
     queues = fleet.cluster.queues
     if (
         pod_set.topology is None
-        or (pod_set.tpu and fleet.cluster.listed_nodes is None)
+        or (pod_set.tpu and node_source(fleet).forms_slices)
         or (queues.exist and queue is None)
     ):
         return None

@@ -8,8 +8,9 @@ from ...model.kubernetes.state import Workload, WorkloadState
 from ...model.slices.spec import ChangeKind
 from ...model.slices.state import SliceState
 from ...model.transaction import Transaction
-from ...scheduling.cluster_nodes import bookings_of, demand_of, plain_nodes, with_placer
-from ...scheduling.fleet_nodes import unusable_nodes
+from ...scheduling.nodes import node_source
+from ...scheduling.nodes.bookings import bookings_of, with_placer
+from ...scheduling.nodes.simulated import unusable_nodes
 from ...scheduling.topology.placer import Placer
 from ...scheduling.topology.replacement import replace_node
 from ...scheduling.topology.request import NoFit
@@ -79,7 +80,7 @@ def _replace_nodes(
     nodes, bookings = dict(admission.nodes), bookings_of(fleet)
     for pod_set in (each for each in workload.spec.pod_sets if each.name in admission.sites):
         site = admission.sites[pod_set.name]
-        demand = demand_of(fleet, pod_set, site)
+        demand = node_source(fleet).demand_of(pod_set, site)
         peers = [
             each.name
             for each in workload.spec.pod_sets
@@ -95,7 +96,7 @@ def _replace_nodes(
                 found = replace_node(placer, demand, others, pods)  # noqa: B023 (it is called at once)
                 return str(found) if isinstance(found, NoFit) else placer.tree.nodes_for(found.workers, demand.per_pod)  # noqa: B023
 
-            spares = with_placer(plain_nodes(fleet), site, bookings, ask)
+            spares = with_placer(node_source(fleet).nodes(), site, bookings, ask)
             if isinstance(spares, str):
                 return spares
             nodes[pod_set.name] = tuple(spares.pop(0) if node == failed else node for node in nodes[pod_set.name])

@@ -14,17 +14,15 @@ from ...model.kubernetes.state import Workload
 from ...model.kubernetes.topology import TopologyRequest
 from ...model.slices.spec import RepairPolicy
 from ...model.transaction import Transaction
-from ...scheduling.cluster_nodes import (
+from ...scheduling.flavors import Blocked, Choice, choose_flavors
+from ...scheduling.nodes import node_source
+from ...scheduling.nodes.bookings import (
     Bookings,
     bookings_of,
-    demand_of,
-    limiting_requests,
-    plain_nodes,
-    site_labels,
     with_placer,
 )
-from ...scheduling.flavors import Blocked, Choice, choose_flavors
-from ...scheduling.fleet_nodes import tpu_nodes, unusable_nodes
+from ...scheduling.nodes.simulated import unusable_nodes
+from ...scheduling.nodes.source import NodeSource
 from ...scheduling.topology.placer import Placer
 from ...scheduling.topology.request import Demand, NoFit, Shares, shares_of
 from .slice_placing import form_slice, slices_for
@@ -47,29 +45,18 @@ def try_to_admit(
     return placing.transaction
 
 
-def is_ordinary(fleet: Fleet, pod_set: PodSet) -> bool:
-    """The simulated fleet has no ordinary nodes, so pods that need only those are taken to find one."""
-    return fleet.cluster.listed_nodes is None and not (pod_set.has_accelerators or pod_set.topology or pod_set.beside)
-
-
 def site_for(fleet: Fleet, pod_set: PodSet, flavor: Flavor | None) -> Site | None:
     """None where only quota is checked."""
-    queues = fleet.cluster.queues
+    queues, source = fleet.cluster.queues, node_source(fleet)
     if flavor and (topology := queues.topologies.get(flavor.topology or "")):
-        return Site(topology.name, topology.levels, site_labels(fleet, pod_set, flavor.node_labels), flavor.tolerations)
+        return Site(
+            topology.name, topology.levels, source.checked_labels(pod_set, flavor.node_labels), flavor.tolerations
+        )
     if flavor:
         return None
     if pod_set.topology is None or queues.exist:
         return Site("nodes", (labels.HOSTNAME,), honours_annotations=False)
-    nodes = fleet.cluster.listed_nodes
-    levels = [
-        level
-        for level in labels.DEFAULT_LEVELS
-        if nodes is None
-        or level in (labels.HOSTNAME, *pod_set.topology.levels)
-        or any(level in node.labels for node in nodes)
-    ]
-    return Site("gke-default", tuple(levels))
+    return Site("gke-default", source.default_levels(pod_set.topology))
 
 
 class _Placing:
@@ -82,16 +69,25 @@ class _Placing:
         self._bookings: Bookings = bookings_of(transaction.fleet)
         self._done: set[str] = set()
 
+    @property
+    def _source(self) -> NodeSource:
+        return node_source(self.transaction.fleet)
+
     def place(self, pod_set: PodSet) -> Blocked | None:
-        fleet, on_fleet = self.transaction.fleet, self.transaction.fleet.cluster.listed_nodes is None
-        if pod_set.beside and not on_fleet:
+        fleet, forms_slices = self.transaction.fleet, self._source.forms_slices
+        if pod_set.beside and not forms_slices:
             return self._beside_its_gang(pod_set)
-        if pod_set.name in self._done or pod_set.count == 0 or pod_set.beside or is_ordinary(fleet, pod_set):
+        if (
+            pod_set.name in self._done
+            or pod_set.count == 0
+            or pod_set.beside
+            or self._source.finds_ordinary_node(pod_set)
+        ):
             return None
-        if pod_set.tpu and (on_fleet or pod_set.tpu.source == "static"):
+        if pod_set.tpu and (forms_slices or pod_set.tpu.source == "static"):
             gang = self._spec.gangs()[pod_set.tpu.gang]
             self._done.update(each.name for each in gang)
-            if not on_fleet:
+            if not forms_slices:
                 return self._on_static_pools(gang)
             gang = [self._held_to_its_flavor(each) for each in gang]
             names = slices_for(self.transaction, self._workload, gang, self.admission.slice_names)
@@ -112,7 +108,7 @@ class _Placing:
         return replace(pod_set, filter=replace(pod_set.filter, selector=(*pod_set.filter.selector, *added.items())))
 
     def _free(self) -> dict[str, Resources]:
-        nodes = plain_nodes(self.transaction.fleet)
+        nodes = self._source.nodes()
         free = {node.name: node.unused() for node in nodes}
         for names, shares in self._bookings.values():
             for name in names:
@@ -131,10 +127,8 @@ class _Placing:
 
     def _on_nodes(self, workers: PodSet, leader: PodSet | None, site: Site) -> Blocked | None:
         fleet = self.transaction.fleet
-        demand, nodes = demand_of(fleet, workers, site, leader), plain_nodes(fleet)
-        vms = None
-        if fleet.cluster.listed_nodes is None and workers.requests.get(labels.TPU):
-            vms = {vm.node.name: vm for vm in tpu_nodes(fleet) if vm.placement.shape.chips == 4}
+        demand, nodes = self._source.demand_of(workers, site, leader), self._source.nodes()
+        if (vms := self._source.single_vms(workers)) is not None:
             nodes = tuple(vm.node for vm in vms.values())
             demand = _with_whole_vms(demand)
 
@@ -162,13 +156,13 @@ class _Placing:
 
     def _on_static_pools(self, gang: list[PodSet]) -> Blocked | None:
         """Each slice takes a whole node pool of exactly its shape."""
-        fleet, request = self.transaction.fleet, gang[0].tpu
+        request = gang[0].tpu
         assert request
         flavor = self._choice.flavors.get(gang[0].name) or Flavor("")
-        pods = demand_of(fleet, gang[0], Site("", (), tolerations=flavor.tolerations))
+        pods = self._source.demand_of(gang[0], Site("", (), tolerations=flavor.tolerations))
         free = self._free()
         pools = defaultdict[str, list[Node]](list)
-        for node in sorted(plain_nodes(fleet), key=lambda node: node.name):
+        for node in sorted(self._source.nodes(), key=lambda node: node.name):
             if replace(pods.filter, tolerations=()).objection(replace(node, taints=())) is None:
                 single = request.shape.vm_count == 1
                 pools[node.name if single else node.labels.get(labels.NODE_POOL, "")].append(node)
@@ -201,7 +195,7 @@ class _Placing:
         self.admission.nodes[pod_set.name] = tuple(names)
         self._bookings[self._spec.key, pod_set.name] = (
             tuple(names),
-            shares_of(limiting_requests(self.transaction.fleet, pod_set)),
+            shares_of(self._source.limiting_requests(pod_set)),
         )
 
     def _explain(self, pod_set: PodSet, demand: Demand, site: Site, nodes: tuple[Node, ...], no_fit: NoFit) -> Blocked:
@@ -217,13 +211,9 @@ class _Placing:
                 " No ready node has the labels "
                 f"{listed([*site.levels, *(f'{k}={v}' for k, v in site.labels)], 8)}.{advice}"
             )
-        if unusable_nodes(fleet.hardware) or not all(node.schedulable for node in nodes):
-            if nodes is plain_nodes(fleet) and not fleet.cluster.listed_nodes:
-                mended = plain_nodes(fleet, as_if_healthy=True)  # Cached, and so is its tree.
-            else:
-                mended = tuple(replace(node, schedulable=True) for node in nodes)
-            if fits(mended, demand):
-                return Blocked("health", f"{reason} It would fit but for nodes that are not ready or are cordoned.")
+        has_outages = unusable_nodes(fleet.hardware) or not all(node.schedulable for node in nodes)
+        if has_outages and fits(self._source.as_if_healthy(nodes), demand):
+            return Blocked("health", f"{reason} It would fit but for nodes that are not ready or are cordoned.")
         loose = replace(demand, topology=TopologyRequest("preferred", site.levels[0]))
         return Blocked("fragmentation" if fits(nodes, loose) else "capacity", reason)
 

@@ -15,9 +15,10 @@ from ...model.kubernetes.spec import Manifests, Queues, WorkloadSpec
 from ...model.kubernetes.state import Workload, WorkloadState
 from ...model.slices.events import DeletionRequested
 from ...model.transaction import Transaction
+from ...scheduling.nodes import node_source
 from ..requests import RequestHandler
 from ..slices import transitions
-from .checks import problems_of, unmet_requirements
+from .checks import problems_of
 from .stopping import stop
 
 
@@ -89,7 +90,7 @@ def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> N
         ):
             raise Conflict(f"{spec.kind} {spec.name} is {old.state}, and its pods cannot be changed. Delete it first.")
     for slice_ in manifests.slices:
-        if cluster.listed_nodes is None and (unmet := next(unmet_requirements(cluster.settings, slice_.shape), None)):
+        if unmet := next(iter(node_source(fleet).unmet_requirements(slice_.shape)), None):
             raise InvalidRequest(f"Slice {slice_.name}: {unmet}")
         known = cluster.slice_objects.get(slice_.name)
         if known and replace(known.spec, retries=slice_.retries) != slice_:

@@ -17,9 +17,10 @@ from ...model.slices.names import generated_name
 from ...model.slices.spec import RepairPolicy, SliceSpec
 from ...model.slices.state import Slice
 from ...model.transaction import Transaction
-from ...scheduling.cluster_nodes import TPU_LABELS, limiting_requests
 from ...scheduling.flavors import Blocked
-from ...scheduling.fleet_nodes import PARTITION_SHAPES, machine_resources
+from ...scheduling.nodes import node_source
+from ...scheduling.nodes.fleet_source import TPU_LABELS
+from ...scheduling.nodes.simulated import PARTITION_SHAPES, machine_resources
 from ...scheduling.queue import find_place_for_request
 from ...scheduling.unschedulable import Unschedulable
 from ..slices import transitions
@@ -86,7 +87,7 @@ def form_slice(
 
 def _exceeds_the_vm(fleet: Fleet, pod_set: PodSet, shape: Shape) -> Blocked | None:
     offered = machine_resources(shape.machine_type)
-    for resource, amount in limiting_requests(fleet, pod_set).items():
+    for resource, amount in node_source(fleet).limiting_requests(pod_set).items():
         if amount > offered.get(resource, amount):
             asked, has = (amount_text(resource, each) for each in (amount, offered[resource]))
             return Blocked(

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from ...core.events import Record
 from ...hardware import labels
-from ...hardware.grid import spelled
 from ..inventory.events import HardwareFailed
 from ..rules import Rules, editable
 from ..slices.events import SliceDamaged
@@ -66,7 +65,7 @@ def _slice_object_checked(cluster: Cluster, event: events.SliceObjectChecked, re
     spec = cluster.slice_objects[event.name].spec
     cluster.slice_objects[event.name] = SliceObject(spec, record.position, event.reason, event.message)
     if event.reason == FORMED_ON_LISTED_NODES:  # GKE labels the nodes of a Slice, so that pods can select it.
-        key = labels.partition_id_label(spelled(spec.shape.box))
+        key = spec.partition_label
         formed = {labels.SLICE: spec.name, labels.TOPOLOGY: spec.shape.topology}
         cluster.listed_nodes = tuple(
             replace(node, labels=node.labels | formed) if node.labels.get(key) in spec.partition_ids else node

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from ...hardware.labels import ACCELERATOR_RESOURCES
+from ...hardware.grid import spelled
+from ...hardware.labels import ACCELERATOR_RESOURCES, partition_id_label
 from ...hardware.shapes import Shape
 from ..slices.spec import RepairPolicy
 from .nodes import NodeFilter, Resources
@@ -72,6 +73,11 @@ class SliceObjectSpec:
     shape: Shape
     partition_ids: tuple[str, ...]
     retries: bool = False
+
+    @property
+    def partition_label(self) -> str:
+        """The nodes of a partition have its id under this label."""
+        return partition_id_label(spelled(self.shape.box))
 
 
 @dataclass(frozen=True, slots=True)

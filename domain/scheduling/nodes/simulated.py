@@ -5,17 +5,17 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-from ..hardware import labels
-from ..hardware.catalog import CUBE_PARTITIONS
-from ..hardware.grid import CUBE, Box, spelled
-from ..hardware.placement import Placement
-from ..hardware.pods import TpuPod
-from ..hardware.pools import Pool
-from ..hardware.shapes import Shape, resolve_shape
-from ..model.fleet import Fleet
-from ..model.inventory.state import Hardware
-from ..model.kubernetes.nodes import PODS, UNIT, Node, Resources, Taint
-from .free_capacity import FreeCapacity, PlacementRequest
+from ...hardware import labels
+from ...hardware.catalog import CUBE_PARTITIONS
+from ...hardware.grid import CUBE, Box, spelled
+from ...hardware.placement import Placement
+from ...hardware.pods import TpuPod
+from ...hardware.pools import Pool
+from ...hardware.shapes import Shape, resolve_shape
+from ...model.fleet import Fleet
+from ...model.inventory.state import Hardware
+from ...model.kubernetes.nodes import PODS, UNIT, Node, Resources, Taint
+from ..free_capacity import FreeCapacity, PlacementRequest
 
 _CPUS_AND_GIB = {
     "ct5p-hightpu-4t": (208, 448),

@@ -20,13 +20,13 @@ from ..domain.controllers.slices.progress import WorkReport
 from ..domain.core.text import counted
 from ..domain.views.slices import SliceView
 from .common import on_fabric, on_log
-from .procedure import Procedure
+from .driver import DriverWorkflow
 
 FabricStep = Callable[..., Awaitable[WorkReport]]
 _log = structlog.get_logger()
 
 
-class SliceProcedure(Procedure):
+class SliceDriver(DriverWorkflow):
     def __init__(self) -> None:
         super().__init__()
         self._progress = Progress()

@@ -20,7 +20,7 @@ from ..domain.core.errors import Failure, InvalidRequest
 from ..domain.model.compute.bodies import Json
 from ..domain.model.compute.refs import Kind
 from .common import on_fabric, on_log, read_request
-from .procedure import Procedure
+from .driver import DriverWorkflow
 
 _log = structlog.get_logger()
 
@@ -35,7 +35,7 @@ def read_call(arguments: Sequence[Any], public: type[ResizeRequest | UpdateReque
         raise application_error(Failure.of(error)) from None
 
 
-class GroupProcedure(Procedure):
+class GroupDriver(DriverWorkflow):
     def __init__(self) -> None:
         super().__init__()
         self._progress = GroupProgress()

@@ -20,7 +20,7 @@ MAX_HISTORY_EVENTS = 500
 _T = TypeVar("_T")
 
 
-class Procedure:
+class DriverWorkflow:
     def __init__(self) -> None:
         self._woken = False
         self._latest_generation = 0

@@ -1,0 +1,132 @@
+"""The simulated fleet's nodes. A label or a resource of which the catalog knows nothing never keeps a pod off one."""
+
+import re
+from collections.abc import Iterator
+
+from ...core.text import listed
+from ...hardware import labels
+from ...hardware.grid import CUBE, spelled
+from ...hardware.placement import Placement
+from ...hardware.pods import pod_of
+from ...hardware.shapes import Shape
+from ...model.fleet import Fleet
+from ...model.kubernetes.nodes import Node, NodeFilter, Resources
+from ...model.kubernetes.spec import PodSet, SliceObjectSpec
+from ...model.kubernetes.topology import TopologyRequest
+from ..free_capacity import FreeCapacity, PlacementRequest
+from .dynamic_slicing import unmet_requirements
+from .simulated import PARTITION_SHAPES, TpuNode, machine_resources, pool_nodes, tpu_nodes, unusable_nodes
+from .source import CREATION_FAILED, NodeSource, ReadyCondition, unknown_partitions
+
+POOL_LABELS = {*labels.DEFAULT_LEVELS, labels.NODE_POOL, labels.INSTANCE_TYPE}
+TPU_LABELS = {labels.ACCELERATOR, labels.TOPOLOGY, labels.SLICE, labels.INSTANCE_TYPE, labels.BLOCK, labels.SPOT}
+TPU_LABELS.update(map(labels.partition_state_label, PARTITION_SHAPES))
+SINGLE_VM_LABELS = (TPU_LABELS | set(labels.DEFAULT_LEVELS)) - {labels.SPOT, labels.TOPOLOGY, labels.SLICE}
+
+
+class FleetNodes(NodeSource):
+    forms_slices = True
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._hardware = fleet.hardware
+
+    def nodes(self) -> tuple[Node, ...]:
+        return pool_nodes(tuple(self._hardware.pools.values()), unusable_nodes(self._hardware))
+
+    def as_if_healthy(self, nodes: tuple[Node, ...]) -> tuple[Node, ...]:
+        if nodes is self.nodes():  # The healthy pools are cached, and so is their tree.
+            return pool_nodes(tuple(self._hardware.pools.values()), frozenset[str]())
+        return super().as_if_healthy(nodes)
+
+    def single_vms(self, pod_set: PodSet) -> dict[str, TpuNode] | None:
+        if not pod_set.requests.get(labels.TPU):
+            return None
+        return {vm.node.name: vm for vm in tpu_nodes(self._fleet) if vm.placement.shape.chips == 4}
+
+    def finds_ordinary_node(self, pod_set: PodSet) -> bool:
+        return not (pod_set.has_accelerators or pod_set.topology or pod_set.beside)
+
+    def limiting_requests(self, pod_set: PodSet) -> Resources:
+        if pod_set.tpu:
+            machines = [pod_set.tpu.shape.machine_type]
+        elif pod_set.requests.get(labels.TPU):
+            machines = []
+        else:
+            machines = [pool.machine_type for pool in self._hardware.pools.values()]
+        figures = [machine_resources(machine) for machine in machines]
+        return {
+            resource: amount
+            for resource, amount in pod_set.requests.items()
+            if resource in labels.ACCELERATOR_RESOURCES or (figures and all(resource in each for each in figures))
+        }
+
+    def checks_label(self, pod_set: PodSet, key: str) -> bool:
+        return key in _known_labels(pod_set)
+
+    def checked_filter(self, pod_set: PodSet) -> NodeFilter:
+        return pod_set.filter.limited_to(_known_labels(pod_set))
+
+    def lacks_label(self, pod_set: PodSet, key: str, placeholder: str) -> bool:
+        return self.checks_label(pod_set, key)
+
+    def default_levels(self, request: TopologyRequest) -> tuple[str, ...]:
+        return labels.DEFAULT_LEVELS
+
+    def unmet_requirements(self, shape: Shape) -> Iterator[str]:
+        return unmet_requirements(self._fleet.cluster.settings, shape)
+
+    def place_slice_object(self, spec: SliceObjectSpec) -> Placement | ReadyCondition:
+        shape, hardware = spec.shape, self._hardware
+        boxes = CUBE.boxes(shape.box)
+        cubes = {cube for pod in hardware.pods.values() if pod.accelerator == shape.accelerator for cube in pod.units}
+        pattern = r"(.+)()" if shape.is_super_slice else rf"(.+)-{spelled(shape.box)}-(0|[1-9][0-9]?)"
+        places = {
+            each: (match[1], int(match[2] or 0))
+            for each in spec.partition_ids
+            if (match := re.fullmatch(pattern, each)) and match[1] in cubes and int(match[2] or 0) < len(boxes)
+        }
+        if unknown := unknown_partitions(spec, places):
+            return unknown
+        box = boxes[places[spec.partition_ids[0]][1]]
+        placement = Placement(shape, tuple(cube for cube, _ in places.values()), box.origin)
+        if spec.name in self._fleet.slices:
+            return ReadyCondition(CREATION_FAILED, "another slice has that name.")
+        if holders := sorted({name for cube in placement.units for name in hardware.ledger.holders_of(cube, box.mask)}):
+            return ReadyCondition(CREATION_FAILED, f"its nodes are held by {listed(holders)}.")
+        if len(set(map(pod_of, placement.units))) > 1:
+            return ReadyCondition("FAILED", "its partitions are in more than one block.")
+        capacity = FreeCapacity(hardware, PlacementRequest(shape))
+        if unhealthy := [each for each, (cube, _) in places.items() if not capacity.is_open(cube, box.mask)]:
+            return ReadyCondition(CREATION_FAILED, f"the partition {listed(unhealthy)} is UNHEALTHY or drained.")
+        return placement
+
+    def assumptions(self, pod_set: PodSet, selected_labels: set[str]) -> Iterator[str]:
+        if self.finds_ordinary_node(pod_set):
+            yield f"pod set {pod_set.name} requests no accelerator, and is taken to find an ordinary node."
+            return
+        if pod_set.tpu and pod_set.tpu.source in ("dynamic", "static"):
+            asked_by = (
+                "its topology annotation"
+                if pod_set.tpu.source == "dynamic"
+                else "its selectors, as if node pools existed"
+            )
+            yield f"slices of {pod_set.tpu.shape} are formed on demand for {asked_by}."
+        if pod_set.tpu and pod_set.topology:
+            yield f"pod set {pod_set.name} is placed by its slices, and not by Kueue's topology annotations."
+        if pod_set.beside:
+            yield f"pod set {pod_set.name} has no chips, and is taken to fit beside a TPU pod."
+            return
+        if not pod_set.tpu and pod_set.requests.get(labels.TPU):
+            yield f"pod set {pod_set.name} names no TPU topology, so each pod takes one four-chip VM."
+        for key in sorted(selected_labels - _known_labels(pod_set)):
+            why = "the fleet lacks that label or picks the nodes itself"
+            yield f"the selector on {key} is taken to match, since {why}."
+        for resource in sorted(pod_set.requests.keys() - self.limiting_requests(pod_set).keys()):
+            yield f"the catalog has no figure for {resource} on its machines, so that never limits."
+
+
+def _known_labels(pod_set: PodSet) -> set[str]:
+    if pod_set.tpu or pod_set.beside:
+        return TPU_LABELS
+    return SINGLE_VM_LABELS if pod_set.requests.get(labels.TPU) else POOL_LABELS

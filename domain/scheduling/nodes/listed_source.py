@@ -1,0 +1,64 @@
+"""The Nodes that a user's files list. They are taken as they are, so every label and resource counts."""
+
+from collections.abc import Iterator
+
+from ...core.text import listed
+from ...hardware import labels
+from ...hardware.shapes import Shape
+from ...model.kubernetes.nodes import Node, Resources
+from ...model.kubernetes.spec import PodSet, SliceObjectSpec
+from ...model.kubernetes.state import FORMED_ON_LISTED_NODES
+from ...model.kubernetes.topology import TopologyRequest
+from .source import CREATION_FAILED, NodeSource, ReadyCondition, unknown_partitions
+
+
+class ListedNodes(NodeSource):
+    forms_slices = False
+
+    def __init__(self, nodes: tuple[Node, ...]) -> None:
+        self._nodes = nodes
+
+    def nodes(self) -> tuple[Node, ...]:
+        return self._nodes
+
+    def single_vms(self, pod_set: PodSet) -> None:
+        return None
+
+    def finds_ordinary_node(self, pod_set: PodSet) -> bool:
+        return False
+
+    def limiting_requests(self, pod_set: PodSet) -> Resources:
+        return pod_set.requests
+
+    def checks_label(self, pod_set: PodSet, key: str) -> bool:
+        return True
+
+    def lacks_label(self, pod_set: PodSet, key: str, placeholder: str) -> bool:
+        return all(node.labels.get(key) != placeholder for node in self._nodes)
+
+    def default_levels(self, request: TopologyRequest) -> tuple[str, ...]:
+        return tuple(
+            level
+            for level in labels.DEFAULT_LEVELS
+            if level in (labels.HOSTNAME, *request.levels) or any(level in node.labels for node in self._nodes)
+        )
+
+    def unmet_requirements(self, shape: Shape) -> tuple[()]:
+        """Nodes say nothing of their cluster's settings."""
+        return ()
+
+    def place_slice_object(self, spec: SliceObjectSpec) -> ReadyCondition:
+        key = spec.partition_label
+        if unknown := unknown_partitions(spec, (node.labels.get(key) for node in self._nodes)):
+            return unknown
+        wanted = (node for node in self._nodes if node.labels.get(key) in spec.partition_ids)
+        if holders := sorted({node.labels.get(labels.SLICE, spec.name) for node in wanted} - {spec.name}):
+            return ReadyCondition(CREATION_FAILED, f"its nodes are held by {listed(holders)}.")
+        return ReadyCondition(FORMED_ON_LISTED_NODES)
+
+    def assumptions(self, pod_set: PodSet, selected_labels: set[str]) -> Iterator[str]:
+        if pod_set.tpu and pod_set.tpu.source in ("dynamic", "existing"):
+            yield (
+                f"on your own nodes the chips of pod set {pod_set.name} are a plain resource. "
+                "Only Kueue's topology annotations keep its pods together, and partition health is not checked."
+            )
