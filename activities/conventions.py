@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from textwrap import shorten
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
@@ -31,6 +32,11 @@ SEARCH_ATTRIBUTES = (SLICE, POD, ACCELERATOR, GROUP)
 
 def searchable_by(slice_name: str) -> TypedSearchAttributes:
     return TypedSearchAttributes([SearchAttributePair(SLICE, slice_name)])
+
+
+def as_summary(text: str) -> str:
+    """Temporal allows a summary 200 bytes, and the names in one are the user's."""
+    return shorten(text, 200, placeholder="...")
 
 
 def application_error(failure: Failure) -> ApplicationError:

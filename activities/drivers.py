@@ -9,7 +9,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from ..domain.controllers.controller import PendingWork
 from ..domain.core.events import Driver
-from .conventions import TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL, searchable_by
+from .conventions import TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL, as_summary, searchable_by
 
 RPC_TIMEOUT = timedelta(seconds=5)
 
@@ -43,7 +43,7 @@ class Drivers:
             task_timeout=TASK_TIMEOUT,
             start_signal=WAKE_SIGNAL,  # In case it runs already, and sleeps.
             start_signal_args=[work.generation],
-            static_summary=work.summary,
+            static_summary=as_summary(work.summary),
             static_details="Started by the reconciler.",
             search_attributes=searchable_by(work.slice) if work.slice else None,
             rpc_timeout=RPC_TIMEOUT,

@@ -1,7 +1,7 @@
 """Sending commands to the fabric from an activity."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from typing import Any, TypeVar
 
 from temporalio import activity
@@ -9,12 +9,13 @@ from temporalio import activity
 from ..adapters.fabric.protocol import Fabric, FabricError, FabricRefusal, PreflightRejection
 from ..domain.controllers.slices.progress import WorkReport
 from ..domain.model.slices.desired_state import DesiredState
+from .fabric_steps import FabricStep, StepFailed, activate, tear_down
+from .slice_steps import step_towards
 
 HEARTBEAT_SECONDS = 1.0
 PATIENCE_SECONDS = 60.0
-"""On top of the fabric's own delays."""
+"""A command may take this much longer than the fabric's own delays."""
 
-Job = Callable[[DesiredState], Awaitable[None]]
 _T = TypeVar("_T")
 
 
@@ -23,29 +24,33 @@ class FabricCommands:
         self._fabric = fabric
         self._sent: set[asyncio.Future[Any]] = set()
 
-    async def program_and_preflight(self, desired: DesiredState) -> None:
-        if desired.cubes:
-            await self._fabric.set_circuits(desired)
-        if desired.placement:
-            await self._fabric.preflight(desired)
-
-    async def reach(self, desired: DesiredState) -> None:
-        """All of a target's commands, in the order in which a slice's workflow sends them."""
-        if desired.vacated:
-            await self._fabric.stop_vms(desired)
-        await self.program_and_preflight(desired)
-        if desired.placement:
-            await self._fabric.start_vms(desired)
-
-    async def report_of(self, job: Job, desired: DesiredState) -> WorkReport:
+    async def carry_out(self, step: FabricStep, desired: DesiredState) -> WorkReport:
         """A refusal is a result. Any other error of the fabric is raised, since it is worth another try."""
         try:
-            await job(desired)
+            match step:
+                case "stop_vms":
+                    await self._fabric.stop_vms(desired)
+                case "program_switches":
+                    if desired.cubes:
+                        await self._fabric.set_circuits(desired)
+                    if desired.placement:
+                        await self._fabric.preflight(desired)
+                case "start_vms":
+                    await self._fabric.start_vms(desired)
         except PreflightRejection as rejection:
             return WorkReport(desired.generation, "preflight-failed", str(rejection), rejection.units)
         except FabricRefusal as refusal:
             return WorkReport(desired.generation, "fabric-failed", str(refusal))
         return WorkReport(desired.generation, "done")
+
+    async def reach(self, desired: DesiredState) -> WorkReport:
+        """Carry out all the steps at once, for a slice that has no workflow of its own."""
+
+        async def run(step: FabricStep, summary: str) -> None:
+            if (report := await self.carry_out(step, desired)).result != "done":
+                raise StepFailed(report)
+
+        return await (activate if desired.placement else tear_down)(step_towards(desired), run)
 
     async def with_heartbeats(self, work: Awaitable[_T]) -> _T:
         """What was sent cannot be called back, so it outlives a cancelled activity, as on real hardware."""

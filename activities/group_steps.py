@@ -5,15 +5,16 @@ from typing import Literal
 
 from ..domain.controllers.compute.status import GroupStatus
 from ..domain.controllers.compute.wakeups import busy_slices
+from ..domain.controllers.compute.waves import describe_wave
 from ..domain.core.errors import Failure
 from ..domain.core.events import Record
-from ..domain.core.text import counted
 from ..domain.model.compute.bodies import Json
 from ..domain.model.compute.events import ComputeEvent
 from ..domain.model.fleet import Fleet
-from ..domain.model.slices.state import Phase
 from ..domain.views.compute import view_group
 from ..domain.views.compute_requests import GroupRequestStatus
+
+MAX_WAVE_SLICES = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ class GroupStep:
     progress: GroupProgress
     is_driver: bool = False
     held_up: bool = False
-    """The last wave got nowhere."""
+    """This is true when the fabric failed on every slice of the last wave."""
     result: Json | None = None
     failure: Failure | None = None
 
@@ -55,11 +56,7 @@ def next_group_step(fleet: Fleet, request: Record, status: GroupRequestStatus) -
     if status.ended:
         action, step = "finish", "Done"
     elif is_driver and busy:
-        counts = {
-            verb: sum(slice_.spec.shape.vm_count for slice_ in busy if slice_.phase is phase)
-            for verb, phase in (("start", Phase.FORMING), ("delete", Phase.CLEARING))
-        }
-        action, step = "wave", "Wave: " + ", ".join(f"{verb} {counted(n, 'VM')}" for verb, n in counts.items() if n)
+        action, step = "wave", f"Wave: {describe_wave(group, busy[:MAX_WAVE_SLICES])}"
     elif not is_driver:
         action, step = "wait", "Following the workflow that drives the group"
     else:

@@ -14,10 +14,9 @@ from ..domain.model.compute.events import ComputeEvent, VmEndRequested
 from ..domain.model.slices.desired_state import DesiredState, desired_state_of
 from ..domain.model.transaction import Transaction
 from .fabric_commands import FabricCommands
-from .group_steps import GroupRequestRef, GroupStep, next_group_step
+from .group_steps import MAX_WAVE_SLICES, GroupRequestRef, GroupStep, next_group_step
 from .log_writer import LogWriter
 
-MAX_WAVE_SLICES = 500
 COMMAND_ATTEMPTS = 4
 FIRST_RETRY_SECONDS = 0.2
 
@@ -86,7 +85,7 @@ class GroupWork:
         for attempt in range(COMMAND_ATTEMPTS):
             await asyncio.sleep(FIRST_RETRY_SECONDS * 2 ** (attempt - 1) if attempt else 0)
             try:
-                return await self._commands.report_of(self._commands.reach, desired)
+                return await self._commands.reach(desired)
             except FabricError as error:
                 reason = str(error)
         return WorkReport(desired.generation, "fabric-failed", reason)

@@ -6,7 +6,8 @@ from temporalio import activity
 
 from ..domain.controllers.slices.progress import WorkReport
 from ..domain.model.slices.desired_state import desired_state_of
-from .fabric_commands import FabricCommands, Job
+from .fabric_commands import FabricCommands
+from .fabric_steps import FabricStep
 from .log_writer import LogWriter
 from .slice_steps import FabricStepInput
 
@@ -18,18 +19,18 @@ class SliceFabric:
 
     @activity.defn(name="stop_vms")
     async def stop_vms(self, step: FabricStepInput) -> WorkReport:
-        return await self._carry_out(step, self._writer.fabric.stop_vms)
+        return await self._carry_out(step, "stop_vms")
 
     @activity.defn(name="program_switches")
     async def program_switches(self, step: FabricStepInput) -> WorkReport:
-        return await self._carry_out(step, self._commands.program_and_preflight)
+        return await self._carry_out(step, "program_switches")
 
     @activity.defn(name="start_vms")
     async def start_vms(self, step: FabricStepInput) -> WorkReport:
-        return await self._carry_out(step, self._writer.fabric.start_vms)
+        return await self._carry_out(step, "start_vms")
 
-    async def _carry_out(self, step: FabricStepInput, job: Job) -> WorkReport:
+    async def _carry_out(self, step: FabricStepInput, name: FabricStep) -> WorkReport:
         slice_ = (await asyncio.to_thread(self._writer.journal.current)).slices.get(step.name)
         if slice_ is None or slice_.generation != step.generation or not slice_.has_fabric_work:
             return WorkReport(step.generation, "overtaken")
-        return await self._commands.with_heartbeats(self._commands.report_of(job, desired_state_of(slice_)))
+        return await self._commands.with_heartbeats(self._commands.carry_out(name, desired_state_of(slice_)))

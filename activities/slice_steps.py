@@ -1,11 +1,12 @@
 """What passes between a slice's workflow and its activities. Histories store these, so add fields with defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..domain.controllers.slices.progress import WorkReport
+from ..domain.controllers.slices.repair import describe_repair
 from ..domain.core.errors import Failure
-from ..domain.model.slices.desired_state import desired_state_of
+from ..domain.model.slices.desired_state import DesiredState, desired_state_of
 from ..domain.model.slices.state import Phase, driver_of
 from ..domain.views.slice_requests import RequestStatus
 from ..domain.views.slices import SliceView, view_slice
@@ -19,7 +20,7 @@ class RequestRef:
 
 @dataclass(frozen=True, slots=True)
 class FabricStepInput:
-    """Work for the fabric. The target itself stays in the log."""
+    """The desired state itself stays in the log, so a payload does not grow with its slice."""
 
     name: str
     generation: int
@@ -50,6 +51,8 @@ class Step:
     is_driver: bool = False
     result: SliceView | None = None
     failure: Failure | None = None
+    repair: str = ""
+    """During a repair, this says what failed, and which hardware leaves and comes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,20 +78,28 @@ def next_step(status: RequestStatus, request_id: str) -> Step:
         action = "form" if slice_.phase is Phase.FORMING else "clear"
     else:
         action = "wait"
-    desired, shape = desired_state_of(slice_), slice_.wanted_shape
-    return Step(
-        action,
+    shape = slice_.wanted_shape
+    return replace(
+        step_towards(desired_state_of(slice_)),
+        action=action,
         state=slice_.state.value,
         reason=slice_.reason,
-        generation=slice_.generation,
         accelerator=shape.accelerator,
         shape=str(shape),
         pod=slice_.placement.pod if slice_.placement else "",
         place=str(slice_.placement or ""),
-        vm_count=shape.vm_count,
-        wired_cubes=len(desired.cubes),
-        vacated_chips=sum(mask.bit_count() for mask in desired.vacated.values()),
+        repair=describe_repair(slice_),
         is_driver=is_driver,
         result=view_slice(slice_) if status.ended and not status.failure else None,
         failure=status.failure,
+    )
+
+
+def step_towards(desired: DesiredState) -> Step:
+    return Step(
+        "form" if desired.placement else "clear",
+        generation=desired.generation,
+        vm_count=len(desired.vm_names),
+        wired_cubes=len(desired.cubes),
+        vacated_chips=sum(mask.bit_count() for mask in desired.vacated.values()),
     )

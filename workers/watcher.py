@@ -86,6 +86,6 @@ class Watcher:
             task_timeout=TASK_TIMEOUT,
             execution_timeout=RECONCILE_TIMEOUT,
             start_signal=WAKE_SIGNAL,
-            static_summary="Record health, admit waiters and start missing workflows",
+            static_summary="Record health, schedule what waits, and start missing workflows",
             rpc_timeout=RPC_TIMEOUT,
         )

@@ -18,7 +18,7 @@ from ..domain.core.errors import Failure
 from ..domain.core.text import counted
 from ..domain.model.profiles.events import BatchOutcome, Tally
 from .common import on_log, read_request
-from .driver import DriverWorkflow
+from .driver import DriverWorkflow, shielded
 
 LARGEST_CHUNK = 10
 """Files to an activity. A small file takes less time to parse than an activity takes to schedule."""
@@ -46,10 +46,8 @@ class AnalyzeProfiles(DriverWorkflow):
         return self._progress
 
     @workflow.run
+    @shielded
     async def run(self, *arguments: Any) -> BatchOutcome:
-        return await self._shielded(self._analyze(arguments))
-
-    async def _analyze(self, arguments: Sequence[Any]) -> BatchOutcome:
         cursor, paths = await self._begin(arguments)
         batch = cursor.asked.batch
         try:

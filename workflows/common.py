@@ -8,7 +8,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from ..activities.conventions import application_error
+from ..activities.conventions import application_error, as_summary
 from ..domain.core.errors import Failure, InvalidRequest
 from ..domain.core.inputs import Request
 
@@ -32,12 +32,15 @@ def read_request(kind: type[_R], arguments: Sequence[Any]) -> _R:
 
 
 async def on_log(step: Callable[..., Awaitable[_T]], *arguments: Any, summary: str) -> _T:
-    """Run a step that touches only the log. A local activity costs a fifth of an ordinary one."""
+    """Run a step that decides and writes to the log, as a local activity, which costs a fifth of an ordinary one.
+
+    Such a step also reads the fabric's health, and signals the workflows that its events concern. It sends no command.
+    """
     try:
         return await workflow.execute_local_activity_method(
             step,
             args=arguments,
-            summary=summary,
+            summary=as_summary(summary),
             start_to_close_timeout=timedelta(minutes=2),
             retry_policy=_UNTIL_THE_STORE_IS_FREE,
         )
@@ -51,7 +54,7 @@ def on_fabric(step: Callable[..., Awaitable[_T]], argument: Any, *, summary: str
     return workflow.start_activity_method(
         step,
         args=[argument],
-        summary=summary,
+        summary=as_summary(summary),
         start_to_close_timeout=timedelta(days=1),  # It times its own commands, by the fabric's delays.
         heartbeat_timeout=timedelta(seconds=4),
         retry_policy=RetryPolicy(timedelta(milliseconds=200), maximum_attempts=4),

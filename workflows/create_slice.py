@@ -4,26 +4,30 @@ from typing import Any
 
 from temporalio import workflow
 
+from ..activities.fabric_steps import activate, tear_down
 from ..activities.slice_log import SliceLog
 from ..domain.controllers.slices.inputs import CreateRequest
 from ..domain.views.slices import SliceView
 from .common import read_request
+from .driver import shielded
 from .slice_driver import SliceDriver
 
 
 @workflow.defn(name="CreateSlice")
 class CreateSlice(SliceDriver):
-    """Form a new slice.
-
-    1. Allocate hardware. If there is none, fail with the reason, or wait in the queue.
-    2. Program the switches and run the preflight. If that fails, move to other cubes, up to three places.
-    3. Start the VMs.
-    4. Check health once more, and mark the slice ACTIVE.
-
-    After a failure or a cancellation, all that was built is torn down before the run ends.
-    """
+    """Form a new slice. After a failure or a cancellation, all that was built is gone before the run ends."""
 
     @workflow.run
+    @shielded
     async def run(self, *arguments: Any) -> SliceView:
         request = read_request(CreateRequest, arguments)
-        return await self.carry_out(request, SliceLog.request_create, "Allocate hardware")
+        # If no hardware is free, the request fails here with the reason, or joins the queue.
+        await self.submit(SliceLog.request_create, request, "Allocate hardware")
+        while step := await self.wait_for_work():
+            if step.action == "form":
+                report = await activate(step, self.run_step)
+            else:  # The creation has failed or was cancelled, or it goes back to the queue.
+                report = await tear_down(step, self.run_step)
+            # This checks health once more before it marks the slice ACTIVE. A failed preflight moves it, twice at most.
+            await self.record(report)
+        return self.outcome()

@@ -1,9 +1,10 @@
 """What workflows that follow the log have in common: sleeping, waking and being cancelled."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
@@ -15,9 +16,24 @@ LONGEST_PAUSE_SECONDS = 15.0
 FIRST_SLEEP_SECONDS = 5.0
 LONGEST_SLEEP_SECONDS = 600.0
 MAX_HISTORY_EVENTS = 500
-"""Far below Temporal's limit, so that a worker which has to replay a run is quick about it."""
+"""This is far below Temporal's limit, so that a worker which has to replay a run is quick about it."""
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
+
+
+def shielded(run: Callable[_P, Coroutine[Any, Any, _T]]) -> Callable[_P, Coroutine[Any, Any, _T]]:
+    """Keep a cancellation from cutting off a write to the log. The workflow sees it, and withdraws its request."""
+
+    @wraps(run)
+    async def run_shielded(*arguments: _P.args, **options: _P.kwargs) -> _T:
+        work = asyncio.create_task(run(*arguments, **options))
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            return await work
+
+    return run_shielded
 
 
 class DriverWorkflow:
@@ -33,14 +49,6 @@ class DriverWorkflow:
         self._woken = True
         self._latest_generation = max(self._latest_generation, generation)
 
-    async def _shielded(self, procedure: Coroutine[Any, Any, _T]) -> _T:
-        """A cancellation must not cut off a write to the log. The procedure sees it, and withdraws its request."""
-        work = asyncio.create_task(procedure)
-        try:
-            return await asyncio.shield(work)
-        except asyncio.CancelledError:
-            return await work
-
     def _must_withdraw(self) -> bool:
         return workflow.cancellation_reason() is not None and not self._withdrawn
 
@@ -48,7 +56,7 @@ class DriverWorkflow:
         return workflow.info().get_current_history_length() > MAX_HISTORY_EVENTS and not self._withdrawn
 
     async def _pause(self, summary: str) -> None:
-        """Before trying again what has just failed."""
+        """Back off before another try at what has just failed."""
         seconds, self._pause_seconds = self._pause_seconds, min(self._pause_seconds * 2, LONGEST_PAUSE_SECONDS)
         await self._sleep(seconds, summary)
 

@@ -1,4 +1,4 @@
-"""The procedure that all group workflows share: log the command, then work in waves until it has ended.
+"""The moves from which each group workflow writes its runbook.
 
 The log decides what each wave holds, within the group's budgets. A wave is one activity, however many VMs it has.
 """
@@ -18,7 +18,6 @@ from ..activities.group_work import GroupWork
 from ..domain.controllers.compute.inputs import ComputeCall, ResizeRequest, UpdateRequest
 from ..domain.core.errors import Failure, InvalidRequest
 from ..domain.model.compute.bodies import Json
-from ..domain.model.compute.refs import Kind
 from .common import on_fabric, on_log, read_request
 from .driver import DriverWorkflow
 
@@ -26,7 +25,7 @@ _log = structlog.get_logger()
 
 
 def read_call(arguments: Sequence[Any], public: type[ResizeRequest | UpdateRequest]) -> ComputeCall:
-    """The workflow's own argument, or the command that the SDK or an earlier run has made of it."""
+    """Read the workflow's own argument, or the call that the SDK or an earlier run has made of it."""
     if any(isinstance(argument, dict) and "verb" in argument for argument in arguments):
         return read_request(ComputeCall, arguments)
     try:
@@ -36,6 +35,11 @@ def read_call(arguments: Sequence[Any], public: type[ResizeRequest | UpdateReque
 
 
 class GroupDriver(DriverWorkflow):
+    _call: ComputeCall
+    _ref: GroupRequestRef
+    _step: GroupStep
+    """The log's latest word on what to do next."""
+
     def __init__(self) -> None:
         super().__init__()
         self._progress = GroupProgress()
@@ -44,43 +48,51 @@ class GroupDriver(DriverWorkflow):
     def progress(self) -> GroupProgress:
         return self._progress
 
-    async def carry_out(self, call: ComputeCall) -> Json:
-        return await self._shielded(self._follow(call))
+    async def submit(self, call: ComputeCall) -> bool:
+        """Log the call, and return whether it was accepted."""
+        self._call, self._ref = call, GroupRequestRef(call.request_id or "")
+        self._step = await on_log(GroupWork.request_call, call, summary=f"Check and log the request: {call.verb}")
+        return not self._step.failure
 
-    async def _follow(self, call: ComputeCall) -> Json:
-        request_ref = GroupRequestRef(call.request_id or "")
-        step = await on_log(GroupWork.request_call, call, summary=f"Check and log the request: {call.verb}")
-        if call.kind is Kind.INSTANCE and call.verb in ("stop", "delete") and not step.failure:
-            step = await on_fabric(GroupWork.end_vm, request_ref, summary=f"Tell the fabric to {call.verb} the VM")
-        while step.action != "finish":
-            self._show(step.progress)
+    async def end_vm(self) -> None:
+        self._step = await on_fabric(
+            GroupWork.end_vm, self._ref, summary=f"Tell the fabric to {self._call.verb} the VM"
+        )
+
+    async def wait_for_wave(self) -> GroupStep | None:
+        """Wait until the log has a wave for this workflow. Return None once the request has ended."""
+        while self._step.action != "finish":
+            self._show(self._step.progress)
             if self._must_withdraw():
                 self._withdrawn = True
-                await on_log(GroupWork.withdraw_call, request_ref, summary="Pause the rollout, if this drives one")
+                await on_log(GroupWork.withdraw_call, self._ref, summary="Pause the rollout, if this drives one")
                 raise asyncio.CancelledError  # The reconciler finishes what is in flight.
             if self._history_is_long():
-                workflow.continue_as_new(call)  # The next run finds its request in the log, and goes on.
-            if step.action == "wave":
-                step = await self._wave(request_ref, step)
-            else:
-                await self._await_news(step.progress.step)
-                step = await on_log(GroupWork.check_group, request_ref, summary="Look at the group again")
+                workflow.continue_as_new(self._call)  # The next run finds its request in the log, and goes on.
+            if self._step.action == "wave":
+                return self._step
+            await self._await_news(self._step.progress.step)
+            self._step = await on_log(GroupWork.check_group, self._ref, summary="Look at the group again")
+        return None
+
+    async def run_wave(self, wave: GroupStep) -> None:
+        if wave.held_up:
+            await self._pause("Pausing before another try")
+        self._woken = False
+        try:
+            self._step = await on_fabric(GroupWork.work_wave, self._ref, summary=wave.progress.step)
+        except ActivityError as error:
+            if isinstance(error.cause, ApplicationError) and error.cause.non_retryable:
+                raise error.cause from None
+            self._step = await on_log(GroupWork.check_group, self._ref, summary="Look at the group again")
+
+    def outcome(self) -> Json:
+        step = self._step
         if step.failure:
             self._show(replace(step.progress, step=f"Failed: {step.failure.message}"))
             raise application_error(step.failure)
         self._show(step.progress)
         return step.result or {}
-
-    async def _wave(self, request_ref: GroupRequestRef, step: GroupStep) -> GroupStep:
-        if step.held_up:
-            await self._pause("Pausing before another try")
-        self._woken = False
-        try:
-            return await on_fabric(GroupWork.work_wave, request_ref, summary=step.progress.step)
-        except ActivityError as error:
-            if isinstance(error.cause, ApplicationError) and error.cause.non_retryable:
-                raise error.cause from None
-        return await on_log(GroupWork.check_group, request_ref, summary="Look at the group again")
 
     def _show(self, progress: GroupProgress) -> None:
         self._progress = progress

@@ -30,7 +30,7 @@ class Reconcile:
     async def run(self) -> dict[str, int]:
         for number in range(1, MAX_PASSES + 1):
             self._asked_again = False
-            if await on_log(FleetLog.reconcile_fleet, summary="Record health, and admit waiters"):
+            if await on_log(FleetLog.reconcile_fleet, summary="Record health, and schedule what waits"):
                 wakeups = await on_log(FleetLog.wake_drivers, summary="Wake or start the workflows that have work")
                 self._counts["drivers_started"] += wakeups.started
             self._counts["passes"] = number

@@ -6,16 +6,19 @@ from temporalio import workflow
 
 from ..domain.controllers.compute.inputs import ResizeRequest
 from ..domain.model.compute.bodies import Json
+from .driver import shielded
 from .group_driver import GroupDriver, read_call
 
 
 @workflow.defn(name="ResizeGroup")
 class ResizeGroup(GroupDriver):
-    """Give a group another size, and wait until it is stable.
-
-    A single-host group creates what fits, and waits for the rest. A multi-host group forms whole or waits.
-    """
+    """Give a group another size, and wait until it is stable."""
 
     @workflow.run
+    @shielded
     async def run(self, *arguments: Any) -> Json:
-        return await self.carry_out(read_call(arguments, ResizeRequest))
+        await self.submit(read_call(arguments, ResizeRequest))
+        # A single-host group creates what fits, and waits here for the rest. A multi-host group forms whole or waits.
+        while wave := await self.wait_for_wave():
+            await self.run_wave(wave)
+        return self.outcome()

@@ -7,6 +7,7 @@ from temporalio import workflow
 from ..domain.controllers.compute.inputs import ComputeCall
 from ..domain.model.compute.bodies import Json
 from .common import read_request
+from .driver import shielded
 from .group_driver import GroupDriver
 
 
@@ -18,5 +19,9 @@ class ResumeGroup(GroupDriver):
     """
 
     @workflow.run
+    @shielded
     async def run(self, *arguments: Any) -> Json:
-        return await self.carry_out(read_request(ComputeCall, arguments))
+        await self.submit(read_request(ComputeCall, arguments))
+        while wave := await self.wait_for_wave():
+            await self.run_wave(wave)
+        return self.outcome()

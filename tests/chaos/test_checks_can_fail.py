@@ -67,7 +67,7 @@ class Bench:
         slice_ = self.journal.current().slices.get(operation.request.name)
         if slice_ is None or not slice_.has_fabric_work:
             return None
-        report = await self.commands.report_of(self.commands.reach, desired_state_of(slice_))
+        report = await self.commands.reach(desired_state_of(slice_))
         await ActivityEnvironment().run(self._log.record_work, RecordWorkInput(slice_.name, operation.id, report))
         return desired_state_of(slice_)
 
@@ -89,7 +89,7 @@ def bench(tmp_path):
 async def a_thawed_worker_forms_a_deleted_slice(bench):
     target = await bench.carry_out(create_slice("s", "4x4x4"))
     await bench.carry_out(delete_slice("s"))
-    await bench.commands.report_of(bench.commands.reach, target)
+    await bench.commands.reach(target)
 
 
 def without_the_generation_fence(bench, monkeypatch):

@@ -13,6 +13,6 @@ class CreateSlice(create_slice.CreateSlice):
     async def run(self, *arguments: Any) -> Any:
         return await super().run(*arguments)
 
-    async def _form(self, step):
+    async def run_step(self, name, summary):
         await workflow.sleep(1)
-        return await super()._form(step)
+        return await super().run_step(name, summary)

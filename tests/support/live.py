@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import time
 import uuid
 from contextlib import asynccontextmanager, suppress
@@ -47,6 +48,12 @@ async def failure_of(handle):
     except WorkflowFailureError as error:
         return error.cause
     raise AssertionError(f"{handle.id} succeeded with {result}")
+
+
+async def activity_summaries(handle):
+    """What Temporal's UI shows beside each ordinary activity of a run."""
+    events = [e async for e in handle.fetch_history_events() if e.HasField("activity_task_scheduled_event_attributes")]
+    return [json.loads(event.user_metadata.summary.data) for event in events]
 
 
 class Live:

@@ -1,8 +1,10 @@
 """The domain and the fabric's rules in memory, with no Temporal, storage or clock."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+from slicewright.activities.fabric_commands import FabricCommands
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejection
 from slicewright.domain.controllers.decide import decide
@@ -35,8 +37,19 @@ def pods(*groups):
 
 
 def commands_for(desired):
-    names = ["stop_vms", "set_circuits"]
-    return [*names, "preflight", "start_vms"] if desired.placement else names
+    """The fabric's commands, in the order in which a worker sends them."""
+    sent = []
+
+    class Recorder:
+        def __getattr__(self, command):
+            async def send(_):
+                sent.append(command)
+
+            return send
+
+    with suppress(StopIteration):  # Nothing in it waits, so it needs no event loop.
+        FabricCommands(Recorder()).reach(desired).send(None)
+    return sent
 
 
 class World:

@@ -1,5 +1,4 @@
 import asyncio
-import json
 from fractions import Fraction
 
 import pytest
@@ -8,7 +7,7 @@ from temporalio.common import RawValue
 from temporalio.exceptions import CancelledError
 
 from slicewright.client import Conflict, DoesNotFit, InvalidRequest, OperationFailed
-from tests.support.live import failure_of, until
+from tests.support.live import activity_summaries, failure_of, until
 from tests.support.torus import chip_graph, measures
 
 TRAIN = {"name": "train", "accelerator": "v5p", "topology": "4x4x8"}
@@ -35,13 +34,7 @@ async def test_a_run_explains_itself_in_temporals_ui(live):
     assert "Start 32 VMs" in (await plain.query("__temporal_workflow_metadata")).current_details
     await live.release("start")
     await handle.result()
-    scheduled = [
-        e async for e in plain.fetch_history_events() if e.HasField("activity_task_scheduled_event_attributes")
-    ]
-    assert [json.loads(event.user_metadata.summary.data) for event in scheduled] == [
-        "Wire 2 cubes, and run the preflight",
-        "Start 32 VMs",
-    ]
+    assert await activity_summaries(plain) == ["Wire 2 cubes, and run the preflight", "Start 32 VMs"]
 
     async def is_found():
         query = "Slice = 'train' AND Pod = 'v5p-p0' AND Accelerator = 'v5p'"

@@ -2,7 +2,7 @@ import pytest
 from temporalio.exceptions import CancelledError
 
 from slicewright.client import MULTI_HOST, DoesNotFit, OperationFailed
-from tests.support.live import failure_of, live_stack, until
+from tests.support.live import activity_summaries, failure_of, live_stack, until
 
 MACHINE = "ct6e-standard-4t"
 
@@ -21,15 +21,18 @@ async def templates_of(live):
 async def test_a_plain_temporal_client_resizes_and_rolls_a_group_and_sees_its_progress(live):
     await serving(live, 2)
     assert (await (await live.start("ResizeGroup", {"name": "g", "size": 4})).result())["targetSize"] == 4
+    old = [vm["name"] for vm in await live.groups.instances("g")]
     await live.hold("start")
     handle = await live.start("RollingUpdate", {"name": "g", "template": "v2", "max_surge": "1", "max_unavailable": 0})
     await live.held("start")
     progress = await handle.query("progress")
-    assert (progress["step"], progress["available"], progress["size"]) == ("Wave: start 1 VM", 4, 4)
+    new = (await live.groups.instances("g"))[-1]["name"]
+    assert (progress["step"], progress["available"], progress["size"]) == (f"Wave: Start {new} from v2", 4, 4)
     assert "of 4 VMs on v2" in (await handle.query("__temporal_workflow_metadata")).current_details
     await live.release("start")
     assert (await handle.result())["status"]["versionTarget"]["isReached"]
     assert await templates_of(live) == ["v2"] * 4
+    assert {f"Wave: Delete {name} of v1" for name in old} < set(await activity_summaries(handle))
     assert {(vm.group, vm.status) for vm in (await live.client.state()).vms if vm.slice != "bystander"} == {
         ("g", "RUNNING")
     }

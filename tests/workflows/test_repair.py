@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from slicewright.client import Conflict, DoesNotFit, WaitTimedOut
-from tests.support.live import until
+from tests.support.live import activity_summaries, until
 
 
 async def test_a_fault_starts_a_repair_by_itself_and_why_leads_back_to_it(live):
@@ -15,7 +15,11 @@ async def test_a_fault_starts_a_repair_by_itself_and_why_leads_back_to_it(live):
 
     assert after.hosts[16:] == before.hosts[16:]
     assert after.cubes[0] not in before.cubes
-    assert (await (await live.driver("s")).describe()).workflow_type == "RepairSlice"
+    run = await live.driver("s")
+    await run.result()
+    shown, what = await run.describe(), f"{before.hosts[0]} failed; {after.cubes[0]} in place of {before.cubes[0]}"
+    assert (shown.workflow_type, await shown.static_summary()) == ("RepairSlice", f"Repair s: {what}")
+    assert (await activity_summaries(run))[-1] == f"Repair: Start 32 VMs ({what})"
     chain = (await live.client.why("s")).events
     assert (chain[0].type, chain[0].subject, chain[-1].type) == ("HardwareFailed", before.hosts[0], "SliceActivated")
     assert [event.cause for event in chain] == [None, *(event.position for event in chain[:-1])]
