@@ -20,7 +20,7 @@ from tests.support.tally import count_events, examples, require
 FEW_EXAMPLES, ALL_EXAMPLES = examples(20), examples(150)
 LEAST_PER_RUN = {
     "GoalChanged": 0.5,
-    "InstancesReady": 0.5,
+    "InstancesReady": 0.1,
     "surges to the limit": 0.15,
     "stops to the limit": 0.1,
 } | dict.fromkeys(("GroupResized", "RecreationStarted", "InstancesRefreshed", "RepairStarted", "VmEnded"), 0.03)

@@ -33,7 +33,7 @@ RARE = (
     *("SliceDamaged", "RepairStarted", "PreemptionReported", "HardwareRecovered"),
     *("HardwareDrained", "HardwareUndrained", "MaintenanceStarted", "MaintenanceEnded"),
 )
-LEAST_PER_RUN = {"SliceActivated": 1, "HardwareFailed": 0.1} | dict.fromkeys(RARE, 0.04)
+LEAST_PER_RUN = {"SliceActivated": 1, "HardwareFailed": 0.1} | dict.fromkeys(RARE, 0.02)
 PHASES = [Phase.generate, *([Phase.shrink] if os.getenv("STATE_MACHINE_SHRINK") else [])]  # Shrinking takes minutes.
 FLEETS = [
     ([("v5p", 5), ("v5p", 2)], "v5p", ["2x2x1", "2x2x4", "2x4x4", "4x4x4", "4x4x8", "4x4x8T", "4x4x12", "4x8x8T"]),

@@ -21,6 +21,7 @@ SEEDS, MANY_SEEDS = range(examples(10)), range(examples(100))
 LEAST_PER_RUN = {
     "WorkloadAdmitted": 6,
     "WorkloadStarted": 5,
+    "WorkloadBlocked": 2,
     "stops for preemption": 0.5,
     "stops for node-failure": 0.3,
     "stops for finished": 0.8,
