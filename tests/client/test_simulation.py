@@ -1,6 +1,9 @@
 import csv
 import json
+import sqlite3
 import tracemalloc
+from contextlib import closing
+from hashlib import sha256
 from math import comb
 from pathlib import Path
 
@@ -216,6 +219,23 @@ def test_a_seed_gives_the_same_result_in_any_process_and_in_any_company(tmp_path
         == apart.outcomes[1].runs[1:]
         != apart.outcomes[1].runs[:1]
     )
+
+
+@pytest.mark.parametrize(
+    ("policy", "count", "digest"),
+    [
+        ("swap", 729, "37cf5b204848cb07"),
+        ("reform", 979, "c7b6b58e8f93b7f0"),
+        ("spares", 810, "d24bb414ca0bb5b2"),
+        ("blocks", 766, "8c136a5a877163b1"),
+        ("pools", 682, "bfc1453684b5efe2"),
+    ],
+)
+def test_a_seeded_run_logs_the_events_that_release_0_1_0_logged(tmp_path, policy, count, digest):
+    simulate(written(tmp_path, **STORMY, policies={"p": POLICIES[policy]}), processes=1, save_log=tmp_path / "home")
+    with closing(sqlite3.connect(tmp_path / "home" / "events.db")) as log:
+        rows = log.execute("SELECT time_us, type, subject, cause, data FROM events ORDER BY position").fetchall()
+    assert (len(rows), sha256(repr(rows).encode()).hexdigest()[:16]) == (count, digest)
 
 
 def test_skipping_passes_that_nothing_calls_for_changes_no_placement(tmp_path, monkeypatch):
