@@ -18,10 +18,10 @@ class Event:
         raise NotImplementedError
 
     def summary(self) -> str:
-        """What happened, for a person who can see the subject beside it."""
+        """Say what happened. The subject is shown beside this text, so the text need not name it."""
         raise NotImplementedError
 
-    # Written once here: to have `dataclass` compile them for each type would slow the start of every command.
+    # These methods are written once, because compiling them for each dataclass would slow the start of every command.
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Event) and type(other) is type(self) and self._values() == other._values()
@@ -43,7 +43,7 @@ _E = TypeVar("_E", bound=Event)
 @dataclass_transform(frozen_default=True)
 def event_base(declared: type[_E]) -> type[_E]:
     """Declare the fields that several types of event share."""
-    declared.__doc__ = declared.__doc__ or declared.__name__  # Or `dataclass` slowly works one out.
+    declared.__doc__ = declared.__doc__ or declared.__name__  # Without one, `dataclass` slowly builds its own.
     return dataclass(frozen=True, slots=True, eq=False, repr=False)(declared)
 
 
@@ -65,7 +65,7 @@ class Author(Struct, frozen=True, gc=False):
 
 
 MAX_FOLLOWERS = 20
-"""How many waiting workflows of one slice or group are signalled. Any others notice by their timers."""
+"""At most this many waiting workflows of a slice or group are signalled. Any others notice by their timers."""
 
 
 class Driver(Struct, frozen=True, gc=False):
@@ -83,5 +83,5 @@ class Record(Struct, frozen=True, gc=False):
     event: Event
     author: Author
     cause: int | None = None
-    """The position of the event that led to this one. `why` follows these links."""
+    """This is the position of the event that led to this one. `why` follows these links."""
     request_id: str | None = None

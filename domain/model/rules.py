@@ -35,7 +35,10 @@ _Entry = TypeVar("_Entry", bound=_Folded)
 
 
 def editable(entries: dict[str, _Entry], key: str, batch_start: int) -> _Entry:
-    """Return an entry that no earlier fleet has. One whose last event is in this batch has been copied already."""
+    """Return an entry that is safe to change, because no earlier fleet shares it.
+
+    If its last event is in this batch, it has been copied already.
+    """
     entry = entries[key]
     if entry.position <= batch_start:
         entry = entries[key] = entry.copy()

@@ -1,4 +1,4 @@
-"""What deciders write on."""
+"""The transaction in which deciders emit their events."""
 
 from datetime import datetime
 
@@ -19,14 +19,20 @@ class Transaction:
         self.records: list[Record] = []
         self._owns_fleet = False
         self.queue_scheduled_at = -1
-        """The last scheduling cycle saw this `queue_changed_at`. Until that moves, no other cycle is needed."""
+        """The last scheduling cycle saw this value of `Fleet.queue_changed_at`.
+
+        No other cycle is needed until that moves or a new slice needs a place.
+        """
 
     @property
     def next_generation(self) -> int:
         return self.fleet.generation + 1
 
     def following(self, now: datetime) -> "Transaction":
-        """Begin the next decision of a fleet's only writer. It keeps no earlier fleet, so this one is not copied."""
+        """Begin the next transaction, for a caller that is the fleet's only writer.
+
+        Such a caller keeps no earlier fleet, so this one is changed in place.
+        """
         transaction = Transaction(self.fleet, now, self.author)
         transaction.queue_scheduled_at, transaction._owns_fleet = self.queue_scheduled_at, True
         return transaction

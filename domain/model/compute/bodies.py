@@ -206,7 +206,7 @@ class HealthBody(Body):
 
 
 def merge_patch(target: Json, patch: Json) -> Json:
-    """RFC 7386, except that a fixed size and a percentage replace each other."""
+    """Apply a JSON merge patch (RFC 7386), except that a fixed size and a percentage replace each other."""
     merged = dict(target)
     for key, value in patch.items():
         if value is None:
@@ -223,7 +223,7 @@ def merge_patch(target: Json, patch: Json) -> Json:
 
 
 def writable(body: Json) -> Json:
-    """Without the fields that a client echoes from a read."""
+    """Drop the output-only fields that a client echoes from a read, and refuse names in snake case."""
     if snake := next((key for key in body if "_" in key), None):
         raise InvalidRequest(f"{quoted(snake)} is not a field. The API spells it {to_camel(snake)}.")
     return {key: value for key, value in body.items() if key not in _OUTPUT_ONLY}

@@ -24,7 +24,7 @@ class Amount:
 
 @dataclass(frozen=True, slots=True)
 class Version:
-    """A VM is up to date only if both match, so a new name on the same template rolls the group."""
+    """A VM is up to date only if its template and name both match, so a new name alone rolls the group."""
 
     template: Ref
     name: str = ""
@@ -75,16 +75,16 @@ class UpdatePolicy:
 @dataclass(frozen=True, slots=True)
 class GroupConfig:
     body: Json
-    """What the API returns: all that was sent, with defaults and whole paths filled in."""
+    """The API returns this body. It has all that was sent, with defaults and whole paths filled in."""
     goal: Goal
     update: UpdatePolicy
     base_instance_name: str
     zone: str
-    """Where all of its VMs are, even if the group is regional."""
+    """All of the group's VMs are in this zone, even if the group is regional."""
     bulk: bool
     workload_policy: Ref | None
     slice_shape: Shape | None
-    """Of a group whose workload policy has a topology."""
+    """A group has a slice shape only if its workload policy has a topology."""
     health_check: Ref | None
     initial_delay_seconds: int
     repairs: bool
@@ -106,4 +106,4 @@ class Reservation:
     mode: Literal["managed", "all-capacity"]
     project: str | None = None
     zone: str | None = None
-    """With None, it counts in every zone. So too for the project."""
+    """A reservation without a zone applies in every zone, and one without a project in every project."""

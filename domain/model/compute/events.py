@@ -11,7 +11,11 @@ from .config import Goal, GroupConfig, Reservation, Version
 from .refs import Ref
 
 Awaits = Literal["nothing", "rest", "rollout", "deletion"]
-"""When a request counts as done: at once, when its group is stable, also on its versions, or gone."""
+"""This says when a request is done.
+
+`nothing` is done at once, `rest` when the group is stable, `rollout` when it is also on the wanted versions, and
+`deletion` when it is gone.
+"""
 
 
 @event
@@ -183,7 +187,7 @@ class NamesReserved(GroupEvent):
 class InstancesLaunched(GroupEvent):
     version: Version
     slices: dict[str, str]
-    """The slice of each VM. A name that the group already has is being re-created."""
+    """This maps each VM to its slice. A VM that the group already has is being re-created."""
 
     def summary(self) -> str:
         return f"creating {_vms(list(self.slices))} from {self.version.template.name}"

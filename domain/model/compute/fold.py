@@ -14,7 +14,7 @@ LONGEST_STABILISATION = timedelta(hours=1)
 
 COMPUTE_RULES = Rules[ComputeState]()
 GROUP_RULES = Rules[Group]()
-"""These rules need only the one group. Each of their events unsettles it, unless its rule says otherwise."""
+"""These rules need only the one group. Each event clears the group's `settled`, unless its rule sets it again."""
 
 
 def apply_to_compute(compute: ComputeState, record: Record, batch_start: int) -> None:
@@ -47,7 +47,7 @@ def _resource_deleted(compute: ComputeState, event: events.ResourceDeleted, reco
 
 @COMPUTE_RULES.add
 def _operation_accepted(compute: ComputeState, event: events.OperationAccepted, record: Record) -> None:
-    """The group is made to report afresh, so that this request too gets an answer."""
+    """Make the group log again that it is stable or stalled, so that this request also gets an answer."""
     path = event.ref.path
     if event.ref.kind is Kind.GROUP and path in compute.groups and event.awaits != "nothing":
         group = compute.groups[path] = compute.groups[path].copy()

@@ -33,7 +33,10 @@ def find_instance(compute: ComputeState, query: Query) -> tuple[Group, Instance]
 
 
 def follow_url(compute: ComputeState, url: str, kind: Kind, field: str, holder: Ref) -> Ref:
-    """What a field of `holder` refers to. Unless the URL says otherwise, that is in the holder's project."""
+    """Find the resource that a field of `holder` refers to.
+
+    It is in the holder's project unless the URL names another.
+    """
     query = read_url(url, kind, field)
     refs = refs_of(compute, kind)
     if query.location is None:

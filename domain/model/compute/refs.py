@@ -37,7 +37,7 @@ class Kind(StrEnum):
 
     @property
     def scopes(self) -> tuple[str, ...]:
-        """Where one can live, the usual place first."""
+        """Return the scopes in which this kind of resource can live, with the usual one first."""
         return _FACTS[self][2]
 
 
@@ -56,7 +56,7 @@ class Ref:
     kind: Kind
     project: str
     location: str
-    """`global`, `regions/R` or `zones/Z`."""
+    """A location is `global`, `regions/R` or `zones/Z`."""
     name: str
 
     @property
@@ -98,7 +98,7 @@ def location_of(zone: str | None, region: str | None) -> str | None:
 
 
 def read_url(text: str, kind: Kind, field: str) -> Query:
-    """A full URL, a partial one, or a bare name."""
+    """Read a full URL, a partial one, or a bare name."""
     if "/" not in text:
         return Query(kind, text)
     url = _URL.fullmatch(text)

@@ -8,7 +8,10 @@ from ...hardware.grid import Chips
 @dataclass(slots=True)
 class Ledger:
     holders: dict[str, dict[str, int]] = field(default_factory=dict[str, dict[str, int]])
-    """Each unit that is in use has the chips of each holder. Copies share the inner maps, so nothing edits those."""
+    """This maps each unit in use to its holders and their chips.
+
+    Copies of a ledger share the inner maps, so those are replaced and never edited.
+    """
     used: dict[str, int] = field(default_factory=dict[str, int])
 
     def copy(self) -> "Ledger":

@@ -26,11 +26,11 @@ class Site:
 class Admission:
     cluster_queue: str | None = None
     quota: tuple[tuple[str, str, int], ...] = ()
-    """Flavor, resource and amount."""
+    """Each entry is a flavor, a resource and the amount of quota taken."""
     slices: dict[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])
-    """By gang."""
+    """This has the names of each gang's slices. Pods that get one VM each are listed under their pod set."""
     nodes: dict[str, tuple[str, ...]] = field(default_factory=dict[str, tuple[str, ...]])
-    """By pod set, in rank order, for those that are booked on nodes directly."""
+    """Each pod set that is booked directly on nodes has its nodes here, in rank order."""
     sites: dict[str, Site] = field(default_factory=dict[str, Site])
 
     @property
@@ -57,7 +57,7 @@ class ClusterConfigured(ClusterEvent):
 class ManifestsReceived(ClusterEvent):
     action: str
     workloads: tuple[str, ...]
-    """Their keys."""
+    """Workloads are named by their keys, `namespace/Kind/name`."""
     slices: tuple[str, ...]
 
     def summary(self) -> str:
@@ -96,7 +96,7 @@ class SliceObjectStored(SliceObjectEvent):
 @event
 class SliceObjectChecked(SliceObjectEvent):
     reason: str
-    """GKE's reason for the Ready condition, or nothing if the slice is being formed."""
+    """This is GKE's reason for the Ready condition. It is empty if the slice is being formed."""
     message: str = ""
 
     def summary(self) -> str:

@@ -47,7 +47,7 @@ def _configured(cluster: Cluster, event: events.ClusterConfigured, record: Recor
 
 @CLUSTER_RULES.add
 def _manifests_received(cluster: Cluster, event: events.ManifestsReceived, record: Record) -> None:
-    """The events that follow the request make its changes."""
+    """The request itself changes nothing. The events that follow it make the changes."""
 
 
 @CLUSTER_RULES.add

@@ -70,9 +70,9 @@ class Node:
     allocatable: Resources
     taints: tuple[Taint, ...] = ()
     schedulable: bool = True
-    """Ready, and not cordoned."""
+    """A node is schedulable if it is ready and not cordoned."""
     used: Resources = field(default_factory=Resources)
-    """By pods that were bound before, and that we do not manage."""
+    """Pods that were already bound, and that we do not manage, use this much of the node."""
 
     def unused(self) -> Resources:
         return add_to(dict(self.allocatable), self.used.items(), -1)
@@ -82,7 +82,7 @@ class Node:
 class NodeFilter:
     selector: tuple[tuple[str, str], ...] = ()
     affinity: tuple[tuple[Requirement, ...], ...] = ()
-    """Required node affinity: any one term, with all of its requirements."""
+    """This is the required node affinity. A node must meet all the requirements of any one term."""
     tolerations: tuple[Toleration, ...] = ()
 
     def untolerated(self, taints: Iterable[Taint]) -> Taint | None:
@@ -90,7 +90,7 @@ class NodeFilter:
         return next((taint for taint in barring if not any(each.matches(taint) for each in self.tolerations)), None)
 
     def objection(self, node: Node) -> str | None:
-        """In the words of Kueue's report."""
+        """Say what keeps the pods off this node, in Kueue's words, or return None if nothing does."""
         if taint := self.untolerated(node.taints):
             return f'taint "{taint}"'
         if any(node.labels.get(key) != value for key, value in self.selector):
@@ -105,14 +105,14 @@ class NodeFilter:
         return {key for key, _ in self.selector} | {each.key for term in self.affinity for each in term}
 
     def limited_to(self, keys: set[str]) -> "NodeFilter":
-        """Without its conditions on any other label."""
+        """Return this filter without its conditions on labels other than `keys`."""
         terms = tuple(tuple(each for each in term if each.key in keys) for term in self.affinity)
         selector = tuple(pair for pair in self.selector if pair[0] in keys)
         return NodeFilter(selector, terms if all(terms) else (), self.tolerations)
 
 
 def pods_that_fit(free: Mapping[str, int], request: Iterable[tuple[str, int]]) -> tuple[int, str]:
-    """With the resource that limits them. `request` includes `pods`."""
+    """Return how many pods fit, and the resource that limits them. `request` must include `pods`."""
     return min((max(0, free.get(resource, 0) // amount), resource) for resource, amount in request if amount)
 
 

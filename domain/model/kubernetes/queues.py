@@ -29,7 +29,7 @@ class Quota:
 
     @property
     def kept(self) -> int:
-        """What the cohort may never borrow."""
+        """Return the part of the nominal quota that the cohort may never borrow."""
         return 0 if self.lending_limit is None else max(0, self.nominal - self.lending_limit)
 
 
@@ -37,7 +37,7 @@ class Quota:
 class ResourceGroup:
     covered: tuple[str, ...]
     flavors: dict[str, dict[str, Quota]]
-    """In the order in which they are tried."""
+    """Flavors are tried in this order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class ClusterQueue:
     name: str
     groups: tuple[ResourceGroup, ...]
     namespaces: tuple[Requirement, ...] | None = ()
-    """None admits no namespace."""
+    """These requirements select the namespaces to admit. An empty tuple admits all, and None admits none."""
     strict: bool = False
     cohort: str | None = None
     preempts_within: Literal["Never", "LowerPriority", "LowerOrNewerEqualPriority"] = "Never"

@@ -17,7 +17,11 @@ from .topology import TopologyRequest
 class TpuRequest:
     shape: Shape
     source: Literal["dynamic", "static", "named", "existing"]
-    """By annotation; by selectors alone; on the Slice that a selector names; or on any Slices that exist."""
+    """This says how the pods get their slices.
+
+    `dynamic` pods ask for them by annotation, and `static` pods by selectors alone. `named` pods run on the Slice that
+    a selector names, and `existing` pods on any Slices that exist.
+    """
     gang: str
     """Pod sets of one gang fill the same slices, one after another."""
     slice: str | None = None
@@ -31,7 +35,7 @@ class PodSet:
     filter: NodeFilter = field(default_factory=NodeFilter)
     topology: TopologyRequest | None = None
     group: str | None = None
-    """A leader and its workers share one."""
+    """A leader and its workers have the same group."""
     tpu: TpuRequest | None = None
     beside: str | None = None
     """Pods with no chips that select TPU nodes share the first node of this gang."""
@@ -51,7 +55,7 @@ class WorkloadSpec:
     priority_class: str | None = None
     pod_priority_class: str | None = None
     max_restarts: int | None = None
-    """None: without limit."""
+    """None means that the workload may restart without limit."""
     repair: RepairPolicy = RepairPolicy.SWAP
     generates_name: bool = False
 
@@ -82,14 +86,14 @@ class SliceObjectSpec:
 
 @dataclass(frozen=True, slots=True)
 class Queues:
-    """Kueue's objects, by name. A LocalQueue's is `namespace/name`."""
+    """Kueue's objects, keyed by name. The key of a LocalQueue is `namespace/name`."""
 
     topologies: dict[str, Topology] = field(default_factory=dict[str, Topology])
     flavors: dict[str, Flavor] = field(default_factory=dict[str, Flavor])
     cluster_queues: dict[str, ClusterQueue] = field(default_factory=dict[str, ClusterQueue])
     local_queues: dict[str, LocalQueue] = field(default_factory=dict[str, LocalQueue])
     priority_classes: dict[str, PriorityClass] = field(default_factory=dict[str, PriorityClass])
-    """Those for pods have `pod/` before their name."""
+    """The key of a PriorityClass for pods is `pod/name`, which keeps it apart from a WorkloadPriorityClass."""
 
     @property
     def exist(self) -> bool:

@@ -22,7 +22,7 @@ class TopologyRequest:
     mode: Mode = "unconstrained"
     level: str | None = None
     layers: tuple[Layer, ...] = ()
-    """Widest first."""
+    """The widest layer comes first."""
 
     @property
     def levels(self) -> list[str]:

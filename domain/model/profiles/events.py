@@ -11,7 +11,7 @@ MAX_LOGGED_PATHS = 5
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """Of files. One that is `reused` was parsed by an earlier batch, or is a copy of another."""
+    """Counts of files. A `reused` file was parsed by an earlier batch, or is a copy of another."""
 
     parsed: int = 0
     reused: int = 0
@@ -32,7 +32,7 @@ class BatchOutcome:
     files: Tally = field(default_factory=Tally)
     sessions: int = 0
     findings: dict[str, int] = field(default_factory=dict[str, int])
-    """How many of each kind."""
+    """This counts the findings of each kind."""
     reason: str = ""
 
 

@@ -1,7 +1,7 @@
 """What the fabric must hold for one generation of a slice.
 
-The parts of a target never name the same chip for opposite ends, so within a generation they can be
-repeated, or arrive late, in any order.
+The commands for one desired state never want opposite things of the same chip. Within a generation they can therefore
+be repeated, or arrive late, in any order.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from .state import Phase, Slice
 
 
 def vm_names(slice_: Slice) -> tuple[str, ...]:
-    """In rank order, for the slice's latest placement."""
+    """Return the names of the VMs of the slice's latest placement, in rank order."""
     if slice_.spec.owner and slice_.spec.owner.vm_names:
         return slice_.spec.owner.vm_names
     return tuple(f"{slice_.name}-w{rank}" for rank in range(slice_.placement.shape.vm_count if slice_.placement else 0))
@@ -25,15 +25,18 @@ class DesiredState:
     generation: int
     spot: bool
     placement: Placement | None
-    """None for a teardown."""
+    """A teardown has no placement."""
     vacated: dict[str, int]
-    """Chips that must end with no VM."""
+    """These chips must end up with no VM."""
     cubes: tuple[str, ...]
-    """Cubes whose ports must end with exactly `circuits`: all that the slice holds whole, old or new."""
+    """The ports of these cubes must end up with exactly `circuits`.
+
+    They are all the cubes that the slice holds whole, old or new.
+    """
 
     vm_names: tuple[str, ...]
     restarts_in_place: bool
-    """Whether a VM comes back by itself when its host does."""
+    """If this is true, a VM comes back by itself when its host does."""
 
     @property
     def units(self) -> tuple[str, ...]:
@@ -62,5 +65,5 @@ def desired_state_of(slice_: Slice) -> DesiredState:
 
 
 def existing_vms(slice_: Slice) -> dict[str, VmSite]:
-    """Its target's, less those that have been deleted since."""
+    """Return the VMs of the slice's desired state, except any that have been deleted since it was placed."""
     return {name: site for name, site in desired_state_of(slice_).vms().items() if not slice_.ended_vms.get(name)}

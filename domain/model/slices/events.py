@@ -49,7 +49,10 @@ class DeletionRequested(SliceEvent):
 
 @event
 class RequestJoined(SliceEvent):
-    """Asked for what is already so, or already under way. Logged so that a replayed request does no more."""
+    """A request asked for what is already so, or already under way.
+
+    It is logged so that a retry of the request cannot act later.
+    """
 
     operation: ChangeKind
     shape: Shape | None = None
@@ -103,7 +106,7 @@ class SlicePlaced(SliceEvent):
 class SliceActivated(SliceEvent):
     generation: int
     degraded: str = ""
-    """Why it is degraded from the start, if it is."""
+    """If the slice is degraded from the start, this says why."""
 
     def summary(self) -> str:
         return f"active at generation {self.generation}{', but ' if self.degraded else ''}{self.degraded}"

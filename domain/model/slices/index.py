@@ -22,7 +22,7 @@ class QueueEntry(NamedTuple):
 @dataclass(slots=True)
 class SliceIndex:
     queued: dict[str, tuple[QueueEntry, ...]] = field(default_factory=dict[str, tuple[QueueEntry, ...]])
-    """Each equivalence class has its queued requests in order. If its first does not fit, none of them does."""
+    """Each equivalence class has its queued requests in order. If the first does not fit, none of them does."""
     unsettled: dict[str, None] = field(default_factory=dict[str, None])
     """These are all the other slices that wait for hardware, or are marked as blocked."""
     pinned: dict[str, None] = field(default_factory=dict[str, None])
@@ -44,7 +44,10 @@ class SliceIndex:
         return True
 
     def add(self, slice_: Slice) -> bool:
-        """File a slice as an event has left it. Return whether it has gone ahead of the first of some class."""
+        """Index a slice after an event has changed it.
+
+        Return whether it is now ahead of the head of some equivalence class.
+        """
         owner = slice_.spec.owner
         if owner and owner.pinned and slice_.state is not SliceState.DELETED:
             self.pinned[slice_.name] = None

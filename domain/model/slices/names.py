@@ -28,7 +28,7 @@ def check_name(name: str) -> str:
 
 
 def check_new_name(name: str) -> str:
-    """GKE's rule for the name of a Slice."""
+    """Apply GKE's rule for the name of a Slice."""
     if len(name) > MAX_NAME_LENGTH or not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name):
         raise InvalidRequest(
             f"{quoted(name)} is not a slice name: use at most {MAX_NAME_LENGTH} lower-case letters, digits and "

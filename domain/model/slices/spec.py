@@ -20,7 +20,7 @@ class ChangeKind(StrEnum):
     REPAIR = "repair"
     DELETE = "delete"
     GIVE_UP = "give-up"
-    """Clearing what a broken-off change left behind, for a slice that stays FAILED."""
+    """The slice stays FAILED, and what its interrupted change left in the fabric is cleared."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class SliceSpec:
     priority: int = 0
     owner: Owner | None = None
     best_effort: bool = False
-    """While it is queued, later requests that fit may pass it."""
+    """While a best-effort slice is queued, later requests that fit may pass it."""
     blocks: Blocks | None = None
 
     @property

@@ -27,7 +27,7 @@ class SliceState(StrEnum):
 
 
 _ACTIVE_STATES = (SliceState.ACTIVE, SliceState.ACTIVE_DEGRADED)
-"""Looking an enum's members up is slow, and each decision asks this of every VM of a group."""
+"""Looking up an enum's members is slow, and each decision calls `is_active` for every VM of a group."""
 
 
 class Phase(StrEnum):
