@@ -12,7 +12,7 @@ from .swap import swap_cubes
 
 
 def place(capacity: FreeCapacity, previous: Placement | None = None) -> Placement | None:
-    """The best place in `capacity`, keeping as much of `previous` as it can."""
+    """Return the best placement in `capacity`, keeping as much of `previous` as possible."""
     return _place_cubes(capacity, previous) if capacity.shape.is_super_slice else _place_box(capacity, previous)
 
 
@@ -25,7 +25,7 @@ def _place_cubes(capacity: FreeCapacity, previous: Placement | None) -> Placemen
     def preference(choice: tuple[TpuPod, list[str]]) -> tuple[bool, bool, int]:
         pod, cubes = choice
         elsewhere = previous is None or previous.pod != pod.id
-        # The fullest pod that will do, so that the emptier ones stay able to take large slices.
+        # Take the fullest pod that will do, so that the emptier ones can still take large slices.
         return elsewhere, bool(capacity.hardware.failed_switches(pod.id)), len(cubes)
 
     _, available = min(choices, key=preference) if choices[1:] else choices[0]
@@ -48,7 +48,7 @@ def _place_box(capacity: FreeCapacity, previous: Placement | None) -> Placement 
 
 
 def _candidate_units(capacity: FreeCapacity) -> Iterator[str]:
-    """All with any open chip, but only one that is untouched, since the others are no better."""
+    """Yield the units that have an open chip. Untouched units are all alike, so only the first of them is yielded."""
     offered_untouched = False
     for pod in capacity.pods:
         for unit in capacity.unfilled_units(pod):
@@ -62,10 +62,13 @@ def _candidate_units(capacity: FreeCapacity) -> Iterator[str]:
 def _best_box(
     model: Accelerator, size: Dims, closed: int, cut_links: tuple[int, ...], before: int
 ) -> tuple[int, int, Box] | None:
-    """In one unit, the open box that keeps most of `before` and then leaves the least gap, with those two figures."""
+    """Find the open box of one unit that keeps most of `before`, and then has the smallest gap around it.
+
+    Return the number of chips kept, the gap and the box.
+    """
 
     def gap_around(box: Box) -> int:
-        """How many larger partitions it would spoil. Filling the tightest gap keeps whole cubes free."""
+        """Count the larger partitions that the box would spoil. Filling the tightest gap keeps whole cubes free."""
         spoiled = 0
         for larger in model.partitions[model.partitions.index(size) + 1 :]:
             origin = tuple(at - at % side for at, side in zip(box.origin, larger, strict=True))

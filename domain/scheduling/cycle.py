@@ -20,10 +20,10 @@ class Wait(NamedTuple):
 
 
 def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
-    """Why each waiter waits, with today's numbers. The log has a reason only from when it was last written.
+    """Say why each pending slice waits, with current numbers. The reason in the log may be out of date.
 
-    This cannot use `scheduling_cycle`, which skips all but the first of an equivalence class, and which answers for
-    a large shape with the reason of a smaller one.
+    This cannot use `scheduling_cycle`, which skips all but the first of an equivalence class, and which answers for a
+    large shape with the reason of a smaller one.
     """
     by_class: dict[str, Unschedulable] = {}
     claims, waits = Claims(), dict[str, Wait]()
@@ -38,7 +38,10 @@ def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
 
 
 def scheduling_cycle(current: Callable[[], Fleet]) -> Iterator[tuple[PendingSlice, Placement | Unschedulable]]:
-    """Each waiter that may have a place, in order, in the fleet as the earlier turns have left it."""
+    """Yield pending slices in order, each with a placement or the reason why it has none.
+
+    The caller logs each placement before it asks for the next, so `current` must return the fleet as it is then.
+    """
     claims = Claims()
     hopeless: dict[object, tuple[int, Unschedulable]] = {}
     queue = pending_slices(current())
@@ -60,11 +63,16 @@ def scheduling_cycle(current: Callable[[], Fleet]) -> Iterator[tuple[PendingSlic
             if is_request and chips < least_chips:
                 hopeless[family] = chips, found
         yield pending, found
-        if isinstance(found, Placement) and (rest := current().index.queued.get(equivalence_class_of(slice_) or "")):
-            heappush(queue, pending_slice_of(current().slices[rest[0][2]]))
+        if isinstance(found, Placement) and (
+            classmates := current().index.queued.get(equivalence_class_of(slice_) or "")
+        ):
+            heappush(queue, pending_slice_of(current().slices[classmates[0].slice_name]))
 
 
 def _family(slice_: Slice) -> object:
-    """Within a family, where a shape has no room no larger one has. Blocks of unlike sizes do not nest."""
+    """Return a key for requests whose shapes nest: if one does not fit, no larger one with the same key does.
+
+    Static blocks of different sizes do not nest, so each size has its own key.
+    """
     shape, blocks = slice_.wanted_shape, slice_.spec.blocks
     return shape.accelerator, shape.chips_per_vm, blocks, blocks and shape.unit_count

@@ -14,14 +14,14 @@ from .quota import available, usage_of
 @dataclass(frozen=True, slots=True)
 class Blocked:
     waiting_for: str
-    """`quota`, `capacity`, `fragmentation`, `health` or `queue`."""
+    """This is `quota`, `capacity`, `fragmentation`, `health` or `queue`."""
     reason: str
 
 
 @dataclass(slots=True)
 class Choice:
     flavors: dict[str, Flavor] = field(default_factory=dict[str, Flavor])
-    """By pod set: the one that it is placed by."""
+    """This maps each pod set to the flavor whose labels and topology place it."""
     quota: Counter[tuple[str, str]] = field(default_factory=Counter[tuple[str, str]])
     borrows: bool = False
 
@@ -34,7 +34,7 @@ def requests_in(group: ResourceGroup, pod_set: PodSet) -> Resources:
 def choose_flavors(fleet: Fleet, spec: WorkloadSpec, queue: ClusterQueue, *, borrow: bool = True) -> Choice | Blocked:
     queues, usage, choice = fleet.cluster.queues, usage_of(fleet), Choice()
 
-    def room(flavor: str, resource: str, *, borrow: bool) -> int:
+    def quota_left(flavor: str, resource: str, *, borrow: bool) -> int:
         free = available(queue, queues.cluster_queues.values(), usage, flavor, resource, borrow=borrow)
         return free - choice.quota[flavor, resource]
 
@@ -48,11 +48,11 @@ def choose_flavors(fleet: Fleet, spec: WorkloadSpec, queue: ClusterQueue, *, bor
                 lacks = [
                     _lack(resource, amount, free, group.flavors[name].get(resource, Quota(0)))
                     for resource, amount in needed.items()
-                    if (free := room(name, resource, borrow=borrow)) < amount
+                    if (free := quota_left(name, resource, borrow=borrow)) < amount
                 ]
                 if not unsuited and not lacks:
                     choice.borrows |= any(
-                        room(name, resource, borrow=False) < amount for resource, amount in needed.items()
+                        quota_left(name, resource, borrow=False) < amount for resource, amount in needed.items()
                     )
                     choice.quota.update({(name, resource): amount for resource, amount in needed.items()})
                     for pod_set in together:

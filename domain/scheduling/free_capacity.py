@@ -18,19 +18,19 @@ _NO_CHIPS: Chips = MappingProxyType({})
 
 
 class PlacementRequest(NamedTuple):
-    """Who is looking for room, and what limits them beyond other holders and broken parts."""
+    """A shape to place, and what limits it besides other slices and broken parts."""
 
     shape: Shape
     name: str = ""
     held: Chips = _NO_CHIPS
-    """Its own chips, which count as free."""
+    """The slice holds these chips already, so they count as free."""
     pods: tuple[str, ...] | None = None
-    """The only ones that it may be in."""
+    """If this is set, the slice may be only in these TPU pods."""
     claimed: Chips = _NO_CHIPS
-    """What is kept for those ahead of it in the line."""
+    """These chips are kept for pending slices that are ahead in the queue."""
     avoided: Chips = _NO_CHIPS
     stays_on_withdrawn: bool = False
-    """Whether drained chips that it already holds will do."""
+    """If this is true, the slice may keep chips of its own that are drained or due for maintenance."""
     may_take_spares: bool = False
     blocks: Blocks | None = None
 
@@ -40,7 +40,11 @@ def is_clear(mask: int, closed: int, cut_links: Iterable[int]) -> bool:
 
 
 class FreeCapacity:
-    """`taken` and `outages` can each be left out, to ask what would fit without them."""
+    """The chips that are open to one request.
+
+    Pass `taken=False` to ignore other slices and their claims, or `outages=False` to ignore faults, drains and
+    maintenance.
+    """
 
     def __init__(
         self, hardware: Hardware, request: PlacementRequest, *, taken: bool = True, outages: bool = True
@@ -71,7 +75,11 @@ class FreeCapacity:
                 self._close(self._hosts_split_otherwise())
 
     def spare_units(self) -> list[str]:
-        """Spares are a number, not certain cubes: when a repair takes one, the next to be freed replaces it."""
+        """Return the cubes that are held back now.
+
+        A pod keeps a number of spares and not particular cubes, so when a repair takes one, the next free cube
+        replaces it.
+        """
         spares: list[str] = []
         for pod in self.pods:
             if pod.spares:
@@ -91,7 +99,7 @@ class FreeCapacity:
         return is_clear(mask, *self.obstacles(unit))
 
     def obstacles(self, unit: str) -> tuple[int, tuple[int, ...]]:
-        """Its closed chips, and the ends of each of its cut links."""
+        """Return the unit's closed chips, and the two ends of each of its cut links."""
         return self._closed.get(unit, 0), tuple(self._cut_links.get(unit, ()))
 
     def is_pristine(self, unit: str) -> bool:
@@ -112,7 +120,10 @@ class FreeCapacity:
         return [box for box in boxes if self.is_open(unit, box.mask)] if unit in self._cut_links else boxes
 
     def whole_units(self, pod: TpuPod) -> list[str]:
-        """Those that the seeker could use. With fixed wiring, that takes the whole of a block."""
+        """Return the units that the request could use whole.
+
+        With fixed wiring, a cube counts only if its whole block is usable.
+        """
         blocks, cubes = self.request.blocks, self.shape.unit_count
         pristine = list(
             filterfalse(self._cut_links.__contains__, filterfalse(self._closed.__contains__, self.units_in(pod)))
@@ -123,7 +134,7 @@ class FreeCapacity:
         return [unit for block in fixed if self.are_pristine(block) for unit in block]
 
     def count_in(self, pod: TpuPod) -> int:
-        """How many slices of this shape the pod could form at once."""
+        """Count the slices of this shape that the pod could form at once."""
         if self.shape.is_super_slice:
             return len(self.whole_units(pod)) // self.shape.unit_count
         return sum(len(self.open_boxes(unit)) for unit in self.unfilled_units(pod))
@@ -140,7 +151,7 @@ class FreeCapacity:
     def _close(self, chips: Chips) -> None:
         if not chips:
             return
-        if set(chips.values()) == {self._whole}:  # As a claim on a pod is. This way is ten times as fast.
+        if set(chips.values()) == {self._whole}:  # Most claims close whole units, and this is ten times as fast.
             self._closed.update(chips)
         else:
             self._closed = union(self._closed, chips)

@@ -21,7 +21,9 @@ from .unschedulable import Unschedulable, could_ever_fit
 class Need(IntEnum):
     REPAIR = 0
     MOVE = 1
-    """It holds hardware and must leave some of it: a drain, or a change whose first place failed."""
+    """The slice holds hardware and must leave some of it, because of a drain or because a change's first placement
+    failed.
+    """
     REQUEST = 2
 
 
@@ -30,18 +32,19 @@ class Rank(NamedTuple):
     negated_priority: int
     since_position: int
     created_position: int
-    """No two slices share one, so waiters sort by their ranks alone."""
+    """No two slices have the same one, so pending slices sort by their ranks alone."""
 
 
 class PendingSlice(NamedTuple):
     rank: Rank
     slice: Slice
     leaving: Outage | None = None
-    """The drain or maintenance that an active slice has to get off."""
+    """An active slice has to get off this drain or maintenance."""
 
     def reason(self, unschedulable: Unschedulable) -> str:
         if self.rank.need is Need.REQUEST:
-            return f"queued {unschedulable}"  # What else would fit is kept for this very waiter.
+            # No smaller shape is suggested, because free hardware is kept for this request.
+            return f"queued {unschedulable}"
         purpose = f" to move off {self.leaving.part.id}" if self.leaving else ""
         way_out = (
             f" It could shrink to {unschedulable.fitting[0]}."
@@ -52,7 +55,10 @@ class PendingSlice(NamedTuple):
 
 
 def pending_slices(fleet: Fleet, *, whole_classes: bool = False) -> list[PendingSlice]:
-    """In order. Of queued requests that want the same, only the first, unless `whole_classes`."""
+    """Return the pending slices in the queue's order.
+
+    Each equivalence class gives only its head, unless `whole_classes` is true.
+    """
     hardware = fleet.hardware
     leaving = {
         name: outage
@@ -83,11 +89,11 @@ def pending_slice_of(slice_: Slice) -> PendingSlice:
 
 
 class Claims:
-    """What is kept for those who could not be placed, so that small requests do not starve them.
+    """The hardware that is kept for slices that could not be placed, so that small requests do not starve them.
 
-    Every blocked repair or move claims one pod, and so does the first blocked request for each accelerator (or
-    static pool), unless it is best-effort.
-    Repairs may pass one another, since any that can run again should; so may moves.
+    Every blocked repair or move claims one pod. So does the first blocked request for each accelerator or static pool,
+    unless it is best-effort. A repair may pass another repair, since any slice that can run again should, and a move
+    may likewise pass another move.
     """
 
     def __init__(self) -> None:
@@ -106,14 +112,14 @@ class Claims:
                 self._with_a_request.add((spec.shape.accelerator, spec.blocks))
 
     def limit(self, need: Need, request: PlacementRequest) -> tuple[PlacementRequest, list[str]]:
-        """The seeker as these claims bind it, and who made them."""
+        """Return the request with the claims that bind it, and the names of the slices that made those claims."""
         if not (ahead := self._binding(need, request.shape, request.blocks)):
             return request, []
         claimed = union(*(chips for _, chips in ahead))
         return request._replace(claimed=claimed), [pending.slice.name for pending, _ in ahead]
 
     def count_fitting(self, hardware: Hardware, shape: Shape) -> int:
-        """How many slices of this shape new requests could have at once."""
+        """Count the slices of this shape that new requests could have at once."""
         capacity = FreeCapacity(hardware, self.limit(Need.REQUEST, PlacementRequest(shape))[0])
         return sum(capacity.count_in(pod) for pod in capacity.pods)
 
@@ -133,7 +139,10 @@ def find_place(hardware: Hardware, pending: PendingSlice, claims: Claims) -> Pla
 
 
 def claims_ahead(fleet: Fleet, priority: int, but: str = "", blocks: Blocks | None = None) -> Claims:
-    """The claims that a request made now would meet, in a fleet whose waiters have all had their turn."""
+    """Return the claims that a request made now would meet.
+
+    The fleet must have been through a scheduling cycle, so that all of its pending slices are blocked.
+    """
     rank = Rank(Need.REQUEST, -priority, fleet.position + 1, 0)
     claims = Claims()
     for pending in pending_slices(fleet):
@@ -191,10 +200,11 @@ def _search(
 
 
 def _useful_chips(hardware: Hardware, request: PlacementRequest) -> Chips:
-    """In the pod that is closest to having room, every healthy box of the seeker's size, in use or not.
+    """Return the chips that a blocked slice claims.
 
-    If those are too few, it waits for broken ones to come back, so it claims them too. With fixed wiring, only one
-    block is of use to it.
+    They are every healthy box of its size, in use or not, in the pod that is closest to fitting it. If those are too
+    few, the slice waits for broken ones to come back, so it claims them too. With fixed wiring it claims only one
+    block, since it can use no more.
     """
     request = request._replace(avoided={}, may_take_spares=True)
     shape, whole = request.shape, request.shape.model.grid.whole

@@ -7,7 +7,7 @@ from ..model.fleet import Fleet
 from ..model.kubernetes.queues import ClusterQueue
 
 Usage = Mapping[tuple[str, str, str], int]
-"""By ClusterQueue, flavor and resource."""
+"""Quota in use is keyed by ClusterQueue, flavor and resource."""
 
 
 def available(

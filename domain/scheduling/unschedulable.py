@@ -14,12 +14,15 @@ from .free_capacity import FreeCapacity, PlacementRequest
 
 @dataclass(frozen=True)
 class Unschedulable:
-    """Most are never read, so the explanation is worked out when it is, from the hardware as it is then."""
+    """A failed search for a placement.
+
+    Few explanations are ever read, so each is worked out on first use, from the hardware as it is then.
+    """
 
     hardware: Hardware
     request: PlacementRequest
     ahead: list[str]
-    """The waiters whose claims bind the seeker."""
+    """These pending slices are ahead in the queue, and their claims limit the request."""
 
     @property
     def waiting_for(self) -> WaitingFor:
@@ -31,7 +34,7 @@ class Unschedulable:
 
     @cached_property
     def fitting(self) -> tuple[str, ...]:
-        """The largest topologies that would fit instead."""
+        """Return the largest topologies that would fit instead."""
         return _what_would_fit(self.hardware, self.request)
 
     @cached_property
@@ -103,7 +106,7 @@ def _need(capacity: FreeCapacity) -> str:
 
 def _what_would_fit(hardware: Hardware, request: PlacementRequest) -> tuple[str, ...]:
     shapes = usual_shapes(request.shape.model)
-    # Whatever has room for a shape has room for the smaller ones, so the limit can be bisected.
+    # Wherever a shape fits, the smaller ones fit too, so the limit can be found by bisection.
     limit = bisect_left(
         shapes, True, key=lambda shape: not FreeCapacity(hardware, request._replace(shape=shape)).has_space()
     )

@@ -13,7 +13,7 @@ from ..topology.tree import Tree
 from . import node_source
 
 Bookings = dict[tuple[str, str], tuple[tuple[str, ...], Shares]]
-"""By workload and pod set: the node of each pod, and what one pod takes."""
+"""This maps a workload's key and a pod set's name to the node of each pod, and to what one pod takes."""
 KEPT_TREES = 8
 
 _T = TypeVar("_T")

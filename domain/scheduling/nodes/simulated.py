@@ -24,18 +24,18 @@ _CPUS_AND_GIB = {
     "a3-ultragpu-8g": (224, 2_944),
 }
 PODS_PER_NODE = 110
-"""GKE's default."""
+"""This is GKE's default."""
 PARTITION_SHAPES = tuple(map(spelled, CUBE_PARTITIONS))
 
 
 class TpuNode(NamedTuple):
     node: Node
     placement: Placement
-    """Of a slice of this VM alone."""
+    """A slice of only this VM would have this placement."""
 
 
 def machine_resources(machine_type: str) -> Resources:
-    """Those for which the catalog has a figure."""
+    """Return the resources of a machine type for which the catalog has a figure."""
     cpus, gib = _CPUS_AND_GIB.get(machine_type, (0, 0))
     return {PODS: PODS_PER_NODE * UNIT} | ({"cpu": cpus * UNIT, "memory": gib * 2**30 * UNIT} if cpus else {})
 
@@ -61,7 +61,10 @@ def pool_nodes(pools: tuple[Pool, ...], unusable: frozenset[str]) -> tuple[Node,
 
 
 def node_names(placement: Placement) -> list[str]:
-    """In rank order. A node has its host's id, and a number too where the host carries several."""
+    """Name the placement's nodes, in rank order.
+
+    A node has its host's id, and a number too if the host carries several VMs.
+    """
     grid, shape = placement.shape.model.grid, placement.shape
     if shape.chips_per_vm == prod(grid.host_size):
         return [site.host for site in placement.vm_sites()]
@@ -75,7 +78,7 @@ def partition_id(cube: str, topology: str, index: int) -> str:
 
 
 def tpu_nodes(fleet: Fleet) -> Iterator[TpuNode]:
-    """A node for each VM of a slice, and four-chip nodes on the other hosts."""
+    """Yield a node for each VM of a slice, and four-chip nodes on the other hosts."""
     hardware = fleet.hardware
     occupants: dict[tuple[str, int], list[tuple[Shape, dict[str, str]]]] = {}
     for slice_ in fleet.slices.values():
@@ -125,7 +128,10 @@ def _tpu_node(
 
 
 def _partition_labels(hardware: Hardware, pod: TpuPod, cube: str) -> list[tuple[int, dict[str, str]]]:
-    """They report health, and not whether a partition is in use."""
+    """Return the chips and the labels of each partition of a cube.
+
+    The labels report health, and not whether the partition is in use.
+    """
     faults = [fault.part for fault in hardware.faults.values() if fault.part.unit == cube]
     found: list[tuple[int, dict[str, str]]] = []
     for size in pod.model.partitions:
