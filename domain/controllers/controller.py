@@ -22,7 +22,7 @@ class PendingWork:
     """The work last made progress at this position."""
     driver: Driver | None
     needs_waking: bool
-    """This is true when no workflow is known to have seen what is needed."""
+    """This is true when no workflow is known to have seen the latest desired state."""
     generation: int = 0
     slice: str | None = None
 

@@ -13,7 +13,10 @@ from .slices.controller import SLICES
 from .slices.health import record_health
 
 CONTROLLERS = (MAINTENANCE, SLICES, GROUPS, WORKLOADS)
-"""The order is the order of claims on hardware. Repairs and queued slices come before what groups and workloads add."""
+"""Earlier controllers get hardware first.
+
+Repairs and queued slices therefore come before what groups and workloads add.
+"""
 
 Decider = Callable[[Transaction], None]
 

@@ -27,16 +27,19 @@ class Quarantine:
     vms: int
     circuits: int
     owner: str | None
-    """A group or workload of the log. It treats the slice as any that has FAILED, and so may stop its VMs."""
+    """This names the group or workload that owns the slice.
+
+    It treats the slice like any that has FAILED, and so may stop its VMs.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
     was_behind: bool
     quarantined: list[Quarantine]
-    """What the fabric holds that the log did not know of, or had elsewhere."""
+    """The fabric holds these slices, and the log either did not know them or had them in another state."""
     lost: list[str]
-    """Slices of the log that the fabric no longer has."""
+    """The log has these slices, and the fabric no longer does."""
 
 
 @dataclass(slots=True)
@@ -63,7 +66,7 @@ def recover(transaction: Transaction, inventory: FabricInventory) -> Recovery:
     serial = max((number + len(holdings[name].vms) for name in found if (number := number_in(name))), default=0)
     outdated = [each.name for each in fleet.slices.values() if not _agrees(each, holdings[each.name])]
     cause = transaction.emit(LogRecovered(highest, serial))
-    for name in outdated:  # All of these first, since another may now have their chips.
+    for name in outdated:  # These all give up their chips first, since another slice may have them now.
         transaction.emit(SliceLost(name), cause=cause)
     quarantined: list[Quarantine] = []
     for name in (name for name in found if name in outdated or name not in fleet.slices):
@@ -101,7 +104,10 @@ def _agrees(slice_: Slice, holding: _Holding) -> bool:
 
 
 def _likely_spec(transaction: Transaction, chips: dict[str, int]) -> SliceSpec:
-    """The usual shape of its size. A quarantined slice is never formed, so a guess will do."""
+    """Guess a spec with the usual shape for this many chips.
+
+    A quarantined slice is never formed, so a guess will do.
+    """
     model = transaction.fleet.hardware.pods[pod_of(next(iter(chips)))].model
     count = sum(map(int.bit_count, chips.values()))
     return SliceSpec(min(usual_shapes(model), key=lambda shape: abs(shape.chips - count)), repair=RepairPolicy.NONE)

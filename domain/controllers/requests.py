@@ -18,7 +18,7 @@ class RequestHandler(Generic[_Request]):
     decide: Callable[[Transaction, _Request, str], None]
     """This logs exactly one event under the request id that it is given, or raises with nothing logged."""
     matches: Callable[[Event, _Request, Fleet], bool]
-    """This says whether an event could be that of the request, and not of another that had the same id."""
+    """This says whether a logged event could belong to this request, and not to another that used the same id."""
 
     def check_same(self, logged: Event, request: _Request, fleet: Fleet) -> None:
         if not self.matches(logged, request, fleet):

@@ -9,11 +9,11 @@ from ...model.compute.state import ComputeState, Group
 from .transitions import GroupTransaction
 
 
-def autoscale(work: GroupTransaction) -> None:
-    group = work.group
-    policy = policy_in_force(work.transaction.fleet.compute, group)
-    if policy and (size := size_at(group, policy, work.transaction.now)) != group.size:
-        work.emit(events.GroupResized(work.ref, size, f"autoscaled for a load of {group.load:g}"))
+def autoscale(group_tx: GroupTransaction) -> None:
+    group = group_tx.group
+    policy = policy_in_force(group_tx.transaction.fleet.compute, group)
+    if policy and (size := size_at(group, policy, group_tx.transaction.now)) != group.size:
+        group_tx.emit(events.GroupResized(group_tx.ref, size, f"autoscaled for a load of {group.load:g}"))
 
 
 def policy_in_force(compute: ComputeState, group: Group) -> AutoscalingPolicy | None:
@@ -22,10 +22,13 @@ def policy_in_force(compute: ComputeState, group: Group) -> AutoscalingPolicy | 
 
 
 def size_at(group: Group, policy: AutoscalingPolicy, now: datetime) -> int:
-    """Enough for the peak of the stabilisation window: it grows at once, and shrinks only after a whole window."""
+    """Return the size for the peak load of the stabilisation window.
+
+    A group therefore grows at once, and shrinks only after a whole window.
+    """
     window = timedelta(seconds=policy.stabilization_period_sec)
     peak = max([group.load, *(load for load, ended_at in group.past_loads if now < ended_at + window)])
-    # Rounded first, since 2.1 / 0.7 is a hair above 3 in floating point.
+    # The ratio is rounded first, since 2.1 / 0.7 is a hair above 3 in floating point.
     size = math.ceil(round(peak / policy.cpu_utilization.utilization_target, 9))
     is_new = group.autoscaled_since is not None and now < group.autoscaled_since + window
     size = min(max(size, policy.min_num_replicas, group.size if is_new else 0), policy.max_num_replicas)

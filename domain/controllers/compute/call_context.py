@@ -33,7 +33,7 @@ class CallContext:
         return GroupTransaction(self.transaction, group.ref)
 
     def assumed_ref(self, project: str = DEFAULT_PROJECT, region: str = DEFAULT_REGION) -> Ref:
-        """The command's resource, in these defaults where it names no project or location."""
+        """Return the resource that the call names. The arguments fill in a project or location that it leaves out."""
         call = self.call
         usual = {GLOBAL: GLOBAL, "regions": f"regions/{region}", "zones": f"zones/{region}-a"}[call.kind.scopes[0]]
         return Ref(call.kind, call.project or project, call.location or usual, call.name)

@@ -1,4 +1,4 @@
-"""From the body of a group to its settings, refusing what Compute Engine refuses."""
+"""Turning a group's JSON body into its settings, and refusing what Compute Engine refuses."""
 
 from typing import Any, cast
 
@@ -191,7 +191,7 @@ def _update_policy(sent: GroupBody, zone_count: int, *, is_regional: bool) -> Up
 
 
 def _check_percentages(config: GroupConfig, size: int, before: GroupConfig | None) -> None:
-    """Only as they are set: a group may shrink afterwards."""
+    """Check a percentage against the group's size only when it is set, since the group may shrink afterwards."""
 
     def amounts(settings: GroupConfig) -> dict[str, Amount | None]:
         return {
@@ -257,7 +257,7 @@ def _filled_in(
     check: Ref | None,
     base_name: str,
 ) -> Json:
-    """A patch that spells out defaults and whole paths, so that a read shows what is in force."""
+    """Return a patch that spells out defaults and whole paths, so that a read shows what is in force."""
     filled: Json = {
         "name": ref.name,
         "targetSize": None,

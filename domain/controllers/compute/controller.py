@@ -1,4 +1,4 @@
-"""What every group does next. It looks only at the present state, so it can run after any decision."""
+"""The controller of groups. It looks only at the present state, so it can run after any decision."""
 
 from datetime import datetime
 
@@ -19,13 +19,13 @@ from .wakeups import group_wakeups, pending_group_work
 
 def reconcile_groups(transaction: Transaction) -> None:
     for group in list(transaction.fleet.compute.groups.values()):
-        work = GroupTransaction(transaction, group.ref)
+        group_tx = GroupTransaction(transaction, group.ref)
         position = None
         while position != transaction.fleet.position:  # Steps that need no hardware follow one another at once.
             position = transaction.fleet.position
-            reconcile_instances(work)
-            autoscale(work)
-            converge(work)
+            reconcile_instances(group_tx)
+            autoscale(group_tx)
+            converge(group_tx)
             if position != transaction.fleet.position:
                 reconcile_queue(transaction)
     for group in list(transaction.fleet.compute.groups.values()):
@@ -33,37 +33,42 @@ def reconcile_groups(transaction: Transaction) -> None:
 
 
 def next_group_deadline(fleet: Fleet) -> datetime | None:
-    """When a group next has something to do with nobody asking."""
+    """Return when the clock alone next gives some group something to do."""
     times: list[datetime | None] = []
     for group in fleet.compute.groups.values():
         times += [*deadlines(GroupStatus(fleet, group)), next_resize_at(fleet.compute, group)]
     return min(filter(None, times), default=None)
 
 
-def _report(work: GroupTransaction) -> None:
-    group, status = work.group, work.status
+def _report(group_tx: GroupTransaction) -> None:
+    group, status = group_tx.group, group_tx.status
     if group.deleting and not group.instances:
-        work.emit(events.GroupDeleted(work.ref))
+        group_tx.emit(events.GroupDeleted(group_tx.ref))
     elif status.is_stable:
         if not group.settled:
-            work.emit(events.GroupSettled(work.ref, status.is_reached, status.slice_failure), cause=group.position)
-    elif stall := _stall(work):
+            group_tx.emit(
+                events.GroupSettled(group_tx.ref, status.is_reached, status.slice_failure), cause=group.position
+            )
+    elif stall := _stall(group_tx):
         if stall[0] != group.stall:
-            work.emit(events.GroupStalled(work.ref, *stall), cause=group.position)
+            group_tx.emit(events.GroupStalled(group_tx.ref, *stall), cause=group.position)
     elif group.stall:
-        work.emit(events.GroupUnstalled(work.ref))
+        group_tx.emit(events.GroupUnstalled(group_tx.ref))
 
 
-def _stall(work: GroupTransaction) -> tuple[str, str] | None:
-    """Why the group cannot go on by itself, and the kind of cause. Another try at a failing VM is no progress."""
-    status, group = work.status, work.group
+def _stall(group_tx: GroupTransaction) -> tuple[str, str] | None:
+    """Return why the group cannot go on by itself, and the kind of stall, or None if it can go on.
+
+    Another try at a failing VM does not count as progress.
+    """
+    status, group = group_tx.status, group_tx.group
     for instance in status.all:
         slice_ = status.slice_of(instance)
         is_another_try = instance.failures and bool(group.stall)
         if (slice_ and slice_.has_fabric_work and not is_another_try) or ready_at(status, instance):
             return None
-    if shortfall := bulk_shortfall(work):
-        needs = f"it needs {shortfall[0]} of {work.shape_of(group.config.goal.base)}"
+    if shortfall := bulk_shortfall(group_tx):
+        needs = f"it needs {shortfall[0]} of {group_tx.shape_of(group.config.goal.base)}"
         return f"a BULK group starts when all VMs fit: {needs}, and {shortfall[1]} would fit now", "capacity"
     if blocked := [slice_ for slice_ in status.slices if slice_.blocked and slice_.change]:
         first = blocked[0]

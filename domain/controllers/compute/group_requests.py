@@ -31,7 +31,7 @@ _PERMANENT = ("name", "targetSizePolicy", "resourcePolicies", "distributionPolic
 
 def insert_group(context: CallContext) -> None:
     body = merge_patch({}, writable(context.body))
-    ref = context.new_ref(*_whereabouts(context, GroupBody.parse(body)))
+    ref = context.new_ref(*_default_project_and_region(context, GroupBody.parse(body)))
     config, size = configure(context.compute, ref, body)
     context.accept(ref, "rest", _warnings(context.compute, config))
     context.emit(events.GroupConfigured(ref, config))
@@ -133,7 +133,7 @@ def delete_group(context: CallContext) -> None:
 
 
 def take_over(context: CallContext) -> None:
-    """The reconciler's request: drive whatever is under way."""
+    """Make the requesting workflow the group's driver. The reconciler asks for this when a group's work has none."""
     group = context.compute.groups.get(context.assumed_ref().path)
     if group is None:
         context.accept(context.assumed_ref())
@@ -208,9 +208,9 @@ def _patched(compute: ComputeState, group: Group, patch: Json) -> Json:
     if isinstance(template, str) and "versions" not in patch:
         ref = follow_url(compute, template, Kind.TEMPLATE, "instanceTemplate", group.ref)
         if ref != group.config.goal.base.template:
-            body.pop("versions")  # The stored ones would override it.
+            body.pop("versions")  # The stored versions would override the new template.
     if group.config.is_multi_host and (template or "versions" in patch):
-        # Said first, since another template may break other rules, whose fixes would be of no use.
+        # This refusal comes first, because the new template may break other rules, and fixing those would not help.
         urls = [each.instance_template for each in GroupBody.parse(body).versions] or [cast(str, template or "")]
         if [follow_url(compute, url, Kind.TEMPLATE, "versions", group.ref) for url in urls] != [
             group.config.goal.base.template
@@ -223,8 +223,8 @@ def _cannot_update(field: str) -> InvalidRequest:
     return refusal(field, "A multi-host group cannot be updated.", "Create another group, and delete this one.")
 
 
-def _whereabouts(context: CallContext, sent: GroupBody) -> tuple[str, str]:
-    """The project and region of a group that names none: those of its policy and template."""
+def _default_project_and_region(context: CallContext, sent: GroupBody) -> tuple[str, str]:
+    """Return the project and region for a group that names none, which are those of its policy or template."""
     call = context.call
     template = sent.versions[0].instance_template if sent.versions else sent.instance_template
     found: list[Ref] = []
@@ -236,7 +236,7 @@ def _whereabouts(context: CallContext, sent: GroupBody) -> tuple[str, str]:
                     find(context.compute, Query(kind, query.name, query.project or call.project, query.location))
                 )
             except NotFound:
-                continue  # Reported, with its field, when the group is configured.
+                continue  # `configure` reports this later, and names the field.
             except InvalidRequest:
                 if call.project is None and call.location is None:
                     raise

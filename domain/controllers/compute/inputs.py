@@ -28,7 +28,7 @@ class ComputeCall(Request):
 
 
 def as_amount(value: Any) -> Json:
-    """From 3, "3", "25%", or Compute Engine's own {"fixed": 3}."""
+    """Read a number of VMs, which may be 3, "3", "25%", or Compute Engine's own {"fixed": 3}."""
     if isinstance(value, dict) and list(cast(Json, value)) in (["fixed"], ["percent"]):
         return check_storable(value)
     value = cast(object, value)
@@ -39,7 +39,7 @@ def as_amount(value: Any) -> Json:
 
 
 def api_word(value: Any) -> Any:
-    """`do-nothing`, as gcloud spells it, to `DO_NOTHING`."""
+    """Turn gcloud's spelling, such as `do-nothing`, into the API's, `DO_NOTHING`."""
     return value.strip().upper().replace("-", "_") if isinstance(value, str) else value
 
 
@@ -69,7 +69,7 @@ class ResizeRequest(GroupRequest):
 
 
 class UpdateRequest(GroupRequest):
-    """What is left out stays as the group has it."""
+    """The argument of `RollingUpdate`. The group keeps its budgets, method and actions where these are left out."""
 
     template: str
     canary_template: str | None = None

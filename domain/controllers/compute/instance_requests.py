@@ -41,11 +41,11 @@ def apply_updates(context: CallContext) -> None:
         raise refusal("instances", "Give either instances or allInstances.", "Set exactly one of them.")
     floor, ceiling = sent.minimal_action, sent.most_disruptive_allowed_action
     check_ceiling(floor, ceiling, "")
-    work = context.group()
-    status = work.status
+    group_tx = context.group()
+    status = group_tx.status
     chosen = status.live if sent.all_instances else _members(group, sent)
     wanted = group.config.goal.versions
-    # Of VMs on a wanted version, only as many can change as that version has too many.
+    # VMs on a wanted version count as stale only up to the number by which that version exceeds its share.
     surplus = [instance.version for instance in status.outdated]
     stale: list[Instance] = []
     for instance in chosen:
@@ -91,26 +91,26 @@ def create_instances(context: CallContext) -> None:
 
 
 def recreate_instances(context: CallContext) -> None:
-    """Each comes back on a wanted version, at once and whatever the budgets."""
-    work = _single_host(context)
-    chosen = _members(work.group, InstancesBody.parse(context.body))
-    goal, lacking = work.group.config.goal, list(work.status.lacking)
+    """Re-create the named VMs on a wanted version, all at once and regardless of the budgets."""
+    group_tx = _single_host(context)
+    chosen = _members(group_tx.group, InstancesBody.parse(context.body))
+    goal, lacking = group_tx.group.config.goal, list(group_tx.status.lacking)
     by_version = defaultdict[Version, list[Instance]](list)
     for instance in chosen:
         is_wanted = instance.version in goal.versions
         by_version[instance.version if is_wanted else lacking.pop(0) if lacking else goal.base].append(instance)
-    context.accept_and_drive(work.ref)
+    context.accept_and_drive(group_tx.ref)
     for version, instances in by_version.items():
-        work.recreate(instances, version, "on request")
+        group_tx.recreate(instances, version, "on request")
 
 
 def delete_instances(context: CallContext) -> None:
-    work = _single_host(context)
-    chosen = _members(work.group, InstancesBody.parse(context.body))
-    context.accept_and_drive(work.ref)
+    group_tx = _single_host(context)
+    chosen = _members(group_tx.group, InstancesBody.parse(context.body))
+    context.accept_and_drive(group_tx.ref)
     if chosen:
-        context.emit(events.GroupResized(work.ref, max(0, work.group.size - len(chosen))))
-        work.retire(chosen, "on request")
+        context.emit(events.GroupResized(group_tx.ref, max(0, group_tx.group.size - len(chosen))))
+        group_tx.retire(chosen, "on request")
 
 
 def set_health(context: CallContext) -> None:
@@ -136,13 +136,13 @@ def end_vm(context: CallContext) -> None:
 
 
 def _single_host(context: CallContext) -> GroupTransaction:
-    work = context.group()
-    if work.group.config.is_multi_host:
+    group_tx = context.group()
+    if group_tx.group.config.is_multi_host:
         raise InvalidRequest(
             f"{context.call.verb} is not allowed: the VMs of a multi-host group are one slice, and come and go "
             "together. Resize the group to 0 and back."
         )
-    return work
+    return group_tx
 
 
 def _members(group: Group, sent: InstancesBody) -> list[Instance]:

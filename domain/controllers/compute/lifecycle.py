@@ -15,33 +15,33 @@ _BOOTING = (CurrentAction.CREATING, CurrentAction.RECREATING)
 _UNDER_WATCH = (CurrentAction.VERIFYING, CurrentAction.REFRESHING)
 
 
-def reconcile_instances(work: GroupTransaction) -> None:
-    ref, now = work.ref, work.transaction.now
+def reconcile_instances(group_tx: GroupTransaction) -> None:
+    ref, now = group_tx.ref, group_tx.transaction.now
 
-    def those(condition: Callable[[GroupStatus, Instance], object]) -> tuple[str, ...]:
-        status = work.status
+    def vms_where(condition: Callable[[GroupStatus, Instance], object]) -> tuple[str, ...]:
+        status = group_tx.status
         return names_of(instance for instance in status.all if condition(status, instance))
 
     def is_due(deadline: Callable[[GroupStatus, Instance], datetime | None]) -> Callable[[GroupStatus, Instance], bool]:
         return lambda status, instance: (time := deadline(status, instance)) is not None and time <= now
 
-    if names := those(lambda status, vm: vm.action is CurrentAction.DELETING and not status.slice_of(vm)):
-        work.emit(events.InstancesRemoved(ref, names))
-    if names := those(lambda status, vm: vm.action in _BOOTING and vm.launched and not status.slice_of(vm)):
-        work.emit(events.LaunchFailed(ref, names, "the slice could not be formed"))
+    if names := vms_where(lambda status, vm: vm.action is CurrentAction.DELETING and not status.slice_of(vm)):
+        group_tx.emit(events.InstancesRemoved(ref, names))
+    if names := vms_where(lambda status, vm: vm.action in _BOOTING and vm.launched and not status.slice_of(vm)):
+        group_tx.emit(events.LaunchFailed(ref, names, "the slice could not be formed"))
     relaunches = defaultdict[Version, list[str]](list)
-    for name in those(is_due(relaunch_at)):
-        relaunches[work.group.instances[name].version].append(name)
+    for name in vms_where(is_due(relaunch_at)):
+        relaunches[group_tx.group.instances[name].version].append(name)
     for version, waiting in relaunches.items():
-        work.launch(version, waiting)
-    if names := those(lambda status, vm: vm.action in _BOOTING and status.is_running(vm)):
-        work.emit(events.InstancesStarted(ref, names))
-    if names := those(is_due(ready_at)):
-        work.emit(events.InstancesReady(ref, names))
-    for name in those(is_due(repair_at)):
-        _repair(work, work.group.instances[name])
-    if names := those(lambda status, vm: vm.action in (*_BOOTING, *_UNDER_WATCH) and status.has_failed(vm)):
-        work.emit(events.InstancesLeftFailed(ref, names))
+        group_tx.launch(version, waiting)
+    if names := vms_where(lambda status, vm: vm.action in _BOOTING and status.is_running(vm)):
+        group_tx.emit(events.InstancesStarted(ref, names))
+    if names := vms_where(is_due(ready_at)):
+        group_tx.emit(events.InstancesReady(ref, names))
+    for name in vms_where(is_due(repair_at)):
+        _repair(group_tx, group_tx.group.instances[name])
+    if names := vms_where(lambda status, vm: vm.action in (*_BOOTING, *_UNDER_WATCH) and status.has_failed(vm)):
+        group_tx.emit(events.InstancesLeftFailed(ref, names))
 
 
 def relaunch_at(status: GroupStatus, instance: Instance) -> datetime | None:
@@ -71,7 +71,8 @@ def repair_at(status: GroupStatus, instance: Instance) -> datetime | None:
         return None
     seconds = config.initial_delay_seconds
     if instance.action is not CurrentAction.NONE:
-        # It has yet to pass. It gets time for its probes to fail, and twice as long after each repair.
+        # The VM has yet to pass its health check. It gets time for its probes to fail, and twice as long after each
+        # repair.
         probe = status.fleet.compute.resource(config.health_check).probe
         seconds = max(seconds, probe.check_interval_sec * probe.unhealthy_threshold * _backoff(instance))
     return instance.since + timedelta(seconds=seconds)
@@ -85,12 +86,12 @@ def _backoff(instance: Instance) -> int:
     return 2 ** min(instance.failures, MAX_BACKOFF_DOUBLINGS)
 
 
-def _repair(work: GroupTransaction, instance: Instance) -> None:
-    group, slice_ = work.group, work.transaction.slice(instance.slice)
+def _repair(group_tx: GroupTransaction, instance: Instance) -> None:
+    group, slice_ = group_tx.group, group_tx.transaction.slice(instance.slice)
     version = instance.version
-    if group.config.updates_on_repair and instance in work.status.outdated:
-        version = next(iter(work.status.lacking), version)
+    if group.config.updates_on_repair and instance in group_tx.status.outdated:
+        version = next(iter(group_tx.status.lacking), version)
     if slice_.is_active:
-        work.recreate([instance], version, "because it fails its health check", repair_of=group.position)
+        group_tx.recreate([instance], version, "because it fails its health check", repair_of=group.position)
     else:
-        work.recreate([instance], version, f"because {slice_.reason}", repair_of=slice_.position)
+        group_tx.recreate([instance], version, f"because {slice_.reason}", repair_of=slice_.position)

@@ -1,4 +1,4 @@
-"""Which decider takes which command."""
+"""The table of deciders for calls on groups, VMs and other Compute Engine resources."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -49,11 +49,11 @@ _HANDLERS: dict[Kind, dict[str, Callable[[CallContext], None]]] = {
     },
 }
 OWN_VERBS = {"startUpdate", "pause", "resume", "rollback", "autoscale", "setLoad", "takeOver", "setHealth"}
-"""Those that Compute Engine does not have, and our API therefore does not offer."""
+"""Compute Engine does not have these verbs, so our emulation of its API does not offer them."""
 
 
 def decide_call(transaction: Transaction, call: ComputeCall, request_id: str) -> None:
-    """Raise if it is refused, with nothing emitted."""
+    """Decide on a call. If it is refused, this raises and emits nothing."""
     handler = _HANDLERS[call.kind].get(call.verb)
     if handler is None:
         raise not_emulated(f"{call.kind}.{call.verb}")
@@ -61,7 +61,7 @@ def decide_call(transaction: Transaction, call: ComputeCall, request_id: str) ->
 
 
 def request_call(transaction: Transaction, call: ComputeCall, request_id: str) -> None:
-    """Log one event under the request id, whether the command is accepted or refused."""
+    """Log one event under the request id, whether the call is accepted or refused."""
     try:
         decide_call(transaction, call, request_id)
     except SlicewrightError as error:

@@ -12,49 +12,49 @@ from .templates import update_action
 from .transitions import GroupTransaction, names_of
 
 
-def converge(work: GroupTransaction) -> None:
-    if work.group.size == 0 or work.group.config.is_multi_host:
-        _all_or_nothing(work)
+def converge(group_tx: GroupTransaction) -> None:
+    if group_tx.group.size == 0 or group_tx.group.config.is_multi_host:
+        _all_or_nothing(group_tx)
         return
-    _shrink(work)
-    substituted, spoken_for = _update_in_place(work)
-    _retire(work, substituted)
-    _grow(work, substituted, spoken_for)
+    _shrink(group_tx)
+    substituted, spoken_for = _update_in_place(group_tx)
+    _retire(group_tx, substituted)
+    _grow(group_tx, substituted, spoken_for)
 
 
-def bulk_shortfall(work: GroupTransaction) -> tuple[int, int] | None:
-    """For a single-host BULK group that is to start: how many VMs it needs, and how many fit, if too few do."""
-    group, fleet = work.group, work.transaction.fleet
-    if not group.config.bulk or group.config.is_multi_host or work.status.live or not group.size:
+def bulk_shortfall(group_tx: GroupTransaction) -> tuple[int, int] | None:
+    """If a single-host BULK group cannot start because too few VMs fit, return how many it needs and how many fit."""
+    group, fleet = group_tx.group, group_tx.transaction.fleet
+    if not group.config.bulk or group.config.is_multi_host or group_tx.status.live or not group.size:
         return None
-    fitting = claims_ahead(fleet, priority=0).count_fitting(fleet.hardware, work.shape_of(group.config.goal.base))
+    fitting = claims_ahead(fleet, priority=0).count_fitting(fleet.hardware, group_tx.shape_of(group.config.goal.base))
     return (group.size, fitting) if fitting < group.size else None
 
 
-def _all_or_nothing(work: GroupTransaction) -> None:
-    group = work.group
+def _all_or_nothing(group_tx: GroupTransaction) -> None:
+    group = group_tx.group
     if group.size == 0:
-        work.retire(work.status.live, "because the group is to be empty")
+        group_tx.retire(group_tx.status.live, "because the group is to be empty")
     elif not group.instances:  # After a resize to 0 and back, the old slice goes first.
-        work.create([group.config.goal.base] * group.size)
+        group_tx.create([group.config.goal.base] * group.size)
 
 
-def _shrink(work: GroupTransaction) -> None:
-    """Delete VMs beyond the target size. Those that an update will replace are left to its budget."""
-    status = work.status
+def _shrink(group_tx: GroupTransaction) -> None:
+    """Delete VMs beyond the target size. VMs that an update will replace are left to the update's budget."""
+    status = group_tx.status
     rolling, outdated = set(names_of(status.rolling)), set(names_of(status.outdated))
     staying = [instance for instance in reversed(status.live) if instance.name not in rolling]
-    excess = max(0, len(staying) - work.group.size)
+    excess = max(0, len(staying) - group_tx.group.size)
     staying.sort(key=lambda instance: (status.is_available(instance), instance.name not in outdated))
-    work.retire(staying[:excess], "to reach the target size")
+    group_tx.retire(staying[:excess], "to reach the target size")
 
 
-def _update_in_place(work: GroupTransaction) -> tuple[list[Instance], list[Version]]:
-    """Refresh and re-create what the budget allows.
+def _update_in_place(group_tx: GroupTransaction) -> tuple[list[Instance], list[Version]]:
+    """Refresh and re-create the VMs that the budget allows.
 
-    Return the VMs that need substitutes instead, and the versions of those that still wait for their turn.
+    Return the VMs that need substitutes instead, and the new versions of the VMs that still wait for the budget.
     """
-    status, policy = work.status, work.group.config.update
+    status, policy = group_tx.status, group_tx.group.config.update
     unavailable = status.budget.max_unavailable
     may_stop = status.budget.may_stop(status.available)
     # A refresh takes no VM down, but it goes no faster than a replacement would, so a bad one stalls too.
@@ -83,22 +83,22 @@ def _update_in_place(work: GroupTransaction) -> tuple[list[Instance], list[Versi
             spoken_for.append(version)
     for (replaces, version), instances in now.items():
         if replaces:
-            work.recreate(instances, version, f"to update to {version.template.name}")
+            group_tx.recreate(instances, version, f"to update to {version.template.name}")
         else:
-            work.emit(events.InstancesRefreshed(work.ref, names_of(instances), version))
+            group_tx.emit(events.InstancesRefreshed(group_tx.ref, names_of(instances), version))
     return substituted, spoken_for
 
 
-def _retire(work: GroupTransaction, substituted: list[Instance]) -> None:
-    status = work.status
+def _retire(group_tx: GroupTransaction, substituted: list[Instance]) -> None:
+    status = group_tx.status
     idle = [instance for instance in substituted if not status.is_available(instance)]
     serving = [instance for instance in substituted if status.is_available(instance)]
-    work.retire(idle + serving[: max(0, status.budget.may_stop(status.available))], "to update the group")
+    group_tx.retire(idle + serving[: max(0, status.budget.may_stop(status.available))], "to update the group")
 
 
-def _grow(work: GroupTransaction, substituted: list[Instance], spoken_for: list[Version]) -> None:
-    status, group = work.status, work.group
-    if bulk_shortfall(work) or (group.config.bulk and status.all and not status.live and not substituted):
+def _grow(group_tx: GroupTransaction, substituted: list[Instance], spoken_for: list[Version]) -> None:
+    status, group = group_tx.status, group_tx.group
+    if bulk_shortfall(group_tx) or (group.config.bulk and status.all and not status.live and not substituted):
         return
     leaving = set(names_of(substituted))
     missing = group.size - sum(instance.name not in leaving for instance in status.live)
@@ -106,4 +106,4 @@ def _grow(work: GroupTransaction, substituted: list[Instance], spoken_for: list[
     versions = list(status.lacking)
     for version in spoken_for:
         versions.remove(version)
-    work.create(versions[: max(0, min(missing, allowed))])
+    group_tx.create(versions[: max(0, min(missing, allowed))])

@@ -14,7 +14,10 @@ _SERVING = (CurrentAction.NONE, CurrentAction.REFRESHING)
 
 
 class GroupStatus:
-    """Of a fleet that does not change while this is in use."""
+    """Facts derived from a group and its slices.
+
+    They are cached, so the fleet must not change while this is in use.
+    """
 
     def __init__(self, fleet: Fleet, group: Group) -> None:
         self.fleet = fleet
@@ -44,7 +47,7 @@ class GroupStatus:
         return instance.launched and slice_ is not None and slice_.state is SliceState.FAILED
 
     def is_healthy(self, instance: Instance) -> bool:
-        """With no health check, nobody can tell otherwise."""
+        """Every VM counts as healthy in a group that has no health check."""
         if self.config.health_check is None:
             return True
         if instance.healthy is None:
@@ -52,11 +55,11 @@ class GroupStatus:
         return instance.healthy
 
     def health_of(self, instance: Instance) -> str:
-        """In Compute Engine's words."""
+        """Return the VM's `detailedHealthState`, as Compute Engine spells it."""
         return "UNKNOWN" if not self.is_running(instance) else "HEALTHY" if self.is_healthy(instance) else "UNHEALTHY"
 
     def is_available(self, instance: Instance) -> bool:
-        """Running, and verified at least once."""
+        """A VM is available if it is running and has been verified at least once."""
         return instance.action in _SERVING and self.is_running(instance)
 
     @cached_property
@@ -65,25 +68,28 @@ class GroupStatus:
 
     @cached_property
     def outdated(self) -> list[Instance]:
-        """On no wanted version, or beyond their version's share. Those that are not serving come first."""
-        room = Counter(self.config.goal.quotas(self.group.size))
+        """Return the VMs on no wanted version, beyond their version's share, or forced to update.
+
+        Unavailable VMs come first.
+        """
+        places_left = Counter(self.config.goal.quotas(self.group.size))
         beyond: list[Instance] = []
         for instance in sorted(self.live, key=lambda each: (bool(each.selected), not self.is_available(each))):
-            if room[instance.version] > 0 and not instance.forced:
-                room[instance.version] -= 1
+            if places_left[instance.version] > 0 and not instance.forced:
+                places_left[instance.version] -= 1
             else:
                 beyond.append(instance)
         return sorted(beyond, key=self.is_available)
 
     @cached_property
     def lacking(self) -> list[Version]:
-        """A version for each VM that the goal still needs, the canary's first."""
+        """Return a version for each VM that the goal still needs, with the canary's first."""
         have = Counter(instance.version for instance in self.live if not instance.forced)
         return list((Counter(self.config.goal.quotas(self.group.size)) - have).elements())
 
     @cached_property
     def rolling(self) -> list[Instance]:
-        """Those that are to be updated now."""
+        """Return the outdated VMs to update now: all in a proactive rollout, and otherwise the selected ones."""
         return [instance for instance in self.outdated if self.config.update.proactive or instance.selected]
 
     @property
@@ -107,7 +113,7 @@ class GroupStatus:
 
     @property
     def slice_failure(self) -> str:
-        """Of a multi-host group."""
+        """Say why a multi-host group's slice has FAILED, or return an empty string if it has not."""
         failed = self.config.is_multi_host and self.live and self.has_failed(self.live[0])
         if not failed:
             return ""

@@ -40,7 +40,7 @@ def is_never_healthy(properties: Properties) -> bool:
 
 
 def reservation_name(properties: Properties) -> str | None:
-    """From `NAME` or `projects/P/reservations/NAME`, either of which may go on to a block and sub-block."""
+    """Read the name from `NAME` or `projects/P/reservations/NAME`. A block and a sub-block may follow either."""
     affinity = properties.reservation_affinity
     if affinity.consume_reservation_type != "SPECIFIC_RESERVATION" or not affinity.values:
         return None
@@ -124,7 +124,10 @@ def check_template(properties: Properties) -> None:
 
 
 def update_action(old: Resource, new: Resource, floor: Action) -> Action:
-    """The greater of the floor and what the change needs. A TPU VM cannot RESTART for it, so that is REPLACE."""
+    """Return the more disruptive of `floor` and the action that the change needs.
+
+    A TPU VM cannot be updated by RESTART, so that becomes REPLACE.
+    """
     needed = _needed(old.body["properties"], new.body["properties"])
     action = ACTIONS[max(ACTIONS.index(floor), ACTIONS.index(needed))]
     return "REPLACE" if action == "RESTART" else action

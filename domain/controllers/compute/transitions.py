@@ -1,4 +1,4 @@
-"""The few moves that every decider about groups is made of. Each VM is a slice, or a rank of one."""
+"""The state transitions that all deciders about groups share. Each VM is a slice, or one rank of a slice."""
 
 import string
 from collections.abc import Iterable, Sequence
@@ -21,11 +21,11 @@ from .templates import is_all_capacity, single_vm_shape
 _ALPHABET = string.ascii_lowercase + string.digits
 _SUFFIXES = len(_ALPHABET) ** 4
 _STRIDE = 1_038_061
-"""Shares no factor with the number of suffixes, so it visits them all, in an order that looks random."""
+"""The stride shares no factor with the number of suffixes, so it visits them all, in an order that looks random."""
 
 
 class GroupTransaction:
-    """A draft, narrowed to one group."""
+    """A transaction, narrowed to one group."""
 
     def __init__(self, transaction: Transaction, ref: Ref) -> None:
         self.transaction = transaction
@@ -38,7 +38,7 @@ class GroupTransaction:
 
     @property
     def status(self) -> GroupStatus:
-        """Good until the next event."""
+        """Return the group's status. It is valid only until the next event, so read it again after emitting one."""
         if self._status is None or self._status[0] != self.transaction.fleet.position:
             self._status = self.transaction.fleet.position, GroupStatus(self.transaction.fleet, self.group)
         return self._status[1]
@@ -53,7 +53,7 @@ class GroupTransaction:
         return single_vm_shape(self.transaction.fleet.compute.resource(version.template).properties)
 
     def create(self, versions: Sequence[Version]) -> None:
-        """A new VM for each of these."""
+        """Create one new VM for each entry of `versions`."""
         for version in dict.fromkeys(versions):
             self.launch(version, self._fresh_names(versions.count(version)))
 
@@ -82,7 +82,10 @@ class GroupTransaction:
     def recreate(
         self, instances: Sequence[Instance], version: Version, reason: str, *, repair_of: int | None = None
     ) -> None:
-        """`repair_of` is the position of the failure that this answers."""
+        """Delete the VMs' slices, so that they are launched again.
+
+        For a repair, `repair_of` is the position of the failure.
+        """
         started = events.RecreationStarted(self.ref, names_of(instances), version, reason, repair_of is not None)
         self._delete_slices(instances, self.emit(started, cause=repair_of))
 

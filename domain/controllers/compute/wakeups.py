@@ -12,7 +12,7 @@ from .waves import describe_wave
 
 
 def busy_slices(fleet: Fleet) -> dict[str, list[Slice]]:
-    """For each group's path, its slices that the fabric has work on."""
+    """Map each group's path to its slices that need work on the fabric."""
     busy: dict[str, list[Slice]] = {}
     for slice_ in fleet.slices.values():
         if slice_.has_fabric_work and (owner := slice_.spec.owner_of_kind("group")):

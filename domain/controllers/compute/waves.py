@@ -10,7 +10,7 @@ from ..slices.repair import describe_repair
 
 
 def describe_wave(group: Group, slices: Sequence[Slice]) -> str:
-    """An example is `Start serve-ab12 from v2; delete serve-cd34 of v1`."""
+    """Describe a wave, as in `Start serve-ab12 from v2; delete serve-cd34 of v1`."""
     names_by_action: dict[tuple[str, str], list[str]] = {}
     for slice_ in slices:
         vms = [group.instances[name] for name in vm_names(slice_) if name in group.instances]

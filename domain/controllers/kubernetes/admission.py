@@ -1,4 +1,4 @@
-"""The scheduling cycle: take each queue's head, order the heads, and admit, preempt or set aside."""
+"""The scheduling cycle for workloads: take each queue's head, order the heads, and admit, preempt or set aside."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from .preemption import choose_victims
 from .stopping import stop
 
 MAX_CYCLES = 100
-"""Each ends at a preemption. Whatever is left has its turn at the next decision."""
+"""A preemption ends a cycle and starts another. After this many cycles, the rest waits for the next decision."""
 
 
 class _Hold(NamedTuple):
@@ -35,7 +35,7 @@ def admit_workloads(transaction: Transaction) -> None:
 
 
 def _cycle(transaction: Transaction) -> bool:
-    """Return whether every waiting workload has had its turn."""
+    """Return whether the cycle reached every pending workload."""
     queues = transaction.fleet.cluster.queues
     pending = [each for each in transaction.fleet.cluster.workloads.values() if each.state is WorkloadState.PENDING]
     waiting: dict[str | None, list[Workload]] = {}
@@ -63,7 +63,7 @@ def _cycle(transaction: Transaction) -> bool:
         if not waiting[name]:
             del waiting[name]
         hold = next((each.reason for each in holds if queue and each.applies_to(queue)), None)
-        # Its queue may have been changed or deleted since it was applied.
+        # The workload's queue may have been changed or deleted since the workload was applied.
         obstacle = hold or next((problem.message for problem in problems_of(transaction.fleet, workload.spec)), None)
         outcome = Blocked("queue", obstacle) if obstacle else try_to_admit(transaction, workload, queue)
         if isinstance(outcome, Transaction):

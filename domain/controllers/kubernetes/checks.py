@@ -1,4 +1,4 @@
-"""Mistakes that show only beside the queues and the fleet."""
+"""Mistakes in a workload that show only when it is checked against the queues and the fleet."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from ...scheduling.topology.placer import check_levels
 
 class Problem(NamedTuple):
     aspect: str
-    """Which field of the manifest it is about, so that its line can be shown."""
+    """This names the manifest's field that is wrong, so that its line can be shown."""
     message: str
 
 

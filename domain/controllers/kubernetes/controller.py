@@ -1,4 +1,4 @@
-"""Following admitted workloads: starting, restarting after a fault, and stopping."""
+"""The controller of workloads. It admits and starts them, restarts them after a fault, and stops them."""
 
 from collections import Counter
 
@@ -36,10 +36,10 @@ def _reconcile_admitted(transaction: Transaction) -> None:
         if workload.state is WorkloadState.STOPPING:
             finish_stopping(transaction, key)
         elif workload.admission:
-            _follow(transaction, workload, workload.admission)
+            _reconcile_workload(transaction, workload, workload.admission)
 
 
-def _follow(transaction: Transaction, workload: Workload, admission: events.Admission) -> None:
+def _reconcile_workload(transaction: Transaction, workload: Workload, admission: events.Admission) -> None:
     key, limit = workload.spec.key, workload.spec.max_restarts
     slices = {name: transaction.fleet.slices.get(name) for name in admission.slice_names}
     unusable = unusable_nodes(transaction.fleet.hardware)
@@ -60,22 +60,25 @@ def _follow(transaction: Transaction, workload: Workload, admission: events.Admi
             or slice_.state is SliceState.FAILED
             or slice_.change_kind in (ChangeKind.DELETE, ChangeKind.RECONFIGURE)
         ):
-            cause = "preemption" if slice_ and slice_.preempted else "slice-lost"
+            category = "preemption" if slice_ and slice_.preempted else "slice-lost"
             why = f"its slice {name} is {f'{slice_.state}: {slice_.reason}' if slice_ else 'gone'}"
-            stop(transaction, key, "requeued", cause, why, slice_.position if slice_ else None)
+            stop(transaction, key, "requeued", category, why, slice_.position if slice_ else None)
             return
     if lost and (problem := _replace_nodes(transaction, workload, admission, lost)):
         stop(transaction, key, "requeued", "node-failure", f"{listed(lost)} could not be replaced: {problem}")
         return
-    now = transaction.fleet.cluster.workloads[key]
-    if now.state is WorkloadState.STARTING and all(each and each.is_active for each in slices.values()):
-        transaction.emit(events.WorkloadStarted(key), cause=now.position)
+    latest = transaction.fleet.cluster.workloads[key]
+    if latest.state is WorkloadState.STARTING and all(each and each.is_active for each in slices.values()):
+        transaction.emit(events.WorkloadStarted(key), cause=latest.position)
 
 
 def _replace_nodes(
     transaction: Transaction, workload: Workload, admission: events.Admission, lost: list[str]
 ) -> str | None:
-    """New pods take the lost ranks, so the survivors keep theirs. Return why that cannot be done, if so."""
+    """Replace lost nodes, or return the reason why that cannot be done.
+
+    New pods take the lost ranks, so the survivors keep theirs.
+    """
     fleet, key = transaction.fleet, workload.spec.key
     nodes, bookings = dict(admission.nodes), bookings_of(fleet)
     for pod_set in (each for each in workload.spec.pod_sets if each.name in admission.sites):

@@ -31,7 +31,10 @@ from .slice_placing import form_slice, slices_for
 def try_to_admit(
     transaction: Transaction, workload: Workload, queue: ClusterQueue | None, *, borrow: bool = True
 ) -> Transaction | Blocked:
-    """Return a fork of `transaction` in which it is admitted: quota and hardware are taken together or not at all."""
+    """Return a fork of `transaction` in which the workload is admitted, or what blocks it.
+
+    Quota and hardware are taken together or not at all.
+    """
     choice = choose_flavors(transaction.fleet, workload.spec, queue, borrow=borrow) if queue else Choice()
     if isinstance(choice, Blocked):
         return choice
@@ -46,7 +49,10 @@ def try_to_admit(
 
 
 def site_for(fleet: Fleet, pod_set: PodSet, flavor: Flavor | None) -> Site | None:
-    """None where only quota is checked."""
+    """Return the topology to place a pod set in.
+
+    A flavor without a topology gives None, and then only quota is checked.
+    """
     queues, source = fleet.cluster.queues, node_source(fleet)
     if flavor and (topology := queues.topologies.get(flavor.topology or "")):
         return Site(
@@ -96,7 +102,7 @@ class _Placing:
             self.admission.slices[pod_set.tpu.gang] = names
             return None
         pair = [each for each in self._spec.pod_sets if pod_set.group and each.group == pod_set.group]
-        # The smaller is the leader, and of equals the second.
+        # The smaller pod set is the leader. If both have the same count, the second is.
         leader, workers = sorted(pair, key=lambda each: -each.count)[::-1] if pair else (None, pod_set)
         self._done.update(each.name for each in pair)
         site = site_for(fleet, workers, self._choice.flavors.get(workers.name))

@@ -1,4 +1,7 @@
-"""Choosing whole workloads to evict: only if that is proven to make room, and no more than it takes."""
+"""Choosing whole workloads to evict.
+
+Victims are chosen only if a trial proves that the preemptor then fits, and none is chosen needlessly.
+"""
 
 from ...model.fleet import Fleet
 from ...model.kubernetes.queues import ClusterQueue
@@ -46,9 +49,10 @@ def choose_victims(transaction: Transaction, workload: Workload, queue: ClusterQ
 
 
 def _a_lender_waits(fleet: Fleet, queue: ClusterQueue) -> bool:
-    """Then nobody is evicted to make way for a borrower.
+    """Say whether another queue of the cohort that may reclaim has a pending workload.
 
-    The lender would evict the borrower in turn, and two queues that both do this would go round for ever.
+    If so, nothing is evicted to make way for a borrower. The lender would then evict the borrower, and two queues that
+    both did this would go round for ever.
     """
     pending = (each for each in fleet.cluster.workloads.values() if each.state is WorkloadState.PENDING)
     waiting = filter(None, (fleet.cluster.queues.cluster_queue_of(each.spec) for each in pending))
@@ -79,7 +83,7 @@ def _candidates(
 
 
 def _borrows(fleet: Fleet, candidate: Workload, contested: set[tuple[str, str]], gone: list[Workload]) -> bool:
-    """Whether its queue would still be above its nominal quota without those that are chosen already."""
+    """Say whether the candidate's queue would still be above its nominal quota without the workloads in `gone`."""
     assert candidate.admission
     queue, usage = fleet.cluster.queues.cluster_queues[candidate.admission.cluster_queue or ""], usage_of(fleet)
     for admission in filter(None, (each.admission for each in gone)):

@@ -26,7 +26,7 @@ class ManifestRequest(Request):
     action: Literal["apply", "delete", "finish"]
     manifests: Manifests = Field(default_factory=Manifests)
     keys: tuple[str, ...] = ()
-    """The workloads to finish."""
+    """These name the workloads to finish."""
 
 
 def with_queues(fleet: Fleet, queues: Queues) -> Fleet:
@@ -34,7 +34,7 @@ def with_queues(fleet: Fleet, queues: Queues) -> Fleet:
 
 
 def find_workload(fleet: Fleet, name: str, namespace: str | None = None) -> Workload:
-    """By its name, by `Kind/name`, or by its whole key."""
+    """Find a workload by its name, by `Kind/name`, or by its whole key."""
     workloads = [each for each in fleet.cluster.workloads.values() if namespace in (None, each.spec.namespace)]
     found = [each for each in workloads if f"/{each.spec.key}".lower().endswith(f"/{name.lower()}")]
     if len(found) > 1:

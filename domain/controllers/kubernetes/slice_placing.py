@@ -29,7 +29,9 @@ from ..slices import transitions
 def slices_for(
     transaction: Transaction, workload: Workload, gang: list[PodSet], taken: list[str]
 ) -> tuple[str, ...] | Blocked:
-    """Form them on `transaction`, which the caller drops if anything else of the workload does not fit."""
+    """Find or form a gang's slices in `transaction`, which the caller drops if any other part of the workload does not
+    fit.
+    """
     first, request = gang[0], gang[0].tpu
     assert request
     count = sum(pod_set.count for pod_set in gang) // request.shape.vm_count
@@ -74,7 +76,8 @@ def form_slice(
     spec = workload.spec
     stem = re.sub(r"[^-a-z0-9]", "-", spec.name if spec.name[0].isalpha() else f"w{spec.name}")[:63]
     names = (generated_name(stem, number) for number in itertools.count(transaction.fleet.position + 1))
-    name = next(name for name in names if name not in transaction.fleet.slices)  # A quarantined slice may have one.
+    # A quarantined slice may already have a generated name.
+    name = next(name for name in names if name not in transaction.fleet.slices)
     owner = Owner(spec.key, spec.name, (), kind="workload")
     priority = transaction.fleet.cluster.queues.priority_of(spec)
     transaction.emit(
@@ -136,7 +139,7 @@ def _existing(
     advice = (
         f"Create it first, or in a plan give --slice {request.slice or 'NAME'}={shape.accelerator}:{shape.topology}"
     )
-    cause = "health" if any(not each.is_active for each in suited) else "capacity"
+    waiting_for = "health" if any(not each.is_active for each in suited) else "capacity"
     return Blocked(
-        cause, f"pod set {pod_set.name} needs {wanted} of {shape}, and {len(free)} are free. {found or advice}."
+        waiting_for, f"pod set {pod_set.name} needs {wanted} of {shape}, and {len(free)} are free. {found or advice}."
     )

@@ -5,13 +5,15 @@ from ...model.transaction import Transaction
 from ..slices import transitions
 
 
-def stop(
-    transaction: Transaction, key: str, fate: Fate, cause: str, reason: str, because_of: int | None = None
-) -> None:
-    """It keeps its quota until the fabric has let go of its slices."""
+def stop(transaction: Transaction, key: str, fate: Fate, category: str, reason: str, cause: int | None = None) -> None:
+    """Begin to stop a workload, which keeps its quota until the fabric has let go of its slices.
+
+    `category` is one word for why it stops, such as `preemption`. `cause` is the position of the event that led to
+    this.
+    """
     position = transaction.emit(
-        WorkloadStopping(key, fate, cause, reason),
-        cause=because_of or transaction.fleet.cluster.workloads[key].position,
+        WorkloadStopping(key, fate, category, reason),
+        cause=cause or transaction.fleet.cluster.workloads[key].position,
     )
     for name in own_slices(transaction, key):
         transitions.delete_once(transaction, name, position)
@@ -24,7 +26,7 @@ def finish_stopping(transaction: Transaction, key: str) -> None:
 
 
 def as_if_gone(transaction: Transaction, keys: list[str]) -> Transaction:
-    """A fork in which these workloads have stopped already. It is for trying things, and is never committed."""
+    """Return a fork in which these workloads have stopped already. The fork is for trials, and is never committed."""
     trial = transaction.fork()
     for key in keys:
         stop(trial, key, "finished", "", "")

@@ -36,16 +36,18 @@ def _run_cycle(transaction: Transaction) -> bool:
                 transaction.emit(events.RepairStarted(name, f"moving off {pending.leaving.part.id}"), cause=cause)
             transitions.assign(transaction, name, found)
             if has_passed_any and pending.rank.need is not Need.REQUEST:
-                return False  # It took no notice of their claims, so another pod may now suit them better.
+                # This slice ignored the claims of the slices that it passed, so another pod may now suit them better.
+                return False
         elif pending.rank.need is Need.MOVE and not pending.leaving:
             if slice_.change_kind is ChangeKind.CREATE and slice_.spec.queue:
-                transitions.tear_down(transaction, name)  # It waits empty-handed, as any queued request does.
+                transitions.tear_down(transaction, name)  # A queued request holds no hardware while it waits.
             else:
                 transitions.abandon(transaction, name, found.as_error(name))
             return False  # An abandoned reconfiguration rejoins the queue as a repair, at its head.
         else:
             has_passed_any = True
-            # A new cause is logged only for the head of a queue. For all of it, each release would flood the log.
+            # Only the first request for each accelerator logs a change in what it waits for. If all of them did, each
+            # release of hardware would flood the log.
             is_request, accelerator = pending.rank.need is Need.REQUEST, slice_.spec.shape.accelerator
             if (
                 not (slice_.blocked and is_request and accelerator in accelerators_seen)

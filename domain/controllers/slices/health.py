@@ -29,7 +29,7 @@ def record_health(transaction: Transaction, reports: Iterable[HealthReport]) -> 
 
 
 def degradation(hardware: Hardware, slice_: Slice) -> str:
-    """Why the slice runs degraded, or nothing if it does not."""
+    """Say why the slice runs degraded, or return an empty string if it does not."""
     if slice_.placement is None or not slice_.placement.shape.is_super_slice:
         return ""
     switches = hardware.failed_switches(slice_.placement.pod)

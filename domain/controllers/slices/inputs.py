@@ -55,4 +55,5 @@ class ReconfigureRequest(SliceRequest):
 
 class RepairRequest(SliceRequest):
     automatic: bool = False
-    """Set by the reconciler: carry out the repair that the log has begun, and never begin one."""
+    """The reconciler sets this, so that the workflow carries out a repair that the log has begun and never begins one.
+    """

@@ -18,7 +18,7 @@ class WorkReport:
     result: Literal["done", "overtaken", "preflight-failed", "fabric-failed"]
     reason: str = ""
     units: tuple[str, ...] = ()
-    """Those that the preflight blames."""
+    """A failed preflight blames these units."""
 
 
 def record_work(transaction: Transaction, name: str, report: WorkReport) -> None:

@@ -37,7 +37,10 @@ def reform_if_wanted(transaction: Transaction, name: str) -> None:
 
 
 def describe_repair(slice_: Slice) -> str:
-    """Say what failed and, once the slice is placed, which hardware leaves and comes. It is empty for other changes."""
+    """Say what failed and, once the slice is placed, which hardware leaves and comes.
+
+    The text is empty if the change is not a repair.
+    """
     change = slice_.change
     if change is None or change.kind is not ChangeKind.REPAIR or slice_.abandoned:
         return ""

@@ -56,7 +56,7 @@ def request_reconfigure(transaction: Transaction, request: ReconfigureRequest, r
         if shape == slice_.wanted_shape and slice_.change_kind is not ChangeKind.DELETE:
             transaction.emit(events.RequestJoined(name, ChangeKind.RECONFIGURE, shape), request_id=request_id)
             return
-        # Shrinking is a way out for a repair that has no spare, so that one may be overtaken.
+        # Shrinking is a way out for a repair that has no spare, so a reconfiguration may overtake a blocked repair.
         if not slice_.is_active and not (slice_.change_kind is ChangeKind.REPAIR and slice_.blocked):
             advice = "Repair or delete it." if slice_.state is SliceState.FAILED else "Try again when it is ACTIVE."
             raise Conflict(f"{name} cannot be reconfigured while it is {slice_.state}. {advice}")
@@ -108,14 +108,14 @@ def request_delete(transaction: Transaction, request: SliceRequest, request_id: 
 
 
 def request_resume(transaction: Transaction, request: SliceRequest, request_id: str) -> None:
-    """Make the asker the driver of whatever is under way."""
+    """Make the requesting workflow the driver of the slice's current change."""
     slice_ = transaction.fleet.slices.get(request.name)
     if slice_ and slice_.change_kind and not slice_.spec.owner_traits.drives_slices:
         transaction.emit(
             events.DriverAssigned(slice_.name, slice_.change_kind), request_id=request_id, cause=slice_.position
         )
     else:
-        # Whatever it was started for is over, so it reports the slice as it finds it.
+        # The change that the workflow was started for is over, so the workflow only reports the slice as it is.
         operation = ChangeKind.REPAIR if slice_ else ChangeKind.DELETE
         transaction.emit(events.RequestJoined(request.name, operation), request_id=request_id)
 
@@ -151,7 +151,7 @@ def _check_same(existing: Slice, spec: SliceSpec) -> None:
         raise Conflict(f"{existing.name} is being deleted. Create it again when that is done.")
     if existing.quarantined:
         raise Conflict(f"{existing.name} is quarantined. Delete it first, or choose another name.")
-    # How a request waits its turn is no part of what the slice is.
+    # `queue` and `priority` say only how a request waits, so they may differ from the existing slice's.
     have = replace(existing.spec, shape=existing.wanted_shape, queue=spec.queue, priority=spec.priority)
     if have != spec:
         ours, theirs = (

@@ -1,4 +1,4 @@
-"""The few moves that every decider about slices is made of."""
+"""The state transitions that all deciders about slices share."""
 
 from ...core.errors import Failure, OperationFailed, SlicewrightError
 from ...hardware.placement import Placement
@@ -7,7 +7,7 @@ from ...model.slices.spec import ChangeKind
 from ...model.transaction import Transaction
 
 MAX_SETBACKS = 3
-"""How many places a change tries before it gives up."""
+"""A change gives up after this many placements have failed."""
 
 
 def assign(transaction: Transaction, name: str, placement: Placement) -> None:
@@ -15,7 +15,7 @@ def assign(transaction: Transaction, name: str, placement: Placement) -> None:
 
 
 def delete_once(transaction: Transaction, name: str, cause: int) -> None:
-    """For the owner of a slice. One that is gone, or is being deleted, is left alone."""
+    """Delete a slice on behalf of its owner, unless it is gone or is being deleted already."""
     slice_ = transaction.fleet.slices.get(name)
     if slice_ is not None and slice_.change_kind is not ChangeKind.DELETE:
         transaction.emit(events.DeletionRequested(name), cause=cause)
@@ -43,7 +43,10 @@ def abandon(transaction: Transaction, name: str, error: SlicewrightError) -> Non
 def fail(
     transaction: Transaction, name: str, reason: str, *, preempted: bool = False, cause: int | None = None
 ) -> None:
-    """A slice at rest keeps its hardware. One in mid-change has only fragments, which are cleared."""
+    """Mark a slice FAILED.
+
+    A slice at rest keeps its hardware, but one in mid-change is only partly formed, so it is torn down.
+    """
     transaction.emit(events.SliceFailed(name, reason, preempted), cause=cause)
     if transaction.slice(name).change:
         tear_down(transaction, name)

@@ -33,7 +33,7 @@ def slice_wakeups(before: Fleet, after: Fleet, event: Event) -> list[Wakeup]:
     old, new = before.slices.get(event.name), after.slices.get(event.name)
     if old is None or old.change is None:
         return []
-    # A new placement is work for the driver, and no news for those who only wait for the outcome.
+    # A new placement is work for the driver. Followers wait only for the outcome, so they are not woken.
     waiting = [old.change.driver, *(() if isinstance(event, SlicePlaced) else old.change.followers)]
     return [Wakeup(workflow, new.generation if new else after.generation) for workflow in waiting if workflow]
 
