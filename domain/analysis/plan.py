@@ -37,7 +37,8 @@ def dry_run(
             create_slice(transaction, name, SliceSpec(shape), f"--slice {name}")
             if isinstance(refused := transaction.records[-1].event, RequestRefused):
                 raise replace(refused.failure, message=f"--slice {refused.failure.message}").as_error()
-    # Slice objects come first, so that the workloads which need them meet them in their turn.
+    # Slice objects are applied first, so that they have formed by the time that workloads which need them are
+    # scheduled.
     for part in (replace(manifests, workloads=()), manifests):
         request_manifests(transaction, ManifestRequest(action="apply", manifests=part), "plan")
         _come_to_rest(transaction)
@@ -46,7 +47,7 @@ def dry_run(
 
 
 def _come_to_rest(transaction: Transaction) -> None:
-    """As if the fabric did everything at once."""
+    """Decide until no slice has work left, as if the fabric carried out every command at once."""
     for _ in range(MAX_ROUNDS):
         decide(transaction)
         busy = [slice_ for slice_ in transaction.fleet.slices.values() if slice_.has_fabric_work]

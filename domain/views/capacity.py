@@ -18,7 +18,7 @@ class ShapeCapacity:
     type: str
     chips: int
     count: int
-    """How many could be formed at once, if nothing else were."""
+    """This many slices of the shape could be formed at once, if nothing else were."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Capacity:
 
 
 def capacity(fleet: Fleet) -> Capacity:
-    """It lists the most compact topology of each size: any other with as many chips fits as often."""
+    """List only the most compact topology of each size, since any other with as many chips fits as often."""
     present = dict.fromkeys(pod.accelerator for pod in fleet.hardware.pods.values())
     claims = claims_ahead(fleet, priority=0)
     shapes: list[ShapeCapacity] = []

@@ -29,7 +29,7 @@ _ALL_ACTIONS = [
     "RESUMING",
 ]
 _ERROR_CODES = {"unhealthy": "HEALTH_CHECK_FAILED", "budget": "BUDGET_EXHAUSTED", "failure": "CREATION_FAILED"}
-"""For the causes of a stall that are not a lack of room."""
+"""These are the codes for each kind of stall. Any other kind is a lack of capacity."""
 
 
 def view(fleet: Fleet, ref: Ref, base: str) -> Json:
@@ -73,7 +73,7 @@ def view_managed_instances(fleet: Fleet, group: Group, base: str) -> list[Json]:
 
 
 def view_instances(fleet: Fleet, group: Group, base: str, only: str | None = None) -> list[Json]:
-    """Those that exist: a VM that waits for room, or was deleted, is only an entry of its group."""
+    """Show the VMs that exist. A VM that waits for capacity, or was deleted, is only an entry of its group."""
     status = GroupStatus(fleet, group)
     vms = _vms(status)
     return [
@@ -84,7 +84,7 @@ def view_instances(fleet: Fleet, group: Group, base: str, only: str | None = Non
 
 
 def view_errors(fleet: Fleet, group: Group) -> list[Json]:
-    """What is wrong now."""
+    """List the group's current errors. Past ones are not kept."""
     problems = [(_ERROR_CODES.get(group.stall_kind, "ZONE_RESOURCE_POOL_EXHAUSTED"), group.stall)]
     problems.append(("ACCELERATOR_TOPOLOGY_FAILED", GroupStatus(fleet, group).slice_failure))
     time = _timestamp(group.changed_at)
@@ -92,7 +92,10 @@ def view_errors(fleet: Fleet, group: Group) -> list[Json]:
 
 
 def view_operation(record: Record, base: str) -> Json:
-    """Always DONE, which says that the request is recorded, and keeps Google's client from polling Google."""
+    """Show a request as an operation that is already DONE, which means only that it is logged.
+
+    Google's client would poll Google itself for an operation in any other status.
+    """
     accepted = record.event
     assert isinstance(accepted, events.OperationAccepted)
     ref, name, time = accepted.ref, f"operation-{record.position}", _timestamp(record.time)
@@ -125,7 +128,7 @@ def _view_resource(fleet: Fleet, resource: Resource, base: str) -> Json:
 def _view_status(status: GroupStatus, base: str) -> Json:
     group, config = status.group, status.config
     counts = Counter(vm.status.lower() for vm in _vms(status).values())
-    waits_for_room = config.bulk and bool(group.size) and not counts and not status.slice_failure
+    waits_for_capacity = config.bulk and bool(group.size) and not counts and not status.slice_failure
     shown: Json = {
         "isStable": status.is_stable,
         "versionTarget": {"isReached": status.is_reached},
@@ -142,7 +145,7 @@ def _view_status(status: GroupStatus, base: str) -> Json:
         shown["autoscaler"] = base + group.autoscaler.path
     if config.bulk:
         forming = any(instance.action is CurrentAction.CREATING for instance in status.all)
-        shown["bulkInstanceOperation"] = Json(inProgress=waits_for_room or forming)
+        shown["bulkInstanceOperation"] = Json(inProgress=waits_for_capacity or forming)
         if group.stall:
             check = {
                 "timestamp": _timestamp(group.changed_at),
@@ -222,7 +225,7 @@ def _place(ref: Ref, base: str) -> Json:
 
 
 def _linked(value: Any, base: str, key: str = "") -> Any:
-    """A copy, with the stored paths as URLs."""
+    """Return a copy in which the stored paths are URLs."""
     if isinstance(value, dict):
         return {name: _linked(item, base, name) for name, item in cast(Json, value).items()}
     if isinstance(value, list):

@@ -16,7 +16,7 @@ class GroupRequestStatus:
 
 
 def group_request_status(request: Record, milestones: Iterable[Record]) -> GroupRequestStatus:
-    """`milestones` are those of the request's subject, after the request."""
+    """Work out a request's status from the milestones that its subject logged after it."""
     asked = request.event
     if isinstance(asked, events.OperationRefused):
         return GroupRequestStatus(ended=True, failure=asked.failure)
@@ -27,7 +27,7 @@ def group_request_status(request: Record, milestones: Iterable[Record]) -> Group
     for record in milestones:
         match record.event:
             case events.GroupEvent(ref) if ref != asked.ref:
-                pass  # Another group of the same name.
+                pass  # This is another group of the same name.
             case events.GroupDeleted():
                 return GroupRequestStatus(ended=True)
             case events.GroupDeletionStarted() if asked.awaits != "deletion":

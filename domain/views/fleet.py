@@ -33,7 +33,7 @@ class MaintenanceView:
     starts_at: datetime
     duration_seconds: float
     slices: list[str]
-    """Those that are on the part."""
+    """These slices hold chips of the part."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,7 +26,7 @@ class Violation:
 
 
 def check_log(fleet: Fleet) -> Iterator[Violation]:
-    """What can be judged from the log alone, between appends."""
+    """Check the invariants that can be judged from the log alone, between appends."""
     seen: dict[str, int] = {}
     admitted = Counter(name for workload in fleet.cluster.workloads.values() for name in workload.slice_names)
     for slice_ in fleet.slices.values():

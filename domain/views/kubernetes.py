@@ -18,7 +18,7 @@ class WorkloadSlice:
     accelerator: str
     topology: str
     hosts: list[str]
-    """Its nodes, one for each VM."""
+    """These are the slice's nodes, one for each VM."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class PodSetView:
     name: str
     count: int
     nodes: list[str]
-    """In rank order. Empty if it is not admitted, or was not placed."""
+    """The nodes are in rank order. There are none if the workload is not admitted, or the pod set was not placed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,20 +51,20 @@ class WorkloadView:
 def view_workload(fleet: Fleet, workload: Workload) -> WorkloadView:
     spec, admission = workload.spec, workload.admission
     slices, nodes = _places(fleet, workload)
-    cause, reason = workload.waiting_for, workload.reason
+    waiting_for, reason = workload.waiting_for, workload.reason
     blocked = [each for name in workload.slice_names if (each := fleet.slices.get(name)) and each.blocked]
     if blocked and workload.state is WorkloadState.STARTING:
         (first,) = view_slices(fleet, blocked[:1])
-        cause, reason = str(first.waiting_for), f"{first.name} is {first.reason}"
-    elif cause:
-        reason = f"waiting ({'queue order' if cause == 'queue' else cause}): {reason}"
+        waiting_for, reason = str(first.waiting_for), f"{first.name} is {first.reason}"
+    elif waiting_for:
+        reason = f"waiting ({'queue order' if waiting_for == 'queue' else waiting_for}): {reason}"
     return WorkloadView(
         name=spec.name,
         namespace=spec.namespace,
         kind=spec.kind,
         state=workload.state,
         admitted=admission is not None,
-        waiting_for=cause or None,
+        waiting_for=waiting_for or None,
         reason=reason,
         queue=spec.queue,
         flavors=list(dict.fromkeys(flavor for flavor, _, _ in admission.quota)) if admission else [],

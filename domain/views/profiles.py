@@ -12,7 +12,7 @@ from ..model.profiles.events import AnalysisEnded, AnalysisRequested, BatchOutco
 class BatchView:
     batch: str
     state: str
-    """RUNNING until an outcome is logged, which a terminated workflow never does."""
+    """A batch is RUNNING until its outcome is logged, so it stays RUNNING if its workflow was terminated."""
     requested_at: datetime
     workflow_id: str
     paths: list[str]

@@ -23,7 +23,10 @@ class RequestStatus:
 
 
 def request_status(request: Record, life: Iterable[Record]) -> RequestStatus:
-    """`life` is the subject's records, from the creation of the slice that the request met."""
+    """Work out a request's status.
+
+    `life` has its subject's records, from the creation of the slice that the request met.
+    """
     asked = request.event
     if isinstance(asked, events.RequestRefused):
         return RequestStatus(None, ended=True, failure=asked.failure)
@@ -46,7 +49,8 @@ def _has_ended(operation: ChangeKind | None, latest: Event, slice_: Slice) -> bo
         return True
     if isinstance(latest, events.DeletionRequested):
         return operation is not ChangeKind.DELETE
-    # The way back may wait long for a spare or for the fabric, and the answer is already known.
+    # Undoing an abandoned change may wait long for a spare or for the fabric, and the request is already known to have
+    # failed.
     is_held_up = slice_.blocked is not None or isinstance(latest, events.FabricCommandFailed)
     return operation in (ChangeKind.CREATE, ChangeKind.RECONFIGURE) and slice_.abandoned is not None and is_held_up
 

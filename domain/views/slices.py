@@ -31,7 +31,7 @@ class SliceView:
     generation: int
     cubes: list[str]
     hosts: list[str]
-    """One for each VM, in rank order."""
+    """There is one host for each VM, in rank order."""
     pod: str | None
     chips: int
     type: str
@@ -41,7 +41,7 @@ class SliceView:
     repair: RepairPolicy
     priority: int
     waiting_for: str | None
-    """`capacity`, `fragmentation`, `health` or `queue`, while it waits for hardware."""
+    """While the slice waits for hardware, this is `capacity`, `fragmentation`, `health` or `queue`."""
     created_at: datetime
     group: str | None = None
 
@@ -109,7 +109,10 @@ def _group_of(slice_: Slice) -> str | None:
 
 
 def _status_of_all(slice_: Slice) -> VmStatus | None:
-    """At rest there is none: each VM runs unless its own host has failed."""
+    """Return the status that all of the slice's VMs share.
+
+    A slice at rest has none, since each VM runs unless it was stopped or its own host has failed.
+    """
     if slice_.preempted:
         return VmStatus.TERMINATED
     if slice_.phase is Phase.CLEARING or slice_.change_kind in (ChangeKind.DELETE, ChangeKind.GIVE_UP):

@@ -236,7 +236,7 @@ def machine(fleet, accelerator, topologies, tally):
             return [slice_ for slice_ in self.world.fleet.slices.values() if slice_.has_fabric_work]
 
         def parts(self, choice, kind):
-            """Of a unit, and more often of one that is in use."""
+            """Pick a part of some unit, and more often of a unit that is in use."""
             hardware = self.world.fleet.hardware
             units = [*hardware.ledger.used] * 3 + [unit for pod in hardware.pods.values() for unit in pod.units]
             unit = find_part(hardware.pods, pick(units, choice))

@@ -44,7 +44,7 @@ class Training:
     generation: int = 0
     wired: Placement | None = None
     timer: int = 0
-    """Of the timers that were set for it, only the one with this number still counts."""
+    """Only the job's timer with this number still counts. Any that were set earlier are ignored."""
 
     def seconds_to_finish(self) -> float:
         checkpoints = ceil(self.work_left / self.interval) - 1
