@@ -21,7 +21,7 @@ RECONCILE_ID = "reconcile"
 WAKE_SIGNAL = "wake"
 PROGRESS_QUERY = "progress"
 TASK_TIMEOUT = timedelta(seconds=5)
-"""How long a worker that dies in a local activity delays its workflow. Temporal's default is 10 s."""
+"""A worker that dies in a local activity delays its workflow by this long. Temporal's default is 10 s."""
 
 SLICE = SearchAttributeKey.for_keyword("Slice")
 POD = SearchAttributeKey.for_keyword("Pod")
@@ -53,7 +53,10 @@ _ENCODINGS = tuple(PydanticPayloadConverter().converters.values())
 
 class _PayloadConverter(CompositePayloadConverter):
     def __init__(self) -> None:
-        """Each workflow run gets one. With encodings of its own, it would build its pydantic readers anew."""
+        """Share the encodings.
+
+        Each workflow run gets a converter, and would otherwise build its pydantic readers anew.
+        """
         super().__init__(*_ENCODINGS)
 
     def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:

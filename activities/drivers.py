@@ -19,7 +19,10 @@ class Drivers:
         self._client = client
 
     async def live_run(self, driver: Driver) -> WorkflowHandle[Any, Any] | None:
-        """The driver's run, or its successor after a reset or a continue-as-new. Its id alone may have been reused."""
+        """Return the driver's run if it is open, or its successor after a reset or a continue-as-new.
+
+        The workflow id alone is not enough, since it may have been reused.
+        """
         logged = await self._describe(driver.run.workflow_id, driver.run.run_id)
         found = logged
         if logged and logged.status is not WorkflowExecutionStatus.RUNNING:
@@ -30,7 +33,7 @@ class Drivers:
         return self._client.get_workflow_handle(found.id, run_id=found.run_id) if is_same_chain else None
 
     async def ensure_driver(self, work: PendingWork) -> bool:
-        """See that a workflow is on the errand. Return whether that took a new one."""
+        """Make sure that a workflow is on the pending work. Return whether one had to be started."""
         if work.driver and (run := await self.live_run(work.driver)):
             if work.needs_waking:
                 await run.signal(WAKE_SIGNAL, work.generation, rpc_timeout=RPC_TIMEOUT)
@@ -41,7 +44,7 @@ class Drivers:
             id=work.workflow_id,
             task_queue=TASK_QUEUE,
             task_timeout=TASK_TIMEOUT,
-            start_signal=WAKE_SIGNAL,  # In case it runs already, and sleeps.
+            start_signal=WAKE_SIGNAL,  # The workflow may be running already, and asleep.
             start_signal_args=[work.generation],
             static_summary=as_summary(work.summary),
             static_details="Started by the reconciler.",
@@ -51,7 +54,10 @@ class Drivers:
         return True
 
     async def wake(self, driver: Driver, generation: int) -> None:
-        """Have it look at the log again. If this is lost, its own timer or the reconciler makes up for it."""
+        """Signal a workflow to read the log again.
+
+        If the signal is lost, its timer or the reconciler makes up for it.
+        """
         with suppress(RPCError):
             if run := await self.live_run(driver):
                 await run.signal(WAKE_SIGNAL, generation, rpc_timeout=RPC_TIMEOUT)

@@ -38,6 +38,9 @@ class _Classifier(ActivityInboundInterceptor):
 
 
 def _about(argument: object = None) -> dict[str, str]:
-    """For the log lines of a step. A command names a group or a resource, and any other argument a slice."""
+    """Return the fields for an activity's log lines.
+
+    A `ComputeCall` names a group or a resource, and any other argument a slice.
+    """
     name = getattr(argument, "name", None)
     return {"subject" if isinstance(argument, ComputeCall) else "slice": name} if name else {}

@@ -25,7 +25,10 @@ class FabricCommands:
         self._sent: set[asyncio.Future[Any]] = set()
 
     async def carry_out(self, step: FabricStep, desired: DesiredState) -> WorkReport:
-        """A refusal is a result. Any other error of the fabric is raised, since it is worth another try."""
+        """Send one step's commands.
+
+        A refusal is returned as a report, and any other error is raised, since it is worth another try.
+        """
         try:
             match step:
                 case "stop_vms":
@@ -44,7 +47,7 @@ class FabricCommands:
         return WorkReport(desired.generation, "done")
 
     async def reach(self, desired: DesiredState) -> WorkReport:
-        """Carry out all the steps at once, for a slice that has no workflow of its own."""
+        """Carry out all the steps in order within one activity, for a slice that has no workflow of its own."""
 
         async def run(step: FabricStep, summary: str) -> None:
             if (report := await self.carry_out(step, desired)).result != "done":
@@ -53,7 +56,10 @@ class FabricCommands:
         return await (activate if desired.placement else tear_down)(step_towards(desired), run)
 
     async def with_heartbeats(self, work: Awaitable[_T]) -> _T:
-        """What was sent cannot be called back, so it outlives a cancelled activity, as on real hardware."""
+        """Wait for `work`, and send heartbeats meanwhile.
+
+        As on real hardware, a command cannot be called back, so it outlives a cancelled activity.
+        """
         sent = asyncio.ensure_future(work)
         self._sent.add(sent)
         sent.add_done_callback(self._forget)
@@ -70,4 +76,5 @@ class FabricCommands:
     def _forget(self, sent: asyncio.Future[Any]) -> None:
         self._sent.discard(sent)
         if not sent.cancelled():
-            sent.exception()  # Read, so that a late command's failure is not reported as an unhandled error.
+            # Reading the exception keeps asyncio from reporting a late command's failure as unhandled.
+            sent.exception()

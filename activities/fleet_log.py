@@ -1,4 +1,4 @@
-"""Steps that concern the whole fleet: upkeep, manifests, and the reconciler's pass."""
+"""Steps that concern the whole fleet: drains and maintenance, manifests, and the reconciler's pass."""
 
 import asyncio
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class FleetLog:
 
     @activity.defn(name="settle_fleet")
     async def reconcile_fleet(self) -> int:
-        """Return how many slices and groups need seeing to."""
+        """Run one decision, and return how many slices and groups have pending work."""
         return len(pending_work(await self._writer.write(), datetime.now(UTC), self._grace))
 
     @activity.defn(name="attend_slices")
@@ -58,7 +58,7 @@ class FleetLog:
                 try:
                     return await self._writer.drivers.ensure_driver(work)
                 except RPCError:
-                    return None  # It stays unattended, so the watchers ask for another pass.
+                    return None  # The work stays pending, so the watchers ask for another pass.
 
         results = await asyncio.gather(*map(ensure_driver, pending_work(fleet, datetime.now(UTC), self._grace)))
         return WakeupCounts(len(results), results.count(True), results.count(None))

@@ -52,7 +52,7 @@ def next_group_step(fleet: Fleet, request: Record, status: GroupRequestStatus) -
         return GroupStep("finish", GroupProgress(step="Done"), result={"name": ref.name}, failure=status.failure)
     is_driver = group.driver is not None and group.driver.request_id == request.request_id
     busy = busy_slices(fleet).get(ref.path, [])
-    vms = GroupStatus(fleet, group)
+    group_status = GroupStatus(fleet, group)
     if status.ended:
         action, step = "finish", "Done"
     elif is_driver and busy:
@@ -64,7 +64,9 @@ def next_group_step(fleet: Fleet, request: Record, status: GroupRequestStatus) -
             "wait",
             "Stalled" if group.stall else "Paused" if group.settled else "Waiting for VMs to be ready",
         )
-    up_to_date = len(vms.live) - len(vms.outdated)
-    progress = GroupProgress(ref.name, str(group.config.goal), group.size, up_to_date, vms.available, step, group.stall)
+    up_to_date = len(group_status.live) - len(group_status.outdated)
+    progress = GroupProgress(
+        ref.name, str(group.config.goal), group.size, up_to_date, group_status.available, step, group.stall
+    )
     result = view_group(fleet, group, base="") if status.ended and not status.failure else None
     return GroupStep(action, progress, is_driver, result=result, failure=status.failure)

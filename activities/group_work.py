@@ -1,4 +1,4 @@
-"""A group's steps. Each returns the next one."""
+"""The activities of a group's workflow. Each returns the workflow's next step."""
 
 import asyncio
 from dataclasses import replace
@@ -44,7 +44,7 @@ class GroupWork:
         def unless_ended(transaction: Transaction) -> None:
             if not self._journal.group_request_status(
                 request
-            ).ended:  # Else it would pause the update that superseded it.
+            ).ended:  # Withdrawing a request that has ended would pause the update that superseded it.
                 withdraw_call(transaction, request)
 
         await self._writer.write(unless_ended)
@@ -62,7 +62,10 @@ class GroupWork:
 
     @activity.defn(name="work_wave")
     async def work_wave(self, request_ref: GroupRequestRef) -> GroupStep:
-        """Do all of the group's fabric work at once, and record it in one append, which plans the next wave."""
+        """Do the fabric's work on up to `MAX_WAVE_SLICES` of the group's slices at once.
+
+        One append records the results and decides the next wave.
+        """
         return await self._commands.with_heartbeats(self._wave(request_ref.request_id))
 
     async def _wave(self, request_id: str) -> GroupStep:
@@ -80,7 +83,10 @@ class GroupWork:
         return replace(await self._next_step(request_id), held_up=held_up)
 
     async def _reach(self, desired: DesiredState) -> WorkReport:
-        """Retried here, so that one VM's trouble does not repeat the wave."""
+        """Bring one slice to its desired state.
+
+        Retries happen here, so that one slice's trouble does not repeat the whole wave.
+        """
         reason = ""
         for attempt in range(COMMAND_ATTEMPTS):
             await asyncio.sleep(FIRST_RETRY_SECONDS * 2 ** (attempt - 1) if attempt else 0)

@@ -72,5 +72,6 @@ def _narrate(record: Record, before: Fleet, after: Fleet) -> None:
     event, say = record.event, _log.info
     about = {"slice": event.name} if isinstance(event, SliceEvent) else {"subject": event.subject}
     if isinstance(event, SliceEvent) and (slice_ := after.slices.get(event.name) or before.slices.get(event.name)):
-        say = _log.debug if slice_.spec.owner_traits.generates_names else say  # Its owner's events tell the story.
+        # The owner's events already say what happens to a slice with a generated name.
+        say = _log.debug if slice_.spec.owner_traits.generates_names else say
     say(event.summary(), type=type(event).__name__, position=record.position, **about)

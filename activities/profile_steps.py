@@ -21,11 +21,11 @@ class Chunk:
 
 @dataclass(slots=True)
 class Cursor:
-    """All that a run hands to the next."""
+    """All that a run passes on when it continues as new."""
 
     asked: AnalysisRequested
     concurrency: int
     files: int | None = None
-    """None until they have been listed."""
+    """This counts the batch's files, and is None until they have been listed."""
     started: int = 0
     done: Tally = field(default_factory=Tally)

@@ -1,4 +1,4 @@
-"""A slice's steps on the fabric. Each covers the whole slice, so a full pod takes as many as one cube."""
+"""A slice's steps on the fabric. Each covers the whole slice, so a full pod takes no more activities than one cube."""
 
 import asyncio
 

@@ -57,7 +57,10 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """The answer to the `progress` query. In the workflow's own module, the sandbox would build it for every run."""
+    """The answer to the `progress` query.
+
+    It is defined here because the sandbox would rebuild it for every run if it were in the workflow's module.
+    """
 
     slice: str = ""
     state: str = ""

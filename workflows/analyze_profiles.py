@@ -21,7 +21,8 @@ from .common import on_log, read_request
 from .driver import DriverWorkflow, shielded
 
 LARGEST_CHUNK = 10
-"""Files to an activity. A small file takes less time to parse than an activity takes to schedule."""
+"""An activity parses up to this many files, since a small file takes less time to parse than an activity to schedule.
+"""
 
 _T = TypeVar("_T")
 
@@ -83,7 +84,7 @@ class AnalyzeProfiles(DriverWorkflow):
         return Cursor(asked, request.concurrency), request.paths
 
     async def _parse(self, cursor: Cursor, files: int) -> None:
-        """Until all are done, or the history is long and the chunks in flight are."""
+        """Parse files until all are done. If the history grows long, finish the chunks in flight and return early."""
         size = max(1, min(LARGEST_CHUNK, files // (4 * cursor.concurrency)))
         running: list[workflow.ActivityHandle[Tally]] = []
         while True:

@@ -18,7 +18,10 @@ _UNTIL_THE_STORE_IS_FREE = RetryPolicy(timedelta(milliseconds=100), maximum_inte
 
 
 def read_request(kind: type[_R], arguments: Sequence[Any]) -> _R:
-    """Workflows take untyped arguments and check them here: Temporal retries a typed one that is wrong for ever."""
+    """Check a workflow's argument.
+
+    Workflows take untyped arguments, because Temporal retries for ever when a typed one cannot be decoded.
+    """
     try:
         if len(arguments) != 1:
             raise InvalidRequest(
@@ -55,7 +58,7 @@ def on_fabric(step: Callable[..., Awaitable[_T]], argument: Any, *, summary: str
         step,
         args=[argument],
         summary=as_summary(summary),
-        start_to_close_timeout=timedelta(days=1),  # It times its own commands, by the fabric's delays.
+        start_to_close_timeout=timedelta(days=1),  # The activity times its own commands, by the fabric's delays.
         heartbeat_timeout=timedelta(seconds=4),
         retry_policy=RetryPolicy(timedelta(milliseconds=200), maximum_attempts=4),
     )

@@ -61,7 +61,7 @@ class DriverWorkflow:
         await self._sleep(seconds, summary)
 
     async def _await_news(self, summary: str) -> None:
-        """Whoever changes the log sends a signal. The timer only bounds the harm if that is lost."""
+        """Sleep until a writer to the log sends a signal. The timer only bounds the delay if that signal is lost."""
         seconds, self._sleep_seconds = self._sleep_seconds, min(self._sleep_seconds * 2, LONGEST_SLEEP_SECONDS)
         await self._sleep(seconds, summary)
 

@@ -38,7 +38,7 @@ class GroupDriver(DriverWorkflow):
     _call: ComputeCall
     _ref: GroupRequestRef
     _step: GroupStep
-    """The log's latest word on what to do next."""
+    """This is what the log last said to do next."""
 
     def __init__(self) -> None:
         super().__init__()

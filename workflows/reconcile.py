@@ -7,7 +7,7 @@ from ..activities.fleet_log import FleetLog
 from .common import on_log
 
 MAX_PASSES = 20
-"""Whatever is left after these is still there for the watchers to see, and they start another run."""
+"""A run ends after this many passes. The watchers see any work that is left, and start another run."""
 
 
 @workflow.defn(name="Reconcile")

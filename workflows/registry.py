@@ -34,6 +34,6 @@ WORKFLOWS: list[type] = [
 
 
 def sandbox() -> SandboxedWorkflowRunner:
-    """Only workflow modules are loaded anew for each run. To reload the rest would cost 200 ms a time."""
+    """Make a sandbox that reloads only workflow modules for each run. Reloading the rest would cost 200 ms a run."""
     passed = ("slicewright.domain", "slicewright.activities", "structlog", "opentelemetry")
     return SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules(*passed))

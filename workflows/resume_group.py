@@ -15,7 +15,8 @@ from .group_driver import GroupDriver
 class ResumeGroup(GroupDriver):
     """Do a group's work when no workflow is on it. Only the reconciler starts this.
 
-    That is so for repairs, autohealing and autoscaling, and after another workflow was terminated.
+    Repairs, autohealing and autoscaling have no workflow of their own, and a request's workflow may have been
+    terminated.
     """
 
     @workflow.run

@@ -34,7 +34,7 @@ class SliceDriver(DriverWorkflow):
     _request: SliceRequest
     _ref: RequestRef
     _step: Step
-    """The log's latest word on what to do next."""
+    """This is what the log last said to do next."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,7 +66,8 @@ class SliceDriver(DriverWorkflow):
             elif self._step.action != "wait":
                 return self._step
             elif self._withdrawn:
-                raise asyncio.CancelledError  # What is left is not this request's to finish.
+                # The request is withdrawn, so its workflow does not wait for what is left of the change.
+                raise asyncio.CancelledError
             else:
                 is_driver = self._step.is_driver
                 self._show("Waiting for capacity" if is_driver else "Following the workflow that drives the slice")
