@@ -46,7 +46,7 @@ class Journal:
         return self.fold_from(start if start.position <= position else Fleet(), position)
 
     def fold_from(self, start: Fleet, until: int | None = None) -> Fleet:
-        """If `start` is not a fold of this log, this starts from position 0 instead."""
+        """Fold the log onto `start`. If `start` is not a fold of this log, begin at position 0 instead."""
         fleet = self._fold(start, until) or self._fold(Fleet(), until)
         assert fleet is not None
         return fleet

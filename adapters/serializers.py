@@ -1,4 +1,4 @@
-"""How the stores turn typed values into JSON and back."""
+"""Cached pydantic adapters, which turn typed values into JSON and back."""
 
 from functools import cache
 from typing import Any
@@ -8,5 +8,5 @@ from pydantic import TypeAdapter
 
 @cache
 def serializer(kind: Any) -> TypeAdapter[Any]:
-    """Built on first use, so that a short command pays only for the types that it meets."""
+    """Build a type's adapter on first use, so that a short command pays only for the types that it meets."""
     return TypeAdapter(kind)

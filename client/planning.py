@@ -30,7 +30,7 @@ _POLICIES: tuple[Policy, ...] = ("tightest", "roomiest")
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Also what `apply` returns."""
+    """What becomes of some manifests. Both `plan` and `apply` return this."""
 
     workloads: list[WorkloadView]
     slice_objects: list[dict[str, Any]]
@@ -73,7 +73,10 @@ def plan(
     values: Mapping[str, str] | None = None,
     placement: str = "tightest",
 ) -> Plan:
-    """`pods`, `pools` and `slices` are spelt as the command's options are, and `values` fills placeholders."""
+    """Work out what would become of the manifests, on a fleet in memory.
+
+    `pods`, `pools` and `slices` are spelt as the command's options are, and `values` fills placeholders.
+    """
     now = datetime.now(UTC)
     layout = read_fleet(None if fleet_file is None else Path(fleet_file), pods, pools) or FleetPlan(default_pods())
     existing = dict(map(_read_slice, slices))

@@ -14,7 +14,7 @@ from ...domain.model.fleet import EVENT_TYPES
 Upcaster = Callable[[dict[str, Any]], dict[str, Any]]
 
 UPCASTERS: dict[tuple[str, int], Upcaster] = {}
-"""For a type's name and an old version, the function that gives the next version's fields."""
+"""This maps an event type's name and an old version to the function that gives the next version's fields."""
 
 
 class Codec:

@@ -20,11 +20,11 @@ class Snapshot(NamedTuple):
 
 class EventStore(Protocol):
     def head(self) -> int:
-        """The last position, or 0. Positions start at 1 and have no gaps."""
+        """Return the last position, or 0 if the log is empty. Positions start at 1 and have no gaps."""
         ...
 
     def append(self, records: Sequence[Record]) -> None:
-        """Write all or none, durably. The first must directly follow the head."""
+        """Write all of the records or none, durably. The first must directly follow the head."""
         ...
 
     def read(
@@ -38,13 +38,13 @@ class EventStore(Protocol):
     ) -> Record | None: ...
 
     def position_at(self, time: datetime) -> int:
-        """The last position written at or before `time`, or 0."""
+        """Return the last position written at or before `time`, or 0 if there is none."""
         ...
 
     def load_snapshot(self) -> Snapshot | None: ...
 
     def save_snapshot(self, snapshot: Snapshot) -> None:
-        """Replace the one that is kept."""
+        """Replace the stored snapshot. A store keeps only one."""
         ...
 
     def close(self) -> None: ...

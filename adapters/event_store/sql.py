@@ -156,7 +156,7 @@ class SqlEventStore:
         records: list[Record] = []
         decode, last_time_us, time, author = self._codec.decode, 0, EPOCH, Author()
         for at, time_us, kind, version, flow, run, cause, request, data in rows:
-            # Neighbours mostly share these, since a workflow appends several events at once.
+            # Neighbouring records mostly share their time and author, since a workflow appends several events at once.
             if time_us != last_time_us:
                 last_time_us, time = time_us, EPOCH + time_us * _MICROSECOND
             if run != author.run_id or flow != author.workflow_id:

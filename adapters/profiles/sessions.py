@@ -65,7 +65,7 @@ class Sessions(Sequence[SessionReport]):
 
     def _sort_out(self, entries: Sequence[Entry]) -> None:
         failed: defaultdict[str, list[str]] = defaultdict(list)
-        # Of two files for one host, the one with the plain name is the original.
+        # If a host has two files, the one with the plain name is the original.
         for entry in sorted(entries, key=lambda entry: not entry.path.endswith(".xplane.pb")):
             name = printable(Path(entry.path).name)
             if entry.error or not entry.key:
