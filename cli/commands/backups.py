@@ -14,7 +14,9 @@ app.add_typer(log, name="log")
 
 
 @command(log, "export", example="log export fleet.jsonl.gz")
-async def export(session: Session, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new one.")]) -> None:
+async def export(
+    session: Session, file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to create.")]
+) -> None:
     """Write the log, the fabric and profile results to one file. The fleet may be running."""
     from ...adapters.archive import export_fleet
 
@@ -27,7 +29,7 @@ async def export(session: Session, file: Annotated[Path, typer.Argument(metavar=
 @command(log, "import", example="log import fleet.jsonl.gz")
 async def import_(
     session: Session,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="From `log export`.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `log export` wrote.")],
     log_only: Annotated[
         bool, typer.Option("--log-only", help="Keep the fabric that is there. Then run `recover`.")
     ] = False,

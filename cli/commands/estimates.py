@@ -22,12 +22,15 @@ Accelerator = Annotated[
         "--accelerator", "-a", metavar="NAME", help="As in v5e, or v5p-128.", autocompletion=completion.accelerators
     ),
 ]
-Topology = Annotated[str | None, typer.Option("--topology", "-t", metavar="SHAPE", help="Of the slice, as in 4x4x8.")]
-Chips = Annotated[int | None, typer.Option(metavar="N", help="In place of a topology.")]
+Topology = Annotated[
+    str | None, typer.Option("--topology", "-t", metavar="SHAPE", help="The slice's topology, as in 4x4x8.")
+]
+Chips = Annotated[int | None, typer.Option(metavar="N", help="The number of chips, in place of a topology.")]
 Size = Annotated[str, typer.Option("--size", metavar="BYTES", help="As in 1e9, 2^34, 16GiB or 'bf16[8,128,8192]'.")]
 Dtype = Annotated[str, typer.Option(metavar="TYPE", help="As in bf16, int8 or int4.")]
 Wraparound = Annotated[
-    bool | None, typer.Option("--wraparound/--no-wraparound", help="On every axis. Default: as the slice has it.")
+    bool | None,
+    typer.Option("--wraparound/--no-wraparound", help="Whether every axis wraps around. Default: as the slice has it."),
 ]
 Constants = Annotated[
     list[str] | None,
@@ -49,11 +52,11 @@ async def pod(
 async def load(
     session: Session,
     accelerator: Accelerator,
-    parameters: Annotated[str, typer.Option(metavar="COUNT", help="As in 200e9 or 200B.")],
+    parameters: Annotated[str, typer.Option(metavar="COUNT", help="The number of parameters, as in 200e9 or 200B.")],
     dtype: Dtype = "bf16",
     topology: Topology = None,
     chips: Chips = None,
-    source: Annotated[str, typer.Option("--from", metavar="hbm|host|dcn", help="Where they are.")] = "hbm",
+    source: Annotated[str, typer.Option("--from", metavar="hbm|host|dcn", help="Where the parameters are.")] = "hbm",
     set_: Constants = None,
 ) -> None:
     """Reading a model's parameters once, sharded over the chips."""
@@ -76,10 +79,12 @@ async def matmul(
         str, typer.Option(metavar="DxF", help="The matrix that each row of the batch is multiplied by.")
     ],
     batch: Annotated[
-        int | None, typer.Option(metavar="ROWS", help="Without it, only the critical batch is found.")
+        int | None, typer.Option(metavar="ROWS", help="The batch size. Without it, only the critical batch is found.")
     ] = None,
     dtype: Dtype = "bf16",
-    weight_dtype: Annotated[str | None, typer.Option(metavar="TYPE", help="If it is not --dtype.")] = None,
+    weight_dtype: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="The weights' type, if it is not --dtype.")
+    ] = None,
     source: Annotated[str, typer.Option("--from", metavar="hbm|vmem|host", help="Where the data is.")] = "hbm",
     topology: Annotated[
         str | None, typer.Option("--topology", "-t", metavar="SHAPE", help="From host: the slice whose hosts hold it.")
@@ -111,8 +116,12 @@ async def transfer(
         str, typer.Option(metavar="ici|pcie|dcn", help="Between chips, from the hosts, or to another slice.")
     ] = "ici",
     topology: Topology = None,
-    source: Annotated[str | None, typer.Option("--from", metavar="X,Y,Z", help="Default: the first chip.")] = None,
-    destination: Annotated[str | None, typer.Option("--to", metavar="X,Y,Z", help="Default: the farthest.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="X,Y,Z", help="The chip that sends. Default: the first.")
+    ] = None,
+    destination: Annotated[
+        str | None, typer.Option("--to", metavar="X,Y,Z", help="The chip that receives. Default: the farthest.")
+    ] = None,
     wraparound: Wraparound = None,
     set_: Constants = None,
 ) -> None:
@@ -139,13 +148,20 @@ async def collective(
     accelerator: Accelerator,
     size: Size,
     topology: Topology = None,
-    axes: Annotated[str | None, typer.Option(metavar="x,y,z", help="That it runs over. Default: all.")] = None,
+    axes: Annotated[
+        str | None, typer.Option(metavar="x,y,z", help="The axes that the collective runs over. Default: all.")
+    ] = None,
     sharded: Annotated[
-        str | None, typer.Option(metavar="x,y,z", help="That the array is split along. Others of them shrink it.")
+        str | None,
+        typer.Option(
+            metavar="x,y,z", help="The axes that the array is split along. Any outside --axes shrink the data."
+        ),
     ] = None,
     wraparound: Wraparound = None,
     twisted: Annotated[bool, typer.Option("--twisted", help="On a twisted torus.")] = False,
-    slices: Annotated[int, typer.Option(metavar="N", help="Above 1, the stage across that many slices.")] = 1,
+    slices: Annotated[
+        int, typer.Option(metavar="N", help="Above 1, estimate the stage that crosses this many slices.")
+    ] = 1,
     set_: Constants = None,
 ) -> None:
     """A collective on an array of --size in all, within a slice or across slices."""

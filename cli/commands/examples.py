@@ -14,7 +14,7 @@ app = group()
 @command(app, "examples", example="examples my-examples")
 async def examples(
     session: Session,
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where they go.")] = Path("examples"),
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where the samples go.")] = Path("examples"),
 ) -> None:
     """Write sample manifests, scenarios, scripts and fifty made-up profiles. No file is overwritten."""
     from ...adapters.samples import write_samples

@@ -36,9 +36,9 @@ async def inject(
     on_call: Annotated[int | None, typer.Option(metavar="N", help="Strike on the Nth fabric call from now.")] = None,
     effect: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Of a command: error (default), partial, timeout, stall or reject."),
+        typer.Option(metavar="NAME", help="How a command fails: error (default), partial, timeout, stall or reject."),
     ] = None,
-    times: Annotated[int | None, typer.Option(metavar="N", help="Of a command: strike N calls, not all.")] = None,
+    times: Annotated[int | None, typer.Option(metavar="N", help="Fail only N calls of the command, not all.")] = None,
 ) -> None:
     """Break a part, or make a fabric command misbehave. Returns once the fabric has the fault."""
     delay = None if after is None else parse_duration(after)

@@ -136,8 +136,12 @@ async def resize(session: Session, name: Name, size: Size, no_wait: NoWait = Fal
 async def wait(
     session: Session,
     name: Name,
-    _stable: Annotated[bool, typer.Option("--stable", help="Always waited for.")] = True,
-    version_target_reached: Annotated[bool, typer.Option("--version-target-reached", help="And up to date.")] = False,
+    _stable: Annotated[
+        bool, typer.Option("--stable", help="Wait until the group is stable. This is always on.")
+    ] = True,
+    version_target_reached: Annotated[
+        bool, typer.Option("--version-target-reached", help="Also wait until every VM is up to date.")
+    ] = False,
     timeout: Timeout = 300,
 ) -> None:
     """Wait until a group is stable. Exit 1 if its slice has FAILED."""

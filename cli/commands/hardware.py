@@ -50,7 +50,9 @@ async def schedule(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="When it falls due, in ISO 8601. Default zone: UTC.")
     ] = None,
-    delay: Annotated[str | None, typer.Option("--in", metavar="DURATION", help="Or how long from now.")] = None,
+    delay: Annotated[
+        str | None, typer.Option("--in", metavar="DURATION", help="How long from now it falls due, in place of a time.")
+    ] = None,
     duration: Duration = None,
     no_wait: NoWait = False,
     timeout: Timeout = None,

@@ -52,10 +52,10 @@ async def events(
     subject: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="Only those of one slice, group or part.", autocompletion=completion.subjects
+            metavar="NAME", help="Show only the events of one slice, group or part.", autocompletion=completion.subjects
         ),
     ] = None,
-    after: Annotated[int, typer.Option(metavar="POSITION", help="Only those after this position.")] = 0,
+    after: Annotated[int, typer.Option(metavar="POSITION", help="Show only the events after this position.")] = 0,
 ) -> None:
     """Print the log, a line an event."""
     client = await session.client()

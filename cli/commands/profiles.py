@@ -40,10 +40,15 @@ async def analyze(
     ] = False,
     accelerator: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="If the profiles do not name it.", autocompletion=completion.accelerators),
+        typer.Option(
+            metavar="NAME",
+            help="The accelerator, if the profiles do not name it.",
+            autocompletion=completion.accelerators,
+        ),
     ] = None,
     threshold: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="As in stall_percent=10. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Set a threshold, as in stall_percent=10. Repeatable."),
     ] = None,
     processes: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=1_024, help="Parsers to start. Default: one a core.")
@@ -84,10 +89,10 @@ async def analyze(
 @command(app, "compare", example="profile compare runs/main runs/branch --fail-above 10")
 async def compare(
     session: Session,
-    before: Annotated[str, typer.Argument(metavar="BEFORE", help="One session.")],
-    after: Annotated[str, typer.Argument(metavar="AFTER", help="Another.")],
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The session to compare against.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="The session to compare with it.")],
     fail_above: Annotated[
-        float | None, typer.Option(metavar="PERCENT", help="Exit with 1 if the stall a step grew by more.")
+        float | None, typer.Option(metavar="PERCENT", help="Exit with 1 if the stall per step grew by more than this.")
     ] = None,
     all_cores: AllCores = False,
     merge: Merge = False,
@@ -131,7 +136,7 @@ async def list_(session: Session) -> None:
 @command(app, "show", example="profile show batch-3f9a1c07d2e4 --csv stall.csv")
 async def show(
     session: Session,
-    batch: Annotated[str, typer.Argument(metavar="BATCH", help="From `profile list`.")],
+    batch: Annotated[str, typer.Argument(metavar="BATCH", help="A batch that `profile list` shows.")],
     details: Details = False,
     csv: CsvOption = None,
     html: HtmlOption = None,

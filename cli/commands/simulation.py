@@ -28,18 +28,20 @@ async def run(
     session: Session,
     scenario: Annotated[Path, typer.Argument(metavar="SCENARIO.yaml", help="The fleet, jobs, faults and policies.")],
     seed: Annotated[int | None, typer.Option(metavar="N", help="The first seed.")] = None,
-    seeds: Annotated[int | None, typer.Option(metavar="COUNT", help="How many to run.")] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="COUNT", help="How many seeds to run.")] = None,
     set_: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="As in jobs.load=80%. Repeatable.")
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Override a setting, as in jobs.load=80%. Repeatable."),
     ] = None,
     sweep: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=A,B,C", help="As in spare_cubes=0,1,2. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B,C", help="Try several values, as in spare_cubes=0,1,2. Repeatable."),
     ] = None,
-    policy: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this one. Repeatable.")] = None,
+    policy: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this policy. Repeatable.")] = None,
     save_log: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Save the first run's events, as a home for `why`.")
     ] = None,
-    processes: Annotated[int | None, typer.Option(metavar="N", help="Default: one a core.")] = None,
+    processes: Annotated[int | None, typer.Option(metavar="N", help="Processes to start. Default: one a core.")] = None,
     csv: CsvOption = None,
     html: HtmlOption = None,
 ) -> None:
@@ -77,13 +79,18 @@ async def run(
 async def availability(
     session: Session,
     accelerator: Annotated[
-        str, typer.Option(metavar="NAME", help="Of the pod.", autocompletion=completion.accelerators)
+        str, typer.Option(metavar="NAME", help="The pod's accelerator.", autocompletion=completion.accelerators)
     ],
-    chips: Annotated[int, typer.Option(metavar="N", help="Of each slice.")],
-    host_availability: Annotated[float, typer.Option(metavar="SHARE", help="Of the time that a host is up, 0 to 1.")],
-    cubes: Annotated[int | None, typer.Option(metavar="N", help="Default: a full pod.")] = None,
-    trials: Annotated[int | None, typer.Option(metavar="N", help="Default: until known to 0.4 of a point.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Of the failures.")] = 0,
+    chips: Annotated[int, typer.Option(metavar="N", help="The number of chips in each slice.")],
+    host_availability: Annotated[
+        float, typer.Option(metavar="SHARE", help="The fraction of the time that a host is up, 0 to 1.")
+    ],
+    cubes: Annotated[int | None, typer.Option(metavar="N", help="The number of cubes. Default: a full pod.")] = None,
+    trials: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Trials to run. Default: until the result is known to 0.4 of a point."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed for the random failures.")] = 0,
 ) -> None:
     """Sample host failures, and ask the allocator how much of a pod can still run slices of one size."""
     from ...client.simulation import simulate_availability

@@ -76,7 +76,9 @@ async def reconfigure(
     session: Session,
     name: Name,
     topology: Topology = None,
-    twisted: Annotated[bool | None, typer.Option("--twisted/--no-twisted", help="Default: as it is.")] = None,
+    twisted: Annotated[
+        bool | None, typer.Option("--twisted/--no-twisted", help="Whether the torus is twisted. Default: unchanged.")
+    ] = None,
     no_wait: NoWait = False,
     timeout: Timeout = None,
 ) -> None:

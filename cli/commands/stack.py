@@ -11,11 +11,14 @@ from ..framework import Session, command, group
 app = group()
 TimeScale = Annotated[float, typer.Option(metavar="X", help="Multiply hardware delays. 0: none.")]
 
-HttpHost = Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs SLICEWRIGHT_HTTP_TOKEN.")]
+HttpHost = Annotated[
+    str,
+    typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs SLICEWRIGHT_HTTP_TOKEN."),
+]
 
 
 def _port(what: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="PORT", min=0, max=65_535, help=f"Of {what}. 0: any free one.")
+    return typer.Option(metavar="PORT", min=0, max=65_535, help=f"The port of {what}. 0 takes any free one.")
 
 
 @command(app, "demo", example="demo --keep")

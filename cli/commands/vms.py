@@ -23,7 +23,7 @@ async def stop(
     session: Session,
     name: Name,
     from_guest: Annotated[
-        bool, typer.Option("--from-guest", help="Shut it down from inside. Any slice's VM can be.")
+        bool, typer.Option("--from-guest", help="Shut the VM down from inside. This works on any slice's VM.")
     ] = False,
     no_wait: NoWait = False,
     timeout: Timeout = None,

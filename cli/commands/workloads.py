@@ -30,7 +30,9 @@ MoreFiles = Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="Mo
 Values = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Fill ${KEY} and a bare KEY. Repeatable.")
 ]
-Name = Annotated[str, typer.Argument(metavar="NAME", help="Or KIND/NAME.", autocompletion=completion.workloads)]
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="The workload's name, or KIND/NAME.", autocompletion=completion.workloads)
+]
 Namespace = Annotated[str | None, typer.Option("-n", "--namespace", help="Needed only where the name is ambiguous.")]
 
 
@@ -47,7 +49,7 @@ async def plan(
         str,
         typer.Option(
             metavar="tightest|roomiest",
-            help="roomiest is Kueue 0.10's rule.",
+            help="How to choose among domains. roomiest is Kueue 0.10's rule.",
             autocompletion=completion.one_of("tightest", "roomiest"),
         ),
     ] = "tightest",
