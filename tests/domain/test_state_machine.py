@@ -190,7 +190,7 @@ def machine(fleet, accelerator, topologies, tally):
             self.deliver_all_again()
             waiting = waiting_reasons(world.fleet)
             assert {name for name, slice_ in world.fleet.slices.items() if slice_.change} == set(waiting)
-            assert not any(wait.cause == "health" for wait in waiting.values())
+            assert not any(wait.waiting_for == "health" for wait in waiting.values())
             self.check_the_fold()
             for name in list(world.fleet.slices):
                 world.delete(name)
