@@ -43,6 +43,10 @@ class Journal:
                 self._fleet = self.fold_from(start)
             return self._fleet
 
+    def now(self) -> datetime:
+        """Return the fleet's present time. Use it for every stamp, and for every comparison with a deadline."""
+        return max(datetime.now(UTC), self.current().time)
+
     def at(self, position: int, *, use_snapshot: bool = True) -> Fleet:
         start = self._from_snapshot() if use_snapshot else Fleet()
         return self.fold_from(start if start.position <= position else Fleet(), position)
