@@ -1,202 +1,189 @@
-"""A whole fleet in one file, to move it between stores of any kind.
+"""A whole fleet in one file, to back it up or to move it between stores of any kind."""
 
-It is gzipped JSON lines: a header, a line for each row, and a last line with the SHA-256 of all before it.
-"""
-
-import base64
-import gzip
-import hashlib
-import json
 import os
-import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
-from itertools import groupby, islice
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import Connection, LargeBinary, Table, select
+from sqlalchemy import Connection, Table, select
+from sqlalchemy.exc import MultipleResultsFound, NoResultFound
 
-from ..domain.core.errors import Conflict, InvalidRequest, StorageBusy, StorageError
+from ..domain.core.errors import Conflict, InvalidRequest, NotFound, StorageBusy, StorageError
+from ..domain.model.fleet import EPOCH
+from .archive_file import Damaged, Row, read_archive, write_archive
+from .archive_rows import batches, load, rows_of
 from .event_store.codec import Codec
-from .home import Home
+from .fabric.tables import Tables
+from .home import Home, Stores
 from .profiles.results import ProfileStore
-from .sql import Database
+from .sql import Database, is_cache
 
-FORMAT, VERSION = "slicewright-fleet", 1
 _ATTEMPTS = 50
-_ROWS_AT_ONCE = 2_000
-_CACHES = ("snapshots", "profile_summaries")
-"""These tables are caches, so a store that has rows only in them counts as empty."""
+_SUMMARIES = "profile_summaries"
+"""A local analysis leaves these in any home, so they do not count against an empty store. Batches need them."""
 _HOW_TO_SET_ASIDE = "Set it aside first: move events.db* away, or rename the schema slicewright_events."
-
-Row = tuple[str, str, dict[str, Any]]
-"""A row of an archive names its store and its table, and then gives its values."""
 
 
 def export_fleet(home: Home, path: Path) -> Counter[str]:
-    """Write the fleet to `path`, and count each table's rows.
+    """Write the fleet to `path`, and count each table's rows. The file gets its name only once it is shown to import.
 
     The fleet may be running, since the log and the fabric are read as of one moment.
     """
     if os.path.lexists(path):
         raise Conflict(f"{path} exists. Name a new file, so that no backup is written over.")
-    with ExitStack() as opened:
-        stores = opened.enter_context(closing(home.open_stores()))
-        databases = _databases(opened, home, stores.journal.store, stores.fabric)
-        for _ in range(_ATTEMPTS):
-            with ExitStack() as moment:
-                head = stores.journal.store.head()
-                views = {name: moment.enter_context(each.snapshot()) for name, each in databases.items()}
-                for name, view in views.items():
-                    _has_rows(view, databases[name].tables.sorted_tables)  # The first read fixes what a snapshot sees.
-                if stores.journal.store.head() == head:
-                    return _write(path, databases, views)
-    raise StorageBusy("The log never stood still for long enough. Try again when the fleet is quieter.")
-
-
-def import_fleet(home: Home, path: Path, *, log_only: bool) -> Counter[str]:
-    """Load an archive into empty stores. The whole file is checked before anything is written."""
-    codec, schemas = Codec(), _header(path)["schemas"]
-    for store, table, row in _rows(path):
-        if (store, table) == ("events", "events"):
-            codec.decode(row["position"], row["type"], row["version"], row["data"])
-    with ExitStack() as opened:
-        stores = opened.enter_context(closing(home.create_stores()))
-        databases = _databases(opened, home, stores.journal.store, stores.fabric)
-        if log_only and not stores.fabric.sites():
-            raise Conflict(f"{home.fabric} has no fabric for the log to stand beside. Leave out --log-only.")
-        if log_only:
-            databases = {"events": databases["events"]}
-        for name, database in databases.items():
-            if (version := schemas.get(name, 0)) != database.version:
-                advice = "Upgrade slicewright" if version > database.version else "Import it with its own release first"
-                raise StorageError(
-                    f"{path} has version {version} of the {name} store, not {database.version}. {advice}."
-                )
-        # The transactions commit in reverse order. The fabric must commit last, since it marks a fleet as set up.
-        order = sorted(databases, key=lambda name: name != "fabric")
-        writing = {name: opened.enter_context(databases[name].writing(may_be_long=True)) for name in order}
-        for name, connection in writing.items():
-            if _has_rows(
-                connection, (each for each in databases[name].tables.sorted_tables if each.name not in _CACHES)
-            ):
-                advice = _HOW_TO_SET_ASIDE if log_only else "Import into a new home or database."
-                raise Conflict(f"{getattr(home, name)} is not empty, and was left untouched. {advice}")
-        counts = Counter[str]()
-        for (store, name), rows in groupby(_rows(path), key=lambda row: row[:2]):
-            while store in writing and (some := [row for _, _, row in islice(rows, _ROWS_AT_ONCE)]):
-                _insert(writing[store], databases[store].tables.tables[name], some)
-                counts[name] += len(some)
-        return counts
-
-
-def _databases(opened: ExitStack, home: Home, log: Any, fabric: Any) -> dict[str, Database]:
-    profiles = opened.enter_context(closing(ProfileStore(home.profiles)))
-    return {"events": log.database, "fabric": fabric.database, "profiles": profiles.database}
-
-
-def _has_rows(connection: Connection, tables: Iterable[Table]) -> bool:
-    return any(connection.execute(select(table).limit(1)).first() for table in tables)
-
-
-def _write(path: Path, databases: Mapping[str, Database], views: Mapping[str, Connection]) -> Counter[str]:
-    counts, digest = Counter[str](), hashlib.sha256()
     draft = path.with_name(f".export-{os.getpid()}.part")
     try:
         draft.touch(mode=0o600)
-        with draft.open("wb") as raw:
-            with gzip.GzipFile(filename="", fileobj=raw, mode="wb", compresslevel=3) as file:
-
-                def write(value: object) -> None:
-                    line = json.dumps(value, default=lambda data: base64.b64encode(data).decode()).encode() + b"\n"
-                    digest.update(line)
-                    file.write(line)
-
-                write(
-                    {
-                        "format": FORMAT,
-                        "version": VERSION,
-                        "schemas": {name: each.version for name, each in databases.items()},
-                    }
-                )
-                for name, database in databases.items():
-                    for table in (each for each in database.tables.sorted_tables if each.name != "snapshots"):
-                        for row in _all_rows(views[name], table):
-                            write([name, table.name, row])
-                            counts[table.name] += 1
-                write({"sha256": digest.hexdigest()})
-            raw.flush()
-            os.fsync(raw.fileno())
-        draft.replace(path)
+        counts = _write(home, draft)
+        with _unpacked(draft):
+            draft.replace(path)
         folder = os.open(path.parent, os.O_RDONLY)
         os.fsync(folder)  # Without this, a power cut could undo the rename.
         os.close(folder)
+    except Damaged as reason:
+        raise StorageError(
+            f"Nothing was exported, because an import would refuse the file: {reason}. "
+            "Back the stores up with their database's own tools."
+        ) from None
     except OSError as error:
         raise InvalidRequest(f"{path} cannot be written: {error.strerror}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        if os.path.lexists(draft):
+            draft.unlink()
     return counts
 
 
-def _all_rows(connection: Connection, table: Table) -> Iterator[dict[str, Any]]:
-    """Yield a table's rows. Tables with a one-column key, which include the large ones, are read a page at a time."""
-    keys = list(table.primary_key)
-    query = select(table).order_by(*keys)
-    if len(keys) != 1:
-        yield from map(dict, connection.execute(query).mappings())
-        return
-    page = connection.execute(query.limit(_ROWS_AT_ONCE)).mappings().all()
-    while page:
-        yield from map(dict, page)
-        page = connection.execute(query.where(keys[0] > page[-1][keys[0].name]).limit(_ROWS_AT_ONCE)).mappings().all()
+def import_fleet(home: Home, path: Path, *, log_only: bool) -> Counter[str]:
+    """Load an export of this or any earlier release into empty stores. It is all checked before anything is written."""
+    with ExitStack() as opened:
+        try:
+            sources = opened.enter_context(_unpacked(path))
+        except Damaged as reason:
+            raise InvalidRequest(f"Nothing was imported from {path}: {reason}.") from None
+        stores = opened.enter_context(closing(home.create_stores()))
+        databases = _databases(opened, home, stores)
+        if log_only and not stores.fabric.sites():
+            raise Conflict(f"{home.fabric} has no fabric for the log to stand beside. Leave out --log-only.")
+        # The transactions commit in reverse order. The fabric must commit last, since it marks a fleet as set up.
+        order = ["events"] if log_only else sorted(databases, key=lambda name: name != "fabric")
+        writing = {name: opened.enter_context(databases[name].writing(may_be_long=True)) for name in order}
+        for name, connection in writing.items():
+            if any(_has_rows(connection, table) for table in _kept(databases[name]) if table.name != _SUMMARIES):
+                advice = _HOW_TO_SET_ASIDE if log_only else "Import into a new home or database."
+                raise Conflict(f"{getattr(home, name)} is not empty, and was left untouched. {advice}")
+        counts = Counter[str]()
+        for name, connection in writing.items():
+            source = opened.enter_context(sources[name].reading())
+            for table in _kept(databases[name]):
+                for rows in batches(rows_of(source, table)):
+                    if table.name == _SUMMARIES:
+                        connection.execute(table.delete().where(table.c.key.in_([row["key"] for row in rows])))
+                    connection.execute(table.insert(), rows)
+                    counts[table.name] += len(rows)
+        return counts
 
 
-def _insert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
-    for column in (each for each in table.columns if isinstance(each.type, LargeBinary)):
-        for row in rows:
-            row[column.name] = base64.b64decode(row[column.name])
-    if table.name in _CACHES:
-        (key,) = table.primary_key
-        connection.execute(table.delete().where(key.in_([row[key.name] for row in rows])))
-    connection.execute(table.insert(), rows)
+def _write(home: Home, path: Path) -> Counter[str]:
+    counts = Counter[str]()
+    with ExitStack() as opened:
+        stores = opened.enter_context(closing(home.open_stores()))
+        databases = _databases(opened, home, stores)
+        views = opened.enter_context(_at_one_moment(stores, databases))
+
+        def rows() -> Iterator[Row]:
+            counts.clear()
+            for name, database in databases.items():
+                for table in _kept(database):
+                    for row in rows_of(views[name], table):
+                        counts[table.name] += 1
+                        yield name, table.name, row
+
+        write_archive(path, {name: database.version for name, database in databases.items()}, rows)
+    return counts
 
 
-def _lines(path: Path) -> Iterator[bytes]:
-    """Yield the archive's lines, whether or not it is still gzipped. Browsers may unpack a download."""
-    try:
-        with path.open("rb") as raw:
-            yield from gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise _damaged(path) from None
-    except OSError as error:
-        raise InvalidRequest(f"{path}: cannot be read: {error.strerror}.") from None
+@contextmanager
+def _at_one_moment(stores: Stores, databases: Mapping[str, Database]) -> Generator[dict[str, Connection]]:
+    for _ in range(_ATTEMPTS):
+        with ExitStack() as moment:
+            head = stores.journal.store.head()
+            views = {name: moment.enter_context(each.snapshot()) for name, each in databases.items()}
+            for name, view in views.items():
+                _has_rows(view, _kept(databases[name])[0])  # The first read fixes what a snapshot sees.
+            if stores.journal.store.head() == head:
+                yield views
+                return
+    raise StorageBusy("The log never stood still for long enough. Try again when the fleet is quieter.")
 
 
-def _header(path: Path) -> dict[str, Any]:
-    first = next(_lines(path), b"")
-    if not first.startswith(json.dumps({"format": FORMAT})[:-1].encode()):
-        raise InvalidRequest(f"{path} is not from `slicewright log export`.")
-    try:
-        header: dict[str, Any] = json.loads(first)
-        is_newer = header["version"] > VERSION
-    except (ValueError, KeyError, TypeError):
-        raise _damaged(path) from None
-    if is_newer:
-        raise StorageError(f"{path} is from a newer release. Upgrade slicewright.")
-    digest, last = hashlib.sha256(), b""
-    for line in _lines(path):
-        digest.update(last)
-        last = line.rstrip(b"\r\n") + b"\n"
-    if last.strip() != json.dumps({"sha256": digest.hexdigest()}).encode():
-        raise _damaged(path)
-    return header
+@contextmanager
+def _unpacked(path: Path) -> Generator[dict[str, Database]]:
+    """Yield the export as temporary stores of the present versions, once they are known to be readable."""
+    versions, lines = read_archive(path)
+    with TemporaryDirectory(prefix="slicewright-export-") as folder, ExitStack() as opened:
+        home = Home(Path(folder))
+        databases = _databases(opened, home, opened.enter_context(closing(home.create_stores())))
+        if not databases.keys() <= versions.keys():
+            raise Damaged(f"its header lacks the version of the {min(databases.keys() - versions.keys())} store")
+        for name, version in versions.items():
+            if name not in databases or version > databases[name].version:
+                raise StorageError(
+                    f"{path} has version {version} of the {name} store, from a newer release. Upgrade slicewright."
+                )
+        load(databases, versions, lines)
+        _check_log(databases["events"])
+        _check_fabric(databases["fabric"])
+        yield databases
 
 
-def _rows(path: Path) -> Iterator[Row]:
-    return (tuple(json.loads(line)) for line in _lines(path) if line.startswith(b"["))
+def _check_log(database: Database) -> None:
+    codec = Codec()
+    with database.reading() as connection:
+        for position, row in enumerate(rows_of(connection, database.tables.tables["events"]), 1):
+            if row["position"] != position:
+                raise Damaged(f"event {position} is missing from its log")
+            try:
+                codec.decode(position, row["type"], row["version"], row["data"])
+                _ = EPOCH + timedelta(microseconds=row["time_us"])
+            except RecursionError:
+                raise Damaged(f"event {position} is nested too deeply") from None
+            except OverflowError:
+                raise Damaged(f"event {position} has a time outside the calendar") from None
 
 
-def _damaged(path: Path) -> InvalidRequest:
-    return InvalidRequest(f"{path} is damaged or cut short, so nothing was imported. Copy it again.")
+def _check_fabric(database: Database) -> None:
+    with database.reading() as connection:
+        tables = Tables(connection)
+        try:
+            if not tables.sites():
+                raise Damaged("it has no fabric")
+            for read in (
+                tables.watermark,
+                tables.delays,
+                tables.units,
+                tables.plans,
+                tables.broken,
+                tables.broken_parts,
+            ):
+                read()
+            tables.reports_since(0)
+        except (ValueError, InvalidRequest, NotFound, NoResultFound, MultipleResultsFound) as error:
+            raise Damaged(f"its fabric cannot be read ({str(error).splitlines()[0]:.200})") from None
+
+
+def _databases(opened: ExitStack, home: Home, stores: Stores) -> dict[str, Database]:
+    log: Any = stores.journal.store
+    profiles = opened.enter_context(closing(ProfileStore(home.profiles)))
+    return {"events": log.database, "fabric": stores.fabric.database, "profiles": profiles.database}
+
+
+def _kept(database: Database) -> list[Table]:
+    return [table for table in database.tables.sorted_tables if not is_cache(table)]
+
+
+def _has_rows(connection: Connection, table: Table) -> bool:
+    return connection.execute(select(table).limit(1)).first() is not None

@@ -1,9 +1,10 @@
 """What the SQL stores share: transactions, schema versions and readable errors."""
 
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import Column, Connection, Integer, MetaData, Table, inspect, select
 from sqlalchemy.exc import DBAPIError
@@ -13,8 +14,21 @@ from .dialects import PostgreSql, Sqlite
 from .locations import Location
 
 Migration = Callable[[Connection], None]
+"""A migration runs on homes and on exports, in either dialect, and on the tables as the one before it left them."""
+
+CACHE = {"is_cache": True}
+"""A table with this as its `info` can be rebuilt from the others, so exports leave it out."""
 
 _versions = Table("schema_version", MetaData(), Column("version", Integer, nullable=False))
+
+
+def is_cache(table: Table) -> bool:
+    return table.info == CACHE
+
+
+class OldStore(NamedTuple):
+    connection: Connection
+    tables: Mapping[str, Table]
 
 
 class Database:
@@ -23,11 +37,12 @@ class Database:
     def __init__(self, location: Location, tables: MetaData, migrations: Sequence[Migration] = ()) -> None:
         self.tables = tables
         self.version = len(migrations) + 1
+        self._migrations = migrations
         self._location = location
         self._writer = threading.Lock()
         self._dialect = Sqlite(location) if isinstance(location, Path) else PostgreSql(location)
         try:
-            self._upgrade(migrations)
+            self._upgrade()
         except StorageError:
             self.close()
             raise
@@ -63,7 +78,23 @@ class Database:
             yield connection
             connection.commit()
 
-    def _upgrade(self, migrations: Sequence[Migration]) -> None:
+    @contextmanager
+    def rebuilding(self, first_tables: MetaData, version: int) -> Generator[OldStore]:
+        """Drop all that the store holds, and yield its empty tables as they were at `version`. Then migrate them."""
+        with self.writing(may_be_long=True) as connection:
+            self.tables.drop_all(connection)
+            first_tables.create_all(connection)
+            for migrate in self._migrations[: version - 1]:
+                migrate(connection)
+            old = MetaData()
+            old.reflect(connection, only=lambda name, _: name != _versions.name)
+            for table in old.tables.values():
+                connection.execute(table.delete())  # A migration may have added rows that the caller also has.
+            yield OldStore(connection, old.tables)
+            for migrate in self._migrations[version - 1 :]:
+                migrate(connection)
+
+    def _upgrade(self) -> None:
         with self.snapshot() as connection:
             if self._stored_version(connection) == self.version:
                 return
@@ -76,7 +107,7 @@ class Database:
                 _versions.create(connection)
                 self.tables.create_all(connection, checkfirst=False)
             else:
-                for migrate in migrations[version - 1 :]:
+                for migrate in self._migrations[version - 1 :]:
                     migrate(connection)
             connection.execute(_versions.delete())
             connection.execute(_versions.insert().values(version=self.version))

@@ -22,7 +22,7 @@ from sqlalchemy.exc import IntegrityError
 from ...domain.core.events import Author, Event, Record
 from ...domain.model.fleet import EPOCH
 from ..locations import Location
-from ..sql import Database
+from ..sql import CACHE, Database
 from .codec import Codec
 from .protocol import PAGE_SIZE, AppendConflict, Snapshot
 
@@ -49,6 +49,7 @@ _snapshots = Table(
     _tables,
     Column("position", BigInteger, nullable=False),
     Column("data", LargeBinary, nullable=False),
+    info=CACHE,
 )
 
 _RECORD_COLUMNS = [column for column in _events.c if column.name != "subject"]
