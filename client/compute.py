@@ -22,6 +22,7 @@ from ..domain.model.fleet import Fleet
 from ..domain.model.transaction import Transaction
 from ..domain.model.waiting import WaitingFor
 from ..domain.views import compute as views
+from ..domain.views.advice import with_way_out
 from .connection import Connection
 from .following import Narrator, OnEvent, logged_request, watch_request
 
@@ -101,7 +102,9 @@ class ComputeCalls:
                     await self._reach_the_fabric(handle, asked)
                     return await self._present(asked.ref)
                 if status.stall and not _may_pass(status.stall, fleet):
-                    message = f"{asked.ref.name} is stalled, and goes on when it can: {status.stall.reason}"
+                    message = (
+                        f"{asked.ref.name} is stalled, and goes on when it can: {with_way_out(status.stall.reason)}"
+                    )
                     raise (DoesNotFit if status.stall.cause in set(WaitingFor) else OperationFailed)(
                         message, status.stall.cause
                     )

@@ -3,6 +3,7 @@
 import asyncio
 import builtins
 from contextlib import aclosing
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from ..domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
@@ -40,12 +41,14 @@ class Slices:
         repair: str = "swap",
         queue: bool = False,
         priority: int = 0,
+        queue_timeout: float | timedelta | str | None = None,
         request_id: str | None = None,
         timeout: float | None = None,
     ) -> SliceView:
         """Create a slice and wait for it.
 
-        `accelerator` may be a type name such as `v5p-128`, which needs no topology.
+        `accelerator` may be a type name such as `v5p-128`, which needs no topology. A queued request fails with
+        `DoesNotFit` once it has waited for `queue_timeout`, which is seconds or a duration such as `15m`.
         """
         check_timeout(timeout)
         handle = await self.start_create(
@@ -57,6 +60,7 @@ class Slices:
             repair=repair,
             queue=queue,
             priority=priority,
+            queue_timeout=queue_timeout,
             request_id=request_id,
         )
         return await self.follow(handle, request_id=request_id, timeout=timeout)
@@ -72,6 +76,7 @@ class Slices:
         repair: str = "swap",
         queue: bool = False,
         priority: int = 0,
+        queue_timeout: float | timedelta | str | None = None,
         request_id: str | None = None,
     ) -> "Handle":
         request = CreateRequest.of(
@@ -83,6 +88,7 @@ class Slices:
             repair=repair,
             queue=queue,
             priority=priority,
+            queue_timeout=queue_timeout,
             request_id=request_id,
         )
         return await self._start("Create", request, f" as {request.spec().shape}")

@@ -7,6 +7,7 @@ from temporalio import workflow
 from ..activities.fabric_steps import activate, tear_down
 from ..activities.slice_log import SliceLog
 from ..domain.controllers.slices.inputs import CreateRequest
+from ..domain.core.text import LONGEST_DURATION
 from ..domain.views.slices import SliceView
 from .common import read_request
 from .driver import shielded
@@ -20,7 +21,7 @@ class CreateSlice(SliceDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> SliceView:
-        request = read_request(CreateRequest, arguments)
+        request = _with_queue_timeout(read_request(CreateRequest, arguments))
         # If no hardware is free, the request fails here with the reason, or joins the queue.
         await self.submit(SliceLog.request_create, request, "Allocate hardware")
         while step := await self.wait_for_work():
@@ -31,3 +32,12 @@ class CreateSlice(SliceDriver):
             # This checks health once more before it marks the slice ACTIVE. A failed preflight moves it, twice at most.
             await self.record(report)
         return self.outcome()
+
+
+def _with_queue_timeout(request: CreateRequest) -> CreateRequest:
+    """A workflow that times out cannot withdraw its request, so by default the log does that after as long."""
+    info = workflow.info()
+    lifetime = (None if info.retry_policy else info.run_timeout) or info.execution_timeout
+    if request.queue and request.queue_timeout is None and lifetime:
+        return request.model_copy(update={"queue_timeout": min(lifetime, LONGEST_DURATION).total_seconds()})
+    return request

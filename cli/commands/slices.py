@@ -49,6 +49,9 @@ async def create(
         ),
     ] = "swap",
     queue: Annotated[bool, typer.Option("--queue", help="If it does not fit, wait for room.")] = False,
+    queue_timeout: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="With --queue, withdraw the request after this long a wait.")
+    ] = None,
     priority: Annotated[int, typer.Option(help="Higher goes first in the queue.")] = 0,
     no_wait: NoWait = False,
     timeout: Timeout = None,
@@ -64,6 +67,7 @@ async def create(
         "spot": spot,
         "repair": repair,
         "queue": queue,
+        "queue_timeout": queue_timeout,
         "priority": priority,
     }
     CreateRequest.parse(fields)  # Bad input is reported as such even when no stack runs.

@@ -11,8 +11,9 @@ from .kubernetes.controller import WORKLOADS
 from .maintenance import MAINTENANCE
 from .slices.controller import SLICES
 from .slices.health import record_health
+from .slices.queue_timeouts import QUEUE_TIMEOUTS
 
-CONTROLLERS = (MAINTENANCE, SLICES, GROUPS, WORKLOADS)
+CONTROLLERS = (MAINTENANCE, QUEUE_TIMEOUTS, SLICES, GROUPS, WORKLOADS)
 """Earlier controllers get hardware first.
 
 Repairs and queued slices therefore come before what groups and workloads add.

@@ -15,6 +15,7 @@ from ..model.compute.refs import GLOBAL, Kind, Query, Ref
 from ..model.compute.state import CurrentAction, Group, Instance, Resource, fingerprint, instance_ref
 from ..model.fleet import Fleet
 from ..model.slices.state import SliceState
+from .advice import with_way_out
 from .slices import VmView, view_vms
 
 _LINKS = {"instanceTemplate", "healthCheck", "workloadPolicy", "target", "zone"}
@@ -134,7 +135,7 @@ def _view_status(status: GroupStatus, base: str) -> Json:
         "versionTarget": {"isReached": status.is_reached},
         "currentInstanceStatuses": dict(counts),
         "slicewright": {
-            "reason": status.slice_failure or group.stall,
+            "reason": with_way_out(status.slice_failure or group.stall),
             "upToDate": len(status.live) - len(status.outdated),
             "available": status.available,
             "load": group.load,
@@ -162,7 +163,7 @@ def _topology(status: GroupStatus, topology: str) -> Json:
     state = slice_.state if slice_ and slice_.state is not SliceState.PENDING else SliceState.INCOMPLETE
     details: Json = {"timestamp": _timestamp(slice_.changed_at if slice_ else status.group.changed_at)}
     if slice_ and slice_.reason and state not in (SliceState.ACTIVATING, SliceState.DEACTIVATING):
-        details["error"] = _errors(f"ACCELERATOR_TOPOLOGY_{state}", slice_.reason)
+        details["error"] = _errors(f"ACCELERATOR_TOPOLOGY_{state}", with_way_out(slice_.reason))
     return {"acceleratorTopology": topology, "state": state.value, "stateDetails": details}
 
 
@@ -184,7 +185,7 @@ def _managed(status: GroupStatus, instance: Instance, vm: VmView | None, base: s
             {"healthCheck": base + check.path, "detailedHealthState": status.health_of(instance)}
         ]
     if slice_ and slice_.blocked and slice_.change:
-        shown["lastAttempt"] = {"errors": _errors("ZONE_RESOURCE_POOL_EXHAUSTED", slice_.reason)}
+        shown["lastAttempt"] = {"errors": _errors("ZONE_RESOURCE_POOL_EXHAUSTED", with_way_out(slice_.reason))}
     elif instance.last_error:
         shown["lastAttempt"] = {"errors": _errors("CREATION_FAILED", instance.last_error)}
     return shown

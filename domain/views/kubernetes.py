@@ -9,6 +9,7 @@ from ..model.kubernetes.state import Eviction, SliceObject, Workload, WorkloadSt
 from ..scheduling.nodes import node_source
 from ..scheduling.nodes.simulated import node_names, tpu_nodes
 from ..scheduling.quota import usage_of
+from .advice import with_way_out
 from .slices import view_slices
 
 
@@ -65,7 +66,7 @@ def view_workload(fleet: Fleet, workload: Workload) -> WorkloadView:
         state=workload.state,
         admitted=admission is not None,
         waiting_for=waiting_for or None,
-        reason=reason,
+        reason=with_way_out(reason),
         queue=spec.queue,
         flavors=list(dict.fromkeys(flavor for flavor, _, _ in admission.quota)) if admission else [],
         priority=fleet.cluster.queues.priority_of(spec),

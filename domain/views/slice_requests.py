@@ -1,16 +1,17 @@
 """How a request ended, read from its slice's events. The answer is the same however late it is asked."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.errors import Failure, NotFound, OperationFailed
-from ..core.events import Event, Record
+from ..core.events import Author, Event, Record
 from ..hardware.shapes import Shape
 from ..model.slices import events
 from ..model.slices.events import change_kind_of
 from ..model.slices.fold import replay
 from ..model.slices.spec import ChangeKind
 from ..model.slices.state import Slice, SliceState
+from .advice import with_way_out
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,8 @@ class RequestStatus:
     slice: Slice | None
     ended: bool = False
     failure: Failure | None = None
+    ended_by: Author | None = None
+    """This workflow run logged the event that ended the request."""
 
 
 def request_status(request: Record, life: Iterable[Record]) -> RequestStatus:
@@ -29,7 +32,7 @@ def request_status(request: Record, life: Iterable[Record]) -> RequestStatus:
     """
     asked = request.event
     if isinstance(asked, events.RequestRefused):
-        return RequestStatus(None, ended=True, failure=asked.failure)
+        return _ended(request, None, asked.failure)
     operation = change_kind_of(asked)
     shape = asked.shape if isinstance(asked, events.ReconfigurationRequested | events.RequestJoined) else None
     slice_ = None
@@ -38,10 +41,17 @@ def request_status(request: Record, life: Iterable[Record]) -> RequestStatus:
             continue
         if slice_ is None:
             missing = NotFound(f"There is no slice named {asked.subject}.")
-            return RequestStatus(None, ended=True, failure=Failure.of(missing))
+            return _ended(record, None, Failure.of(missing))
+        if isinstance(record.event, events.QueueTimeoutPassed) and record.event.request == request.position:
+            return _ended(record, slice_, record.event.failure)
         if _has_ended(operation, record.event, slice_):
-            return RequestStatus(slice_, ended=True, failure=_failure(operation, shape, slice_))
+            return _ended(record, slice_, _failure(operation, shape, slice_))
     return RequestStatus(slice_)
+
+
+def _ended(last: Record, slice_: Slice | None, failure: Failure | None) -> RequestStatus:
+    advised = failure and replace(failure, message=with_way_out(failure.message))
+    return RequestStatus(slice_, ended=True, failure=advised, ended_by=last.author)
 
 
 def _has_ended(operation: ChangeKind | None, latest: Event, slice_: Slice) -> bool:

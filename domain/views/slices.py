@@ -10,6 +10,7 @@ from ..model.slices.desired_state import vm_names
 from ..model.slices.spec import ChangeKind, RepairPolicy
 from ..model.slices.state import Phase, Slice, SliceState
 from ..scheduling.cycle import waiting_reasons
+from .advice import with_way_out
 
 
 class VmStatus(StrEnum):
@@ -62,7 +63,7 @@ def view_slice(slice_: Slice) -> SliceView:
     return SliceView(
         name=slice_.name,
         state=slice_.state,
-        reason=slice_.reason,
+        reason=with_way_out(slice_.reason),
         accelerator=shape.accelerator,
         topology=shape.topology,
         twisted=shape.twisted,
@@ -125,7 +126,7 @@ def _status_of_all(slice_: Slice) -> VmStatus | None:
 def view_slices(fleet: Fleet, slices: list[Slice]) -> list[SliceView]:
     waits = waiting_reasons(fleet) if any(slice_.blocked for slice_ in slices) else {}
     return [
-        replace(view, reason=wait.reason, waiting_for=wait.waiting_for.value)
+        replace(view, reason=with_way_out(wait.reason), waiting_for=wait.waiting_for.value)
         if (wait := waits.get(view.name))
         else view
         for view in map(view_slice, slices)

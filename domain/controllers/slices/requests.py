@@ -18,11 +18,15 @@ from ...scheduling.unschedulable import Unschedulable, could_ever_fit
 from ..requests import RequestHandler
 from . import transitions
 from .inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from .queue_timeouts import set_queue_timeout
 from .repair import reform_if_wanted
 
 
 def request_create(transaction: Transaction, request: CreateRequest, request_id: str) -> None:
+    position = transaction.fleet.position + 1
     create_slice(transaction, request.name, request.spec(), request_id)
+    if request.queue_timeout is not None:
+        set_queue_timeout(transaction, request.name, position, request.queue_timeout)
 
 
 def create_slice(transaction: Transaction, name: str, spec: SliceSpec, request_id: str) -> None:

@@ -88,6 +88,25 @@ class SliceBlocked(SliceEvent):
 
 
 @event
+class QueueTimeoutSet(SliceEvent):
+    request: int
+    """The request at this position waits no longer than this. It created the slice, or joined its creation."""
+    seconds: float
+
+    def summary(self) -> str:
+        return f"a request waits in the queue for {self.seconds:,.10g} s at most"
+
+
+@event
+class QueueTimeoutPassed(SliceEvent):
+    request: int
+    failure: Failure
+
+    def summary(self) -> str:
+        return "a request's queue timeout passed"
+
+
+@event
 class SliceUnblocked(SliceEvent):
     def summary(self) -> str:
         return "it no longer has to move"

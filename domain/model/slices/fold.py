@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import timedelta
 
 from ...core.events import MAX_FOLLOWERS, Driver, Record
 from ...hardware.grid import union
 from ..rules import Rules
 from . import events
 from .spec import ChangeKind
-from .state import Change, Phase, Slice, SliceState, driver_of
+from .state import Change, Phase, QueueDeadline, Slice, SliceState, driver_of
 
 SLICE_RULES = Rules[Slice]()
 
@@ -88,6 +89,19 @@ def _blocked(slice_: Slice, event: events.SliceBlocked, record: Record) -> None:
 
 
 @SLICE_RULES.add
+def _queue_timeout_set(slice_: Slice, event: events.QueueTimeoutSet, record: Record) -> None:
+    change = _change_of(slice_)
+    due_at = (change.left_queue_at or record.time) + timedelta(seconds=event.seconds)
+    change.deadlines += (QueueDeadline(due_at, event.request, event.name, event.seconds),)
+
+
+@SLICE_RULES.add
+def _queue_timeout_passed(slice_: Slice, event: events.QueueTimeoutPassed, record: Record) -> None:
+    change = _change_of(slice_)
+    change.deadlines = tuple(each for each in change.deadlines if each.request_position != event.request)
+
+
+@SLICE_RULES.add
 def _unblocked(slice_: Slice, event: events.SliceUnblocked, record: Record) -> None:
     slice_.blocked = None
 
@@ -96,8 +110,9 @@ def _unblocked(slice_: Slice, event: events.SliceUnblocked, record: Record) -> N
 def _placed(slice_: Slice, event: events.SlicePlaced, record: Record) -> None:
     if slice_.blocked:
         slice_.reason = "capacity has returned"
-    is_new = _begin_generation(slice_, record, event.generation, Phase.FORMING).kind is ChangeKind.CREATE
-    slice_.state = SliceState.ACTIVATING if is_new else SliceState.REACTIVATING
+    change = _begin_generation(slice_, record, event.generation, Phase.FORMING)
+    change.left_queue_at = change.left_queue_at or record.time
+    slice_.state = SliceState.ACTIVATING if change.kind is ChangeKind.CREATE else SliceState.REACTIVATING
     slice_.placement = event.placement
     slice_.held = union(slice_.held, event.placement.chips) if slice_.held else event.placement.chips
     slice_.damage, slice_.ended_vms = (), {}
@@ -198,6 +213,7 @@ def _hardware_released(slice_: Slice, event: events.HardwareReleased, record: Re
             _come_to_rest(slice_)
         case ChangeKind.CREATE:
             slice_.state, slice_.phase = SliceState.PENDING, Phase.WAITING
+            _restart_deadlines(_change_of(slice_), record)
         case _:
             slice_.phase = Phase.WAITING
 
@@ -253,6 +269,11 @@ def _begin_generation(slice_: Slice, record: Record, generation: int, phase: Pha
     change = _change_of(slice_)
     change.planned_by = record.author.workflow_id
     return change
+
+
+def _restart_deadlines(change: Change, record: Record) -> None:
+    time_away, change.left_queue_at = record.time - (change.left_queue_at or record.time), None
+    change.deadlines = tuple(each._replace(due_at=each.due_at + time_away) for each in change.deadlines)
 
 
 def _come_to_rest(slice_: Slice) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .spec import ChangeKind
-from .state import Phase, Slice, SliceState
+from .state import Phase, QueueDeadline, Slice, SliceState
 
 _WAITING = Phase.WAITING
 """Python 3.11 is slow to look an enum's member up, and the fold needs this one for every event."""
@@ -26,12 +26,18 @@ class SliceIndex:
     unsettled: dict[str, None] = field(default_factory=dict[str, None])
     """These are all the other slices that wait for hardware, or are marked as blocked."""
     pinned: dict[str, None] = field(default_factory=dict[str, None])
+    deadlines: tuple[QueueDeadline, ...] = ()
+    """These are the deadlines of all queued slices that hold no hardware, the earliest first."""
 
     def copy(self) -> "SliceIndex":
-        return SliceIndex(self.queued.copy(), self.unsettled.copy(), self.pinned.copy())
+        return SliceIndex(self.queued.copy(), self.unsettled.copy(), self.pinned.copy(), self.deadlines)
 
     def remove(self, slice_: Slice) -> bool:
         """Take a slice out of the queue before an event changes it. Return whether that may unblock another."""
+        if self.deadlines:
+            for deadline in _running_deadlines(slice_):
+                at = bisect_left(self.deadlines, deadline)
+                self.deadlines = self.deadlines[:at] + self.deadlines[at + 1 :]
         if slice_.name in self.unsettled:
             del self.unsettled[slice_.name]
         if slice_.blocked is None:
@@ -48,6 +54,10 @@ class SliceIndex:
 
         Return whether it is now ahead of the head of some equivalence class.
         """
+        if slice_.change and slice_.change.deadlines:
+            for deadline in _running_deadlines(slice_):
+                at = bisect_left(self.deadlines, deadline)
+                self.deadlines = (*self.deadlines[:at], deadline, *self.deadlines[at:])
         owner = slice_.spec.owner
         if owner and owner.pinned and slice_.state is not SliceState.DELETED:
             self.pinned[slice_.name] = None
@@ -71,6 +81,11 @@ def equivalence_class_of(slice_: Slice) -> str | None:
     if change.kind is ChangeKind.REPAIR:
         return None
     return f"{change.shape}/{change.shape.chips_per_vm}/{spec.blocks}/{spec.best_effort}"
+
+
+def _running_deadlines(slice_: Slice) -> tuple[QueueDeadline, ...]:
+    change = slice_.change
+    return change.deadlines if change and change.kind is ChangeKind.CREATE and not slice_.held else ()
 
 
 def _queue_entry(slice_: Slice) -> QueueEntry:

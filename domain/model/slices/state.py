@@ -3,6 +3,7 @@
 from copy import copy
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -42,6 +43,15 @@ class Phase(StrEnum):
     RESTING = "resting"
 
 
+class QueueDeadline(NamedTuple):
+    """When a request to create a slice stops waiting for hardware."""
+
+    due_at: datetime
+    request_position: int
+    slice_name: str
+    timeout_seconds: float
+
+
 class Change(Struct):
     """The creation, reconfiguration, repair or deletion that is under way."""
 
@@ -64,6 +74,9 @@ class Change(Struct):
     setbacks: int = 0
     suspects: dict[str, int] = field(default_factory=dict[str, int])
     """These chips failed a preflight, and are avoided while there are others."""
+    deadlines: tuple[QueueDeadline, ...] = ()
+    """Each request that has a queue timeout has one. They stand still while the slice holds hardware."""
+    left_queue_at: datetime | None = None
 
 
 class Slice(Struct):
