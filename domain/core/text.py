@@ -46,7 +46,7 @@ def parse_duration(text: str) -> timedelta:
 def as_duration(value: float | timedelta) -> timedelta:
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
     if not 0 <= seconds <= LONGEST_DURATION.total_seconds():
-        raise InvalidRequest(f"A duration lies between 0 seconds and 10 years, which {seconds:g} s does not.")
+        raise InvalidRequest(f"A duration lies between 0 seconds and 10 years, which {quoted(seconds)} s does not.")
     return timedelta(seconds=seconds)
 
 
