@@ -14,10 +14,10 @@ def recover_log(journal: Journal, fabric: Fabric, *, dry_run: bool) -> Recovery:
     inventory, found = fabric.inventory(), list[Recovery]()
 
     def bring_into_step(transaction: Transaction) -> None:
-        found[:] = [recover(transaction, inventory)]
+        found[:] = [recover(transaction, inventory, fabric.inventory())]
         # This raises if the fabric is behind the log, which recovery cannot mend.
         check_in_step(transaction.fleet, inventory.watermark, fabric.watermark)
-        if found[0].was_behind:
+        if transaction.records:
             decide(transaction, None, fabric.health_since(transaction.fleet.hardware.health_cursor))
 
     if dry_run:

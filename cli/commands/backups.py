@@ -48,21 +48,26 @@ async def import_(
 async def recover(
     session: Session, dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False
 ) -> None:
-    """After restoring an old log: quarantine the hardware that it does not know, so that changes can go on."""
+    """Quarantine the hardware that a restored log does not know, or clear VMs and circuits that have leaked."""
     out, recovery = session.out, await (await session.client()).recover(dry_run=dry_run)
 
     def for_people() -> None:
-        if not recovery.was_behind:
-            out.line("The log is not behind the fabric. There is nothing to recover.")
+        if not (recovery.was_behind or recovery.cleared or recovery.restarted):
+            out.line("The log is not behind the fabric, and nothing has leaked. There is nothing to recover.")
             return
-        rows = [(each.name, each.vms, each.circuits, listed(each.units), each.owner) for each in recovery.quarantined]
-        out.table(("QUARANTINED", "VMS", "CIRCUITS", "ON", "OWNER"), rows, empty="No hardware needs a quarantine.")
+        if recovery.was_behind:
+            rows = [(q.name, q.vms, q.circuits, listed(q.units), q.owner) for q in recovery.quarantined]
+            out.table(("QUARANTINED", "VMS", "CIRCUITS", "ON", "OWNER"), rows, empty="No hardware needs a quarantine.")
         if recovery.lost:
             out.line(f"In the log, but gone from the fabric: {', '.join(recovery.lost)}. Repair or delete each.")
-        if not all(each.owner for each in recovery.quarantined):
-            out.line("Those with no owner keep running. `slice delete NAME` stops them and frees their hardware.")
-        if any(each.owner for each in recovery.quarantined):
-            out.line("An owner treats its slice as failed: it may stop those VMs at once, and make new ones.", "yellow")
+        if recovery.quarantined:
+            out.line("They keep running. `slice delete NAME` stops one, and its owner, if it has one, replaces it.")
+        if recovery.cleared:
+            leaks = [(each.name, each.vms, each.circuits, listed(each.units)) for each in recovery.cleared]
+            out.table(("LEAKED BY", "VMS", "CIRCUITS", "ON"), leaks, empty="")
+            out.line("No slice holds these, so a worker removes them.")
+        if recovery.restarted:
+            out.line(f"These lost their slices to a namesake, and restart: {', '.join(recovery.restarted)}.")
         out.line("Nothing was changed." if dry_run else "Changes can go on.", "bold")
 
     out.result(recovery, for_people)

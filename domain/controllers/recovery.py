@@ -1,11 +1,12 @@
-"""Bringing a log that was restored from an old backup into step with the fabric, without stopping anyone's VMs."""
+"""Bringing the log into step with the fabric, after an old backup was restored or after hardware has leaked."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from ..core.errors import StorageError
-from ..hardware.grid import CUBE, union
+from ..core.text import listed
+from ..hardware.grid import CUBE, union, without
 from ..hardware.pods import pod_of
 from ..hardware.reports import FabricInventory, FabricWatermark, HeldCircuit, HeldVm
 from ..hardware.shapes import usual_shapes
@@ -13,11 +14,13 @@ from ..hardware.wiring import Circuit
 from ..model.fleet import Fleet
 from ..model.inventory.events import LogRecovered
 from ..model.slices.desired_state import desired_state_of, existing_vms
-from ..model.slices.events import SliceLost, SliceQuarantined
-from ..model.slices.names import number_in
-from ..model.slices.spec import RepairPolicy, SliceSpec
+from ..model.slices.events import LeakFound, PreflightFailed, SliceLost, SliceQuarantined
+from ..model.slices.names import generated_name, number_in
+from ..model.slices.spec import Leak, RepairPolicy, SliceSpec
 from ..model.slices.state import Phase, Slice
 from ..model.transaction import Transaction
+from .kubernetes.stopping import restart_dispossessed
+from .slices import transitions
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +30,15 @@ class Quarantine:
     vms: int
     circuits: int
     owner: str | None
-    """This names the group or workload that owns the slice.
+    """The group or workload that owns the slice leaves it alone until a user deletes it."""
 
-    It treats the slice like any that has FAILED, and so may stop its VMs.
-    """
+
+@dataclass(frozen=True, slots=True)
+class Cleared:
+    name: str
+    units: list[str]
+    vms: int
+    circuits: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +48,10 @@ class Recovery:
     """The fabric holds these slices, and the log either did not know them or had them in another state."""
     lost: list[str]
     """The log has these slices, and the fabric no longer does."""
+    cleared: list[Cleared] = field(default_factory=list[Cleared])
+    """These VMs and circuits belonged to no slice. A worker now removes them."""
+    restarted: list[str] = field(default_factory=list[str])
+    """These workloads had lost their slices to a namesake, and are admitted again."""
 
 
 @dataclass(slots=True)
@@ -47,20 +59,72 @@ class _Holding:
     vms: list[HeldVm] = field(default_factory=list[HeldVm])
     circuits: list[HeldCircuit] = field(default_factory=list[HeldCircuit])
 
+    def as_leak(self, name: str) -> Leak:
+        wired = {cube for circuit in self.circuits for cube in (circuit.plus, circuit.minus)}
+        return Leak(name, union({}, *({vm.unit: vm.chips} for vm in self.vms)), tuple(sorted(wired)))
+
     def chips(self) -> dict[str, int]:
-        wired = {cube: CUBE.whole for circuit in self.circuits for cube in (circuit.plus, circuit.minus)}
-        return dict(sorted(union(wired, *({vm.unit: vm.chips} for vm in self.vms)).items()))
+        return dict(sorted(self.as_leak("").chips.items()))
 
 
-def recover(transaction: Transaction, inventory: FabricInventory) -> Recovery:
-    fleet, highest = transaction.fleet, inventory.watermark.highest_generation
-    if highest <= fleet.generation:
-        return Recovery(False, [], [])
+def recover(transaction: Transaction, earlier: FabricInventory, later: FabricInventory) -> Recovery:
+    """The fabric is read before and after the fleet, so that work in flight looks like neither a loss nor a leak."""
+    if earlier.watermark.highest_generation > transaction.fleet.generation:
+        recovery = _catch_up(transaction, later)
+    else:
+        recovery = Recovery(False, [], [], _clear_leaks(transaction, earlier, later))
+    return replace(recovery, restarted=restart_dispossessed(transaction))
+
+
+def _by_slice(vms: Iterable[HeldVm], circuits: Iterable[HeldCircuit]) -> defaultdict[str, _Holding]:
     holdings = defaultdict[str, _Holding](_Holding)
-    for vm in inventory.vms:
+    for vm in vms:
         holdings[vm.slice].vms.append(vm)
-    for circuit in inventory.circuits:
+    for circuit in circuits:
         holdings[circuit.slice].circuits.append(circuit)
+    return holdings
+
+
+def _clear_leaks(transaction: Transaction, earlier: FabricInventory, later: FabricInventory) -> list[Cleared]:
+    """Delete what lies outside the hardware of the slice whose name it has. No workflow would ever remove it."""
+    claimed = {name: slice_.held for name, slice_ in transaction.fleet.slices.items()}
+    for slice_ in transaction.fleet.slices.values():
+        if slice_.leak:  # An earlier recovery is clearing this already.
+            claimed[slice_.leak.slice] = union(claimed.get(slice_.leak.slice, {}), slice_.leak.chips)
+    lasting = {*earlier.vms, *earlier.circuits}
+    leaks = _by_slice(
+        (vm for vm in later.vms if vm in lasting and vm.chips & ~claimed.get(vm.slice, {}).get(vm.unit, 0)),
+        (
+            each
+            for each in later.circuits
+            if each in lasting and claimed.get(each.slice, {}).get(each.plus) != CUBE.whole
+        ),
+    )
+    return [_clear(transaction, name, leaks[name]) for name in sorted(leaks)]
+
+
+def _clear(transaction: Transaction, leaked_as: str, holding: _Holding) -> Cleared:
+    fleet, leak = transaction.fleet, holding.as_leak(leaked_as)
+    name = generated_name("leak", fleet.free_slice_number(fleet.position + 1))
+    # Other slices may have been given some of these chips since, and the fabric refuses their commands there.
+    free = without(leak.chips, fleet.hardware.ledger.used)
+    cause = transaction.emit(LeakFound(name, _likely_spec(transaction, leak.chips), free, leak))
+    transitions.delete_once(transaction, name, cause)
+    # That teardown's generation would fence them off for good, so each needs a newer one.
+    for other in [each for each in transaction.fleet.slices.values() if each.has_fabric_work and not each.leak]:
+        shared = tuple(unit for unit, mask in leak.chips.items() if other.held.get(unit, 0) & mask)
+        if shared and other.phase is Phase.CLEARING:
+            transitions.tear_down(transaction, other.name)
+        elif shared:
+            why = f"{leaked_as} had left VMs or circuits on {listed(shared)}"
+            transaction.emit(PreflightFailed(other.name, other.generation, why, shared), cause=cause)
+    return Cleared(leaked_as, sorted(leak.chips), len(holding.vms), len(holding.circuits))
+
+
+def _catch_up(transaction: Transaction, inventory: FabricInventory) -> Recovery:
+    """The log is an old backup, so what it does not know may be at work. That is quarantined, and not stopped."""
+    fleet, highest = transaction.fleet, inventory.watermark.highest_generation
+    holdings = _by_slice(inventory.vms, inventory.circuits)
     found = sorted(holdings)
     # The log must not generate a name again that is in use. A slice takes at most one number for each of its VMs.
     serial = max((number + len(holdings[name].vms) for name in found if (number := number_in(name))), default=0)

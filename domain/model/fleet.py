@@ -18,6 +18,7 @@ from .profiles.events import AnalysisEnded, AnalysisRequested
 from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceDeleted, SliceEvent, SlicePlaced
 from .slices.fold import SLICE_RULES, evolve
 from .slices.index import SliceIndex
+from .slices.names import number_in
 from .slices.state import Slice
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -43,6 +44,8 @@ class Fleet:
     cluster: Cluster = field(default_factory=Cluster)
     confirmed_generation: int = 0
     """The fabric is known to have carried out this generation."""
+    highest_slice_number: int = 0
+    """Every generated name of a slice has a higher number than all before it, so none is ever given out twice."""
     index: SliceIndex = field(default_factory=SliceIndex)
     queue_changed_at: int = 0
     """The event at this position was the last that could give a blocked slice a place."""
@@ -53,6 +56,10 @@ class Fleet:
         twin.hardware, twin.slices, twin.index = self.hardware.copy(), self.slices.copy(), self.index.copy()
         twin.compute, twin.cluster = self.compute.copy(), self.cluster.copy()
         return twin
+
+    def free_slice_number(self, at_least: int) -> int:
+        """Return a number for a generated name. It and all higher ones are unused by any owner."""
+        return max(at_least, self.highest_slice_number + 1)
 
     def apply(self, batch: Iterable[Record]) -> None:
         """Fold records into this fleet. A slice, group or workload is copied once, however many of them change it."""
@@ -79,6 +86,8 @@ def _fold_slice(fleet: Fleet, event: SliceEvent, record: Record, batch_start: in
         affects_queue |= kind is not SlicePlaced
     if fleet.index.add(slice_) or affects_queue or hardware.drains or hardware.maintenance:
         fleet.queue_changed_at = record.position
+    if slice_.created_position == record.position and (number := number_in(name)):
+        fleet.highest_slice_number = max(fleet.highest_slice_number, number)
     if slice_.generation > fleet.generation:
         fleet.generation = slice_.generation
     if kind is SliceDeleted:
@@ -107,6 +116,7 @@ def _fold_cluster(fleet: Fleet, event: Event, record: Record, batch_start: int) 
 def _fold_recovery(fleet: Fleet, event: LogRecovered, record: Record, batch_start: int) -> None:
     fleet.generation = event.generation
     fleet.compute.serial = max(fleet.compute.serial, event.vm_serial)
+    fleet.highest_slice_number = max(fleet.highest_slice_number, event.vm_serial)
 
 
 def _fold_profiles(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:

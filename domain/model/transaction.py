@@ -4,6 +4,7 @@ from datetime import datetime
 
 from ..core.events import Author, Event, Record
 from .fleet import Fleet
+from .preconditions import check_possible
 from .slices.events import SliceEvent
 from .slices.state import Slice
 
@@ -50,9 +51,10 @@ class Transaction:
 
     def emit(self, event: Event, *, cause: int | None = None, request_id: str | None = None) -> int:
         """Add an event and return its position. A slice's event is by default caused by that slice's last one."""
+        check_possible(self.fleet, event)
         if not self.records and not self._owns_fleet:
             self.fleet = self.fleet.copy()
-        if cause is None and request_id is None and isinstance(event, SliceEvent):
+        if cause is None and request_id is None and isinstance(event, SliceEvent) and event.name in self.fleet.slices:
             cause = self.slice(event.name).position
         record = Record(self.fleet.position + 1, self.now, event, self.author, cause, request_id)
         self.fleet.apply((record,))  # A batch of one leaves the slices that a decider holds as they were.

@@ -29,7 +29,12 @@ _ALL_ACTIONS = [
     "SUSPENDING",
     "RESUMING",
 ]
-_ERROR_CODES = {"unhealthy": "HEALTH_CHECK_FAILED", "budget": "BUDGET_EXHAUSTED", "failure": "CREATION_FAILED"}
+_ERROR_CODES = {
+    "unhealthy": "HEALTH_CHECK_FAILED",
+    "budget": "BUDGET_EXHAUSTED",
+    "failure": "CREATION_FAILED",
+    "quarantine": "QUARANTINED",
+}
 """These are the codes for each kind of stall. Any other kind is a lack of capacity."""
 
 

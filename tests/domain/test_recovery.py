@@ -16,7 +16,7 @@ SEEDS = range(40)
 def restore(world, backup):
     world.fleet, world.records = backup, world.records[: backup.position]
     transaction = Transaction(backup, world.now, Author())
-    recovery = recover(transaction, world.inventory())
+    recovery = recover(transaction, world.inventory(), world.inventory())
     world.fleet, world.records = transaction.fleet, world.records + transaction.records
     world.write()
     return recovery

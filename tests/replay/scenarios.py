@@ -233,6 +233,11 @@ async def recovery(live):
     await fabric.start_vms(replace(old, slice="unknown", vm_names=("unknown-w0",), generation=fleet.generation + 2))
     await live.client.recover()
     yield "delete-quarantined", await live.slices.start_delete("unknown")
+    await live.slices.wait("unknown", "DELETED")
+    await fabric.start_vms(replace(old, slice="leaked", generation=journal.current().generation))
+    position = journal.current().position
+    await live.client.recover()
+    yield "delete-leaked", await live.driver(journal.store.read(position, limit=1)[0].event.subject)
 
 
 async def maintain(live):

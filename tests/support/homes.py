@@ -9,7 +9,7 @@ STORED_HOMES = sorted((Path(__file__).parent.parent / "fixtures" / "homes").iter
 
 def restore(stored, home):
     home.mkdir(exist_ok=True)
-    for store in ("events", "fabric", "profiles"):
-        with closing(sqlite3.connect(home / f"{store}.db")) as connection:
-            connection.executescript((stored / f"{store}.sql").read_text())
+    for dump in stored.glob("*.sql"):
+        with closing(sqlite3.connect(home / f"{dump.stem}.db")) as connection:
+            connection.executescript(dump.read_text())
     return home

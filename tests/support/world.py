@@ -171,7 +171,7 @@ class World:
                 assert self.violations() == []
                 return
             self.drive(busy.name)
-        raise AssertionError("the fleet does not settle")
+        raise AssertionError(f"the fleet does not settle: {busy.name} is {busy.state}, and {busy.reason}")
 
     def inventory(self):
         seen = [

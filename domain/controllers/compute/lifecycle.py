@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from ...model.compute import events
 from ...model.compute.config import Version
 from ...model.compute.state import CurrentAction, Instance
+from ..slices import transitions as slice_transitions
 from .status import GroupStatus
 from .transitions import GroupTransaction, names_of
 
@@ -25,6 +26,7 @@ def reconcile_instances(group_tx: GroupTransaction) -> None:
     def is_due(deadline: Callable[[GroupStatus, Instance], datetime | None]) -> Callable[[GroupStatus, Instance], bool]:
         return lambda status, instance: (time := deadline(status, instance)) is not None and time <= now
 
+    _resume_after_recovery(group_tx)
     if names := vms_where(lambda status, vm: vm.action is CurrentAction.DELETING and not status.slice_of(vm)):
         group_tx.emit(events.InstancesRemoved(ref, names))
     if names := vms_where(lambda status, vm: vm.action in _BOOTING and vm.launched and not status.slice_of(vm)):
@@ -44,6 +46,19 @@ def reconcile_instances(group_tx: GroupTransaction) -> None:
         group_tx.emit(events.InstancesLeftFailed(ref, names))
 
 
+def _resume_after_recovery(group_tx: GroupTransaction) -> None:
+    """A restored log may have lost a slice's deletion, and a user may delete a quarantined slice under its VMs."""
+    status, orphans = group_tx.status, defaultdict[Version, list[Instance]](list)
+    for vm in status.all:
+        slice_, is_leaving = status.slice_of(vm), vm.action is CurrentAction.DELETING or not vm.launched
+        if slice_ is None and not is_leaving and vm.action not in _BOOTING:
+            orphans[vm.version].append(vm)
+        elif slice_ and is_leaving and not slice_.change and (status.group.deleting or not slice_.quarantined):
+            slice_transitions.delete_once(group_tx.transaction, slice_.name, slice_.position)
+    for version, vms in orphans.items():
+        group_tx.recreate(vms, version, "because the quarantined slice was deleted")
+
+
 def relaunch_at(status: GroupStatus, instance: Instance) -> datetime | None:
     if instance.launched or instance.action not in _BOOTING or status.slice_of(instance):
         return None
@@ -58,7 +73,7 @@ def ready_at(status: GroupStatus, instance: Instance) -> datetime | None:
 
 def repair_at(status: GroupStatus, instance: Instance) -> datetime | None:
     config = status.config
-    if instance.action is CurrentAction.DELETING:
+    if instance.action is CurrentAction.DELETING or status.is_quarantined(instance):
         return None
     if status.has_failed(instance):
         return instance.since if config.repairs else None

@@ -34,7 +34,11 @@ def bulk_shortfall(group_tx: GroupTransaction) -> tuple[int, int] | None:
 def _all_or_nothing(group_tx: GroupTransaction) -> None:
     group = group_tx.group
     if group.size == 0:
-        group_tx.retire(group_tx.status.live, "because the group is to be empty")
+        status = group_tx.status
+        group_tx.retire(
+            [vm for vm in status.live if group.deleting or not status.is_quarantined(vm)],
+            "because the group is to be empty",
+        )
     elif not group.instances:  # After a resize to 0 and back, the old slice goes first.
         group_tx.create([group.config.goal.base] * group.size)
 
@@ -45,6 +49,7 @@ def _shrink(group_tx: GroupTransaction) -> None:
     rolling, outdated = set(names_of(status.rolling)), set(names_of(status.outdated))
     staying = [instance for instance in reversed(status.live) if instance.name not in rolling]
     excess = max(0, len(staying) - group_tx.group.size)
+    staying = [instance for instance in staying if not status.is_quarantined(instance)]
     staying.sort(key=lambda instance: (status.is_available(instance), instance.name not in outdated))
     group_tx.retire(staying[:excess], "to reach the target size")
 

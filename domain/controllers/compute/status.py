@@ -46,6 +46,11 @@ class GroupStatus:
         slice_ = self.slice_of(instance)
         return instance.launched and slice_ is not None and slice_.state is SliceState.FAILED
 
+    def is_quarantined(self, instance: Instance) -> bool:
+        """The group neither repairs, updates nor removes such a VM, since it may be at work."""
+        slice_ = self.slice_of(instance)
+        return slice_ is not None and slice_.is_held_by_quarantine
+
     def is_healthy(self, instance: Instance) -> bool:
         """Every VM counts as healthy in a group that has no health check."""
         if self.config.health_check is None:
@@ -90,7 +95,11 @@ class GroupStatus:
     @cached_property
     def rolling(self) -> list[Instance]:
         """Return the outdated VMs to update now: all in a proactive rollout, and otherwise the selected ones."""
-        return [instance for instance in self.outdated if self.config.update.proactive or instance.selected]
+        return [
+            instance
+            for instance in self.outdated
+            if (self.config.update.proactive or instance.selected) and not self.is_quarantined(instance)
+        ]
 
     @property
     def is_reached(self) -> bool:
@@ -103,7 +112,7 @@ class GroupStatus:
             not self.group.deleting
             and len(self.all) == self.group.size
             and all(instance.action is CurrentAction.NONE for instance in self.all)
-            and not any(slice_.change for slice_ in self.slices)
+            and not any(slice_.change or slice_.quarantined for slice_ in self.slices)
             and not self.rolling
         )
 
@@ -115,6 +124,7 @@ class GroupStatus:
     def slice_failure(self) -> str:
         """Say why a multi-host group's slice has FAILED, or return an empty string if it has not."""
         failed = self.config.is_multi_host and self.live and self.has_failed(self.live[0])
+        failed = failed and not self.is_quarantined(self.live[0])
         if not failed:
             return ""
         return f"its slice is FAILED: {self.slices[0].reason}. Resize the group to 0 and back, or create it again."

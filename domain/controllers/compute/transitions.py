@@ -1,5 +1,6 @@
 """The state transitions that all deciders about groups share. Each VM is a slice, or one rank of a slice."""
 
+import re
 import string
 from collections.abc import Iterable, Sequence
 from itertools import count, islice
@@ -63,8 +64,9 @@ class GroupTransaction:
         scheduling = template.properties.scheduling
         pinned = group.config.is_multi_host and is_all_capacity(compute, template, group.config.zone)
         repair = RepairPolicy.SWAP if scheduling.restarts and not pinned else RepairPolicy.NONE
+        first = self.transaction.fleet.free_slice_number(compute.serial + 1)
         members = {
-            generated_name(group.ref.name, compute.serial + 1 + start): tuple(names[start : start + shape.vm_count])
+            generated_name(group.ref.name, first + start): tuple(names[start : start + shape.vm_count])
             for start in range(0, len(names), shape.vm_count)
         }
         slices = {name: slice_name for slice_name, vms in members.items() for name in vms}
@@ -96,7 +98,9 @@ class GroupTransaction:
     def _fresh_names(self, wanted: int) -> list[str]:
         group, compute = self.group, self.transaction.fleet.compute
         taken = {name for other in compute.groups.values() for name in (*other.instances, *other.reserved_names)}
-        generated = (f"{group.config.base_instance_name}-{_suffix(serial)}" for serial in count(compute.serial + 1))
+        # The VMs of a slice that a user names are NAME-w0, NAME-w1 and so on, so no suffix may look like those.
+        suffixes = (each for each in map(_suffix, count(compute.serial + 1)) if not re.fullmatch("w[0-9]+", each))
+        generated = (f"{group.config.base_instance_name}-{suffix}" for suffix in suffixes)
         names = list(group.reserved_names[:wanted])
         return names + list(islice((name for name in generated if name not in taken), wanted - len(names)))
 

@@ -17,7 +17,7 @@ from ...scheduling.topology.request import NoFit
 from ..controller import Controller
 from .admission import admit_workloads
 from .slice_objects import reconcile_slice_objects
-from .stopping import finish_stopping, stop
+from .stopping import finish_stopping, is_quarantined, stop
 
 
 def reconcile_workloads(transaction: Transaction) -> None:
@@ -44,6 +44,12 @@ def _reconcile_workload(transaction: Transaction, workload: Workload, admission:
     slices = {name: transaction.fleet.slices.get(name) for name in admission.slice_names}
     unusable = unusable_nodes(transaction.fleet.hardware)
     lost = sorted({node for nodes in admission.nodes.values() for node in nodes if node in unusable})
+    if is_quarantined(transaction.fleet, workload):
+        held = listed([name for name, each in slices.items() if each and each.is_held_by_quarantine])
+        why = f"its slice {held} is quarantined. `slicewright slice delete` stops those VMs, and it then restarts"
+        if workload.reason != why:
+            transaction.emit(events.WorkloadInterrupted(key, why, spends_restart=False), cause=workload.position)
+        return
     if workload.fault:
         part, position = workload.fault
         if limit is not None and workload.restarts >= limit:

@@ -10,7 +10,7 @@ from ...model.transaction import Transaction
 from ...scheduling.flavors import Blocked, requests_in, unsuitability
 from ...scheduling.quota import usage_of
 from .placing import try_to_admit
-from .stopping import as_if_gone
+from .stopping import as_if_gone, is_quarantined
 
 
 def choose_victims(transaction: Transaction, workload: Workload, queue: ClusterQueue) -> list[Workload]:
@@ -77,7 +77,11 @@ def _candidates(
             or (lead == 0 and other.submitted_position > workload.submitted_position),
             "Any": True,
         }[queue.preempts_within if is_own else queue.reclaims]
-        if allowed and any((flavor, resource) in contested for flavor, resource, _ in other.admission.quota):
+        if (
+            allowed
+            and not is_quarantined(fleet, other)
+            and any((flavor, resource) in contested for flavor, resource, _ in other.admission.quota)
+        ):
             found.append(((other.state is not WorkloadState.STOPPING, is_own, -lead, -other.admitted_position), other))
     return [other for _, other in sorted(found, key=lambda pair: pair[0])]
 

@@ -1,6 +1,8 @@
 """Applying and deleting manifests, and finishing a workload. Each checks everything before it changes anything."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Literal
 
 from pydantic import Field
@@ -78,7 +80,7 @@ CHANGE_MANIFESTS = RequestHandler(request_manifests, _matches)
 
 def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> None:
     fleet, cluster = with_queues(transaction.fleet, manifests.queues), transaction.fleet.cluster
-    specs = [_named(spec, transaction.fleet.position + index) for index, spec in enumerate(manifests.workloads)]
+    specs = _named(manifests.workloads, fleet)
     for spec in specs:
         if problems := problems_of(fleet, spec):
             raise InvalidRequest(f"{spec.kind} {spec.name}: {problems[0].message}")
@@ -132,5 +134,11 @@ def _delete(transaction: Transaction, manifests: Manifests, request_id: str) -> 
         transaction.emit(events.QueuesChanged(Queues(), manifests.queues), cause=cause)
 
 
-def _named(spec: WorkloadSpec, serial: int) -> WorkloadSpec:
-    return replace(spec, name=f"{spec.name}{serial:05x}", generates_name=False) if spec.generates_name else spec
+def _named(specs: Sequence[WorkloadSpec], fleet: Fleet) -> list[WorkloadSpec]:
+    """Complete each `generateName` with a suffix that makes it no other workload's name."""
+    taken, named = {*fleet.cluster.workloads, *(spec.key for spec in specs)}, list[WorkloadSpec]()
+    for first, spec in enumerate(specs, fleet.position):
+        tries = (replace(spec, name=f"{spec.name}{serial:05x}", generates_name=False) for serial in count(first))
+        named.append(next(each for each in tries if each.key not in taken) if spec.generates_name else spec)
+        taken.add(named[-1].key)
+    return named

@@ -1,6 +1,5 @@
 """Finding slices for the pod sets of a workload, on the simulated fleet."""
 
-import itertools
 import re
 
 from ...core.text import counted
@@ -75,9 +74,7 @@ def form_slice(
 ) -> str:
     spec = workload.spec
     stem = re.sub(r"[^-a-z0-9]", "-", spec.name if spec.name[0].isalpha() else f"w{spec.name}")[:63]
-    names = (generated_name(stem, number) for number in itertools.count(transaction.fleet.position + 1))
-    # A quarantined slice may already have a generated name.
-    name = next(name for name in names if name not in transaction.fleet.slices)
+    name = generated_name(stem, transaction.fleet.free_slice_number(transaction.fleet.position + 1))
     owner = Owner(spec.key, spec.name, (), kind="workload")
     priority = transaction.fleet.cluster.queues.priority_of(spec)
     transaction.emit(

@@ -1,6 +1,8 @@
 """Taking a workload off its hardware."""
 
+from ...model.fleet import Fleet
 from ...model.kubernetes.events import Fate, WorkloadStopped, WorkloadStopping
+from ...model.kubernetes.state import Workload, WorkloadState
 from ...model.transaction import Transaction
 from ..slices import transitions
 
@@ -21,8 +23,29 @@ def stop(transaction: Transaction, key: str, fate: Fate, category: str, reason: 
 
 
 def finish_stopping(transaction: Transaction, key: str) -> None:
+    for slice_ in map(transaction.slice, own_slices(transaction, key)):
+        if not slice_.change and not slice_.quarantined:  # A restored log has lost the deletion's progress.
+            transitions.delete_once(transaction, slice_.name, slice_.position)
     if not own_slices(transaction, key):
         transaction.emit(WorkloadStopped(key), cause=transaction.fleet.cluster.workloads[key].position)
+
+
+def restart_dispossessed(transaction: Transaction) -> list[str]:
+    """Requeue the workloads whose slices release 0.1.0 let a group of the same name overwrite. Return their keys."""
+    dispossessed: list[str] = []
+    for key, workload in list(transaction.fleet.cluster.workloads.items()):
+        slices = filter(None, map(transaction.fleet.slices.get, workload.slice_names))
+        taken = next((slice_ for slice_ in slices if slice_.spec.owner_of_kind("group")), None)
+        if taken and workload.state is not WorkloadState.STOPPING:
+            why = f"its slice {taken.name} was overwritten by one of the {taken.spec.owner}"
+            stop(transaction, key, "requeued", "slice-lost", why, taken.created_position)
+            dispossessed.append(key)
+    return dispossessed
+
+
+def is_quarantined(fleet: Fleet, workload: Workload) -> bool:
+    """Nothing but a user stops a workload whose slice is quarantined, since the VMs there may be at work."""
+    return any(each.is_held_by_quarantine for each in filter(None, map(fleet.slices.get, workload.slice_names)))
 
 
 def as_if_gone(transaction: Transaction, keys: list[str]) -> Transaction:

@@ -30,6 +30,9 @@ def record_work(transaction: Transaction, name: str, report: WorkReport) -> None
             pass
         case "done", Phase.CLEARING:
             transitions.release(transaction, name)
+        case _, _ if slice_.leak:
+            # A later generation may have taken the parts over. If the leak is still there, `recover` finds it again.
+            transitions.release(transaction, name)
         case "done", _:
             transaction.emit(
                 events.SliceActivated(name, report.generation, degradation(transaction.fleet.hardware, slice_))

@@ -103,7 +103,8 @@ def request_delete(transaction: Transaction, request: SliceRequest, request_id: 
         if name not in transaction.fleet.slices:
             transaction.emit(events.RequestJoined(name, ChangeKind.DELETE), request_id=request_id)
             return
-        if not transaction.slice(name).spec.owner_traits.lists_hardware:
+        slice_ = transaction.slice(name)
+        if not slice_.spec.owner_traits.lists_hardware and not slice_.quarantined:
             _find_unowned(transaction.fleet, name)
         transaction.emit(events.DeletionRequested(name), request_id=request_id)
         transitions.tear_down(transaction, name)

@@ -24,7 +24,8 @@ def delete_once(transaction: Transaction, name: str, cause: int) -> None:
 
 def tear_down(transaction: Transaction, name: str) -> None:
     transaction.emit(events.TeardownStarted(name, transaction.next_generation))
-    if not transaction.slice(name).held:
+    slice_ = transaction.slice(name)
+    if not slice_.held and not slice_.leak:
         release(transaction, name)
 
 

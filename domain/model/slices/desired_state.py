@@ -52,15 +52,16 @@ class DesiredState:
 def desired_state_of(slice_: Slice) -> DesiredState:
     placement = None if slice_.phase is Phase.CLEARING else slice_.placement
     has_cubes = slice_.spec.shape.model.has_cubes
+    whole_cubes = tuple(unit for unit, mask in slice_.held.items() if has_cubes and mask == CUBE.whole)
     return DesiredState(
-        slice=slice_.name,
+        slice=slice_.leak.slice if slice_.leak else slice_.name,
         generation=slice_.generation,
         spot=slice_.spec.spot,
         vm_names=vm_names(slice_),
         restarts_in_place=slice_.spec.is_pinned,
         placement=placement,
-        vacated=without(slice_.held, placement.chips if placement else {}),
-        cubes=tuple(unit for unit, mask in slice_.held.items() if has_cubes and mask == CUBE.whole),
+        vacated=slice_.leak.vm_chips if slice_.leak else without(slice_.held, placement.chips if placement else {}),
+        cubes=slice_.leak.wired_cubes if slice_.leak else whole_cubes,
     )
 
 

@@ -7,7 +7,7 @@ from ...hardware.parts import PartKind
 from ...hardware.placement import Placement
 from ...hardware.shapes import Shape
 from ..waiting import WaitingFor
-from .spec import ChangeKind, SliceSpec
+from .spec import ChangeKind, Leak, SliceSpec
 
 
 @event_base
@@ -251,6 +251,18 @@ class SliceQuarantined(SliceEvent):
 
     def summary(self) -> str:
         return f"quarantined on {listed(list(self.held))}, where a restored log did not know it. Delete it to free that"
+
+
+@event
+class LeakFound(SliceEvent):
+    """The fabric has VMs or circuits that no slice holds. A slice is made for them, so that a deletion clears them."""
+
+    spec: SliceSpec
+    held: dict[str, int]
+    leak: Leak
+
+    def summary(self) -> str:
+        return f"it stands for the VMs and circuits that {self.leak.slice} left behind"
 
 
 REMARKS = (RequestJoined, RequestRefused)

@@ -12,12 +12,14 @@ from .spec import ChangeKind
 from .state import Change, Phase, QueueDeadline, Slice, SliceState, driver_of
 
 SLICE_RULES = Rules[Slice]()
+_FINDINGS = (events.SliceQuarantined, events.LeakFound)
 
 
 def evolve(slice_: Slice | None, event: events.SliceEvent, record: Record) -> Slice | None:
     """Change `slice_` in place and return it, or return the new slice that the event creates."""
     kind = type(event)
-    if type(event) is events.SliceRequested or (slice_ is None and type(event) is events.SliceQuarantined):
+    # A second creation replaces a live slice. No transaction logs one, but release 0.1.0 could.
+    if type(event) is events.SliceRequested or (slice_ is None and isinstance(event, _FINDINGS)):
         slice_ = Slice(event.name, event.spec, record.position, record.time, record.position, record.time)
     elif slice_ is None:
         return None
@@ -237,6 +239,13 @@ def _quarantined(slice_: Slice, event: events.SliceQuarantined, record: Record) 
     _forget_hardware(slice_)
     slice_.state, slice_.reason, slice_.quarantined = SliceState.FAILED, event.summary(), True
     slice_.spec, slice_.held = event.spec, event.held
+
+
+@SLICE_RULES.add
+def _leak_found(slice_: Slice, event: events.LeakFound, record: Record) -> None:
+    _come_to_rest(slice_)
+    slice_.state, slice_.reason, slice_.quarantined = SliceState.FAILED, event.summary(), True
+    slice_.held, slice_.leak = event.held, event.leak
 
 
 def _change_of(slice_: Slice) -> Change:

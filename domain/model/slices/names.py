@@ -8,7 +8,7 @@ from ...core.text import quoted
 MAX_NAME_LENGTH = 49
 
 
-_GENERATED_NAME = re.compile(r"[a-z][-a-z0-9]{0,62}\.([0-9]{1,20})")
+_GENERATED_NAME = re.compile(r"[a-z][-a-z0-9]{0,62}\.[0-9]{1,20}")
 
 
 def generated_name(stem: str, number: int) -> str:
@@ -18,8 +18,8 @@ def generated_name(stem: str, number: int) -> str:
 
 def number_in(name: str) -> int | None:
     """Return the number from which a name was generated, if it was."""
-    generated = _GENERATED_NAME.fullmatch(name)
-    return int(generated[1]) if generated else None
+    _, dot, number = name.rpartition(".")
+    return int(number) if dot and number.isdecimal() else None
 
 
 def check_name(name: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ...hardware.blocks import Blocks
+from ...hardware.grid import CUBE, union
 from ...hardware.shapes import Shape
 from ..owners import UNOWNED, Owner, OwnerKind, OwnerTraits
 
@@ -21,6 +22,18 @@ class ChangeKind(StrEnum):
     DELETE = "delete"
     GIVE_UP = "give-up"
     """The slice stays FAILED, and what its interrupted change left in the fabric is cleared."""
+
+
+@dataclass(frozen=True, slots=True)
+class Leak:
+    slice: str
+    """The fabric knows the leaked VMs and circuits under this name, which another slice may have by now."""
+    vm_chips: dict[str, int]
+    wired_cubes: tuple[str, ...]
+
+    @property
+    def chips(self) -> dict[str, int]:
+        return union(dict.fromkeys(self.wired_cubes, CUBE.whole), self.vm_chips)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from ...core.events import Driver
 from ...hardware.placement import Placement
 from ...hardware.shapes import Shape
 from ..waiting import WaitingFor
-from .spec import ChangeKind, SliceSpec
+from .spec import ChangeKind, Leak, SliceSpec
 
 
 class SliceState(StrEnum):
@@ -111,6 +111,7 @@ class Slice(Struct):
     abandoned: Failure | None = None
     quarantined: bool = False
     """A quarantined slice has no placement. It holds whatever the fabric was found to have under its name."""
+    leak: Leak | None = None
 
     def copy(self) -> "Slice":
         twin = copy(self)
@@ -120,6 +121,11 @@ class Slice(Struct):
     @property
     def is_active(self) -> bool:
         return self.state in _ACTIVE_STATES
+
+    @property
+    def is_held_by_quarantine(self) -> bool:
+        """An owner leaves such a slice alone. A user's deletion ends the hold."""
+        return self.quarantined and self.change is None
 
     @property
     def change_kind(self) -> ChangeKind | None:
