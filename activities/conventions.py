@@ -35,7 +35,7 @@ def searchable_by(slice_name: str) -> TypedSearchAttributes:
 
 
 def as_summary(text: str) -> str:
-    """Temporal allows a summary 200 bytes, and the names in one are the user's."""
+    """Temporal limits a summary's size, and the names in one are the user's."""
     return shorten(text, 200, placeholder="...")
 
 

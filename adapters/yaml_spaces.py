@@ -14,7 +14,8 @@ import yaml
 # These are Unicode's other spaces, its zero-width characters, and its marks of writing direction. The patterns are
 # compiled on first use, because nearly every file is ASCII.
 _INVISIBLE = "[\u00a0\u00ad\u1680\u180e\u2000-\u200f\u202a-\u202f\u205f\u2060\u2066-\u2069\u3000]"
-_AT_AN_EDGE = rf"(?m)^[ \t]*({_INVISIBLE})|({_INVISIBLE})(?:[ \t]*$|#)"
+# Text in other scripts properly ends in some of these, such as a mark of direction after Hebrew.
+_AT_AN_EDGE = rf"(?m)^[ \t]*({_INVISIBLE})|[ -~]({_INVISIBLE}){_INVISIBLE}*+(?:[ \t]*+$|#)"
 _AFTER_AN_INDICATOR = rf"(?::|(?<!\S)[-?]{{1,3}})({_INVISIBLE})"
 _QUOTED_OR_COMMENT = r"""(?<![^ \t\n\[{,:])(?:"(?:[^"\\]|\\(?s:.))*+"?|'[^']*'?)|(?<![^ \t\n])#.*"""
 _BETWEEN_WORDS = rf"\w{_INVISIBLE}+(?=\w)"

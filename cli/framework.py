@@ -40,7 +40,7 @@ _WhereOption = Annotated[str | None, typer.Option(metavar="NAME", help="Needed o
 _WHERE = ("project", "zone", "region")
 INTERRUPTED = 130
 
-Command = Callable[..., Coroutine[Any, Any, None]]
+CommandBody = Callable[..., Coroutine[Any, Any, None]]
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Session:
         configure_telemetry("slicewright-cli")
         return await self.client()
 
-    async def run(self, body: Command, options: dict[str, Any]) -> None:
+    async def run(self, body: CommandBody, options: dict[str, Any]) -> None:
         try:
             await body(self, **options)
         finally:
@@ -160,13 +160,15 @@ def group(
     )
 
 
-def command(app: typer.Typer, name: str, example: str, *, located: bool = False) -> Callable[[Command], Command]:
+def command(
+    app: typer.Typer, name: str, example: str, *, located: bool = False
+) -> Callable[[CommandBody], CommandBody]:
     """Register an async function whose first argument is the `Session` and whose others are Typer's.
 
     A `located` one also takes `--project`, `--zone` and `--region`, and finds them in `session.where`.
     """
 
-    def register(body: Command) -> Command:
+    def register(body: CommandBody) -> CommandBody:
         def invoke(*, home: Path | None, json: bool, **options: Any) -> None:
             session = Session(home or GLOBAL.home, json or GLOBAL.json)
             session.where = cast("Where", {name: options.pop(name) for name in _WHERE if located})
@@ -205,7 +207,7 @@ def exit_status(error: SlicewrightError) -> int:
     return 2 if isinstance(error, InvalidRequest) else 3 if isinstance(error, StackUnreachable) else 1
 
 
-def _status_of(session: Session, body: Command, options: dict[str, Any]) -> int:
+def _status_of(session: Session, body: CommandBody, options: dict[str, Any]) -> int:
     try:
         asyncio.run(session.run(body, options))
     except typer.Exit as exit_:

@@ -73,11 +73,12 @@ class ComputeCalls:
         accepted = transaction.records[0].event
         assert isinstance(accepted, OperationAccepted)
         is_group = call.kind is Kind.GROUP
+        template = str(call.body["template"]).rpartition("/")[2] if call.verb == "startUpdate" else None
         return await (await self.connection.launcher()).start(
             _WORKFLOWS.get(call.verb, "ChangeCompute") if is_group else "ChangeCompute",
             call,
             label=f"{call.verb}/{call.name}",
-            summary=f"{call.verb}: {accepted.ref.path}",
+            summary=f"Roll {call.name} to {template}" if template else f"{call.verb}: {accepted.ref.path}",
             result_type=dict,
         )
 

@@ -43,6 +43,7 @@ class GroupDriver(DriverWorkflow):
     def __init__(self) -> None:
         super().__init__()
         self._progress = GroupProgress()
+        self._last_wave = ""
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> GroupProgress:
@@ -78,7 +79,7 @@ class GroupDriver(DriverWorkflow):
     async def run_wave(self, wave: GroupStep) -> None:
         if wave.held_up:
             await self._pause("Pausing before another try")
-        self._woken = False
+        self._woken, self._last_wave = False, wave.progress.step
         try:
             self._step = await on_fabric(GroupWork.work_wave, self._ref, summary=wave.progress.step)
         except ActivityError as error:
@@ -99,5 +100,7 @@ class GroupDriver(DriverWorkflow):
         self._make_searchable((GROUP, progress.group))
         counts = f"**{progress.group}**: {progress.up_to_date} of {progress.size} VMs on {progress.goal}"
         lines = [progress.group and f"{counts}, {progress.available} available", progress.step, progress.reason]
+        if self._last_wave and self._step.action != "wave":  # A finished run still says what it did.
+            lines.append(f"The last {self._last_wave[0].lower()}{self._last_wave[1:]}")
         workflow.set_current_details("\n\n".join(filter(None, lines)))
         _log.info(progress.step, group=progress.group, up_to_date=progress.up_to_date, available=progress.available)

@@ -3,11 +3,13 @@
 import json
 
 import pytest
+import yaml
 
 from slicewright.adapters.fleet_file import read_fleet
 from slicewright.adapters.manifests.documents import objects_in, open_source
 from slicewright.adapters.scenario_file import read_scenario
 from slicewright.adapters.yaml_file import read_documents, read_value
+from slicewright.adapters.yaml_spaces import refusing_invisible_spaces
 from slicewright.domain.core.errors import InvalidRequest
 
 NBSP = "\N{NO-BREAK SPACE}"
@@ -153,3 +155,9 @@ def test_a_value_on_the_command_line_is_read_as_the_file_would_have_it(saved, te
 def test_what_was_pasted_around_a_file_is_named(saved, read, text, advice):
     with pytest.raises(InvalidRequest, match=advice):
         read(saved(text))
+
+
+@pytest.mark.parametrize("value", ["\u4e8b\u524d\u5b66\u7fd2\u3000", "\u05e9\u05dc\u05d5\u05dd\u200f"])
+def test_text_in_another_script_may_end_in_its_own_kind_of_space(value):
+    events = refusing_invisible_spaces(text := f"note: {value}\n", yaml.parse(text))
+    assert [event.value for event in events if isinstance(event, yaml.ScalarEvent)] == ["note", value]

@@ -27,12 +27,12 @@ async def test_a_plain_temporal_client_resizes_and_rolls_a_group_and_sees_its_pr
     await live.held("start")
     progress = await handle.query("progress")
     new = (await live.groups.instances("g"))[-1]["name"]
-    assert (progress["step"], progress["available"], progress["size"]) == (f"Wave: Start {new} from v2", 4, 4)
+    assert (progress["step"], progress["available"], progress["size"]) == (f"Wave: Start from v2: {new}", 4, 4)
     assert "of 4 VMs on v2" in (await handle.query("__temporal_workflow_metadata")).current_details
     await live.release("start")
     assert (await handle.result())["status"]["versionTarget"]["isReached"]
     assert await templates_of(live) == ["v2"] * 4
-    assert {f"Wave: Delete {name} of v1" for name in old} < set(await activity_summaries(handle))
+    assert {f"Wave: Delete from v1: {name}" for name in old} < set(await activity_summaries(handle))
     assert {(vm.group, vm.status) for vm in (await live.client.state()).vms if vm.slice != "bystander"} == {
         ("g", "RUNNING")
     }

@@ -18,7 +18,10 @@ async def test_a_fault_starts_a_repair_by_itself_and_why_leads_back_to_it(live):
     run = await live.driver("s")
     await run.result()
     shown, what = await run.describe(), f"{before.hosts[0]} failed; {after.cubes[0]} in place of {before.cubes[0]}"
-    assert (shown.workflow_type, await shown.static_summary()) == ("RepairSlice", f"Repair s: {what}")
+    assert (shown.workflow_type, await shown.static_summary()) == (
+        "RepairSlice",
+        f"Repair s: {what}".replace("; ", "; first plan: "),
+    )
     assert (await activity_summaries(run))[-1] == f"Repair: Start 32 VMs ({what})"
     chain = (await live.client.why("s")).events
     assert (chain[0].type, chain[0].subject, chain[-1].type) == ("HardwareFailed", before.hosts[0], "SliceActivated")

@@ -2,35 +2,44 @@
 
 from collections.abc import Sequence
 
-from ...core.text import counted, listed
+from ...core.text import counted
 from ...model.compute.state import CurrentAction, Group, Instance
 from ...model.slices.desired_state import vm_names
 from ...model.slices.state import Phase, Slice
 from ..slices.repair import describe_repair
 
+MOST_NAMES = 8
+
 
 def describe_wave(group: Group, slices: Sequence[Slice]) -> str:
-    """Describe a wave, as in `Start serve-ab12 from v2; delete serve-cd34 of v1`."""
-    names_by_action: dict[tuple[str, str], list[str]] = {}
-    for slice_ in slices:
-        vms = [group.instances[name] for name in vm_names(slice_) if name in group.instances]
-        if vms:
+    """An example is `Start from v2: serve-{ab12,cd34}; delete from v1: serve-ef56`.
+
+    A summary is cut short at its end, so new VMs go before old ones, and each template before its VMs.
+    """
+    names_by_action: dict[str, list[str]] = {}
+    for slice_ in sorted(slices, key=lambda each: each.phase is not Phase.FORMING):
+        if vms := [group.instances[name] for name in vm_names(slice_) if name in group.instances]:
             names_by_action.setdefault(_action(slice_, vms[0]), []).extend(vm.name for vm in vms)
-    text = "; ".join(f"{verb} {_named(names)}{how}" for (verb, how), names in names_by_action.items())
+    base = group.config.base_instance_name
+    text = "; ".join(f"{action}: {_named(names, base)}" for action, names in names_by_action.items())
     return text[:1].upper() + text[1:]
 
 
-def _action(slice_: Slice, vm: Instance) -> tuple[str, str]:
-    """Return the words that go before and after the names of the VMs."""
+def _action(slice_: Slice, vm: Instance) -> str:
     template = vm.version.template.name
     if repair := describe_repair(slice_):
-        return "repair", f" ({repair})"
-    if vm.repair_reason:
-        return "repair", f" from {template}, {vm.repair_reason}"
+        return f"repair ({repair})"
     if slice_.phase is Phase.FORMING:
-        return "start", f" from {template}"
-    return "delete", f", to re-create from {template}" if vm.action is CurrentAction.RECREATING else f" of {template}"
+        action = f"start from {template}"
+    elif vm.action is CurrentAction.RECREATING:
+        action = f"delete, to re-create from {template}"
+    else:
+        action = f"delete from {template}"
+    return f"repair {vm.repair_reason}, so {action}" if vm.repair_reason else action
 
 
-def _named(names: list[str]) -> str:
-    return " and ".join(names) if len(names) <= 2 else f"{counted(len(names), 'VM')} ({listed(names, limit=2)})"
+def _named(names: list[str], base: str) -> str:
+    shown, rest = names[:MOST_NAMES], names[MOST_NAMES:]
+    if len(shown) > 1 and all(name.startswith(f"{base}-") for name in shown):
+        shown = [f"{base}-{{{','.join(name.removeprefix(f'{base}-') for name in shown)}}}"]
+    return ", ".join(shown) + (f" and {counted(len(rest), 'other')}" if rest else "")

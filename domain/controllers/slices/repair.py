@@ -36,26 +36,24 @@ def reform_if_wanted(transaction: Transaction, name: str) -> None:
         transitions.tear_down(transaction, name)
 
 
-def describe_repair(slice_: Slice) -> str:
-    """Say what failed and, once the slice is placed, which hardware leaves and comes.
+def describe_repair(slice_: Slice, *, plan_is: str = "") -> str:
+    """Say what failed and, once the slice is placed, which hardware leaves and comes. It is empty for other changes.
 
-    The text is empty if the change is not a repair.
+    `plan_is` goes before the hardware, for a text that stays on show although another fault may change the plan.
     """
     change = slice_.change
     if change is None or change.kind is not ChangeKind.REPAIR or slice_.abandoned:
         return ""
     why = f"{listed(change.failed_parts, limit=2)} failed" if change.failed_parts else change.reason
-    if slice_.phase is not Phase.FORMING or not (change.moves_from and slice_.placement):
+    old, new = change.moves_from, slice_.placement
+    if slice_.phase is not Phase.FORMING or not (old and new):
         return why
-    before, after = _parts_of(change.moves_from), _parts_of(slice_.placement)
+    # Within a cube, and on 2D pods, a slice moves by hosts.
+    before, after = (old.cubes, new.cubes) if set(old.cubes) != set(new.cubes) else (_hosts(old), _hosts(new))
     left, came = [part for part in before if part not in after], [part for part in after if part not in before]
-    if not came:
-        return f"{why}; it stays on its hardware"
-    return f"{why}; {listed(came, limit=2)} in place of {listed(left, limit=2)}"
+    plan = f"{listed(came, limit=2)} in place of {listed(left, limit=2)}" if came else "it stays on its hardware"
+    return f"{why}; {plan_is}{plan}"
 
 
-def _parts_of(placement: Placement) -> list[str]:
-    """A super-slice moves by cubes, and a smaller slice by hosts."""
-    if placement.shape.is_super_slice:
-        return list(placement.units)
-    return list(dict.fromkeys(site.host for site in placement.vm_sites()))
+def _hosts(placement: Placement) -> dict[str, None]:
+    return dict.fromkeys(site.host for site in placement.vm_sites())

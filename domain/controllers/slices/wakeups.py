@@ -40,15 +40,23 @@ def slice_wakeups(before: Fleet, after: Fleet, event: Event) -> list[Wakeup]:
 
 def _pending_work(slice_: Slice, change: Change, needs_waking: bool) -> PendingWork:
     name, is_repair = slice_.name, change.kind is ChangeKind.REPAIR
-    repair = describe_repair(slice_)
     return PendingWork(
         workflow_id=f"slice/{name}/{slice_.generation}",
         workflow="RepairSlice" if is_repair else "ResumeSlice",
         argument={"name": name, "automatic": True} if is_repair else {"name": name},
-        summary=f"Repair {name}: {repair}" if repair else f"Finish the {change.kind} operation on {name}",
+        summary=_summary(slice_, change),
         position=slice_.position,
         driver=change.driver,
         needs_waking=needs_waking,
         generation=slice_.generation,
         slice=name,
     )
+
+
+def _summary(slice_: Slice, change: Change) -> str:
+    name, owner = slice_.name, slice_.spec.owner
+    if repair := describe_repair(slice_, plan_is="first plan: "):
+        return f"Repair {name}: {repair}"
+    if owner and change.driver is None and change.kind in (ChangeKind.CREATE, ChangeKind.DELETE):
+        return f"{change.kind.capitalize()} {name} for the {owner}"
+    return f"Finish the {change.kind} operation on {name}"
