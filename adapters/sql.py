@@ -1,16 +1,14 @@
 """What the SQL stores share: transactions, schema versions and readable errors."""
 
-import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import Column, Connection, Integer, MetaData, Table, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from ..domain.core.errors import StorageBusy, StorageError
-from .dialects import PostgreSql, Sqlite
+from .dialects import open_dialect
 from .locations import Location
 
 Migration = Callable[[Connection], None]
@@ -39,25 +37,29 @@ class Database:
         self.version = len(migrations) + 1
         self._migrations = migrations
         self._location = location
-        self._writer = threading.Lock()
-        self._dialect = Sqlite(location) if isinstance(location, Path) else PostgreSql(location)
+        self._dialect = open_dialect(location)
+        self._is_open = True
         try:
             self._upgrade()
-        except StorageError:
+        except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        self._dialect.engine.dispose()
+        if self._is_open:
+            self._is_open = False
+            self._dialect.close()
 
     @contextmanager
     def reading(self) -> Generator[Connection]:
         """Yield a connection on which each statement sees the latest commit."""
         try:
-            with self._dialect.engine.connect() as connection:
+            with self._dialect.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            reason = str(error.orig).strip().partition("\n")[0].removesuffix(".")
+            first, *rest = str(error.orig).strip().split("\n")
+            each_host = [line.removeprefix("- ") for line in rest if line.startswith("- host: ")]
+            reason = "; ".join(each_host or [first]).removesuffix(".")
             if self._dialect.may_pass(error):
                 raise StorageBusy(f"{self._location} cannot be used for now: {reason}.") from error
             raise StorageError(f"{self._location} cannot be used: {reason}.") from error
@@ -73,7 +75,8 @@ class Database:
     def writing(self, *, may_be_long: bool = False) -> Generator[Connection]:
         """Yield a write transaction. Only one runs at a time over all processes, so rows are committed in order."""
         # Threads queue here, since SQLite's own wait for its lock is a series of ever longer sleeps.
-        with self._writer, self.reading() as connection:
+        # On PostgreSQL it means that waiting writers take up one connection, and leave the others to readers.
+        with self._dialect.writer.held(), self.reading() as connection:
             self._dialect.begin_writing(connection, may_be_long=may_be_long)
             yield connection
             connection.commit()

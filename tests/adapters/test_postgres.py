@@ -24,6 +24,11 @@ def rows(url, query):
         return connection.execute(query).fetchall()
 
 
+def as_another_process(url):
+    """A process has one pool and one writer for each URL, so another spelling of the URL stands for another process."""
+    return f"{url}{'&' if '?' in url else '?'}application_name=other"
+
+
 def held_before_its_commit(store):
     reached, go_on = threading.Event(), threading.Event()
     event.listen(store.database._dialect.engine, "commit", lambda _: (reached.set(), go_on.wait(60)))
@@ -34,7 +39,7 @@ def test_a_reader_never_skips_an_event_that_commits_late(database_url):
     with (
         ThreadPoolExecutor() as threads,
         closing(SqlEventStore(Schema(database_url, "log"))) as slow,
-        closing(SqlEventStore(Schema(database_url, "log"))) as other,
+        closing(SqlEventStore(Schema(as_another_process(database_url), "log"))) as other,
     ):
         reached, go_on = held_before_its_commit(slow)
         first = threads.submit(slow.append, [record(1)])
@@ -54,7 +59,7 @@ def test_a_frozen_writer_loses_its_turn_and_its_write(database_url, monkeypatch)
     with (
         ThreadPoolExecutor() as threads,
         closing(SqlEventStore(Schema(database_url, "log"))) as frozen,
-        closing(SqlEventStore(Schema(database_url, "log"))) as other,
+        closing(SqlEventStore(Schema(as_another_process(database_url), "log"))) as other,
     ):
         reached, go_on = held_before_its_commit(frozen)
         late = threads.submit(frozen.append, [record(1, "late")])
@@ -89,6 +94,10 @@ def test_migrations_run_once_and_a_newer_or_foreign_schema_is_refused_untouched(
         "postgresql://u:hunter2/x@127.0.0.1/d",
         "postgresql://u:a@hunter2@127.0.0.1/d",
         "postgresql://u:1#hunter2@127.0.0.1/d",
+        "postgresql://u:hunter2,127.0.0.1/d",
+        "postgresql://u:x@127.0.0.1:1,u:hunter2@127.0.0.1:2/d",
+        "postgresql://u:hunter2@127.0.0.1:1,127.0.0.1:99999/d",
+        "postgresql://u:hunter2@[::1,127.0.0.1/d",
         "hunter2",
     ],
 )

@@ -63,6 +63,10 @@ class LocalPostgres:
     def is_installed():
         return _programs() is not None
 
+    def make_standby(self):
+        """From its next start the server is in recovery, with no primary to follow."""
+        (self._data / "standby.signal").touch()
+
     def start(self):
         command = [_programs() / "postgres", "-D", self._data, "-h", "127.0.0.1", "-p", str(self._port), "-k", ""]
         with self._log.open("a") as log:
@@ -124,10 +128,11 @@ def postgres_server(folder):
 
 
 @contextmanager
-def new_database(server_url):
+def new_database(server_url, encoding=None):
     name = f"slicewright_test_{uuid.uuid4().hex}"
     with psycopg.connect(server_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        options = f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0" if encoding else ""
+        admin.execute(f"CREATE DATABASE {name} {options}")
         try:
             yield make_url(server_url).set(database=name).render_as_string(hide_password=False)
         finally:
