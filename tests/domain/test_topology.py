@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import pytest
@@ -136,3 +137,29 @@ def test_a_decision_recounts_only_what_has_changed(monkeypatch):
 def test_node_affinity(key, operator, values, holds):
     pods = NodeFilter(affinity=((Requirement(key, operator, values),),))
     assert pods.objection(Node("n", {"a": "5"}, {})) == (None if holds else "affinity")
+
+
+@pytest.mark.parametrize("case", CASES[::3], ids=lambda case: f"{case['id']}-{case['kind']}")
+def test_a_tree_whose_nodes_come_and_go_answers_as_a_new_one_does(case):
+    draw, kept = random.Random(case["id"]), Placer(tree_of(case))
+    demand = demand_of(case, case["pod_sets"][0])
+
+    def answer(placer):
+        found = placer.place(demand)
+        return found if isinstance(found, NoFit) else placer.tree.nodes_for(found.workers, demand.per_pod)
+
+    for share in (0.2, 1, 0.6, 0):
+        down = frozenset(name for name in kept.tree.paths if draw.random() < share)
+        nodes = [node | {"cordoned": True} if node["at"][3] in down else node for node in case["nodes"]]
+        kept.tree.withhold(down)
+        assert answer(kept) == answer(Placer(tree_of(case | {"nodes": nodes})))
+
+
+def test_replacing_a_node_counts_only_the_domain_that_it_must_stay_in(monkeypatch):
+    placer, demand = hosts(*[1] * 400), Demand(2, shares_of({}), TopologyRequest("required", "rack"))
+    placer.tree.book("n0", demand.per_pod, 1)
+    placer.tree.withhold(frozenset({"n1"}))
+    counted, count_leaf = [], Counts._count_leaf
+    monkeypatch.setattr(Counts, "_count_leaf", lambda counts, leaf: counted.append(leaf) or count_leaf(counts, leaf))
+    found = replace_node(placer, demand, ["n0"], 1)
+    assert (placer.tree.nodes_for(found.workers, demand.per_pod), len(counted)) == (["n2"], 3)

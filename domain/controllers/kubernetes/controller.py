@@ -105,7 +105,7 @@ def _replace_nodes(
                 found = replace_node(placer, demand, others, pods)  # noqa: B023 (it is called at once)
                 return str(found) if isinstance(found, NoFit) else placer.tree.nodes_for(found.workers, demand.per_pod)  # noqa: B023
 
-            spares = with_placer(node_source(fleet).nodes(), site, bookings, ask)
+            spares = with_placer(node_source(fleet).node_set(), site, bookings, ask)
             if isinstance(spares, str):
                 return spares
             nodes[pod_set.name] = tuple(spares.pop(0) if node == failed else node for node in nodes[pod_set.name])

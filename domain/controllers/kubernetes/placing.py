@@ -21,8 +21,7 @@ from ...scheduling.nodes.bookings import (
     bookings_of,
     with_placer,
 )
-from ...scheduling.nodes.simulated import unusable_nodes
-from ...scheduling.nodes.source import NodeSource
+from ...scheduling.nodes.source import NodeSet, NodeSource
 from ...scheduling.topology.placer import Placer
 from ...scheduling.topology.request import Demand, NoFit, Shares, shares_of
 from .slice_placing import form_slice, slices_for
@@ -133,9 +132,9 @@ class _Placing:
 
     def _on_nodes(self, workers: PodSet, leader: PodSet | None, site: Site) -> Blocked | None:
         fleet = self.transaction.fleet
-        demand, nodes = self._source.demand_of(workers, site, leader), self._source.nodes()
+        demand, nodes = self._source.demand_of(workers, site, leader), self._source.node_set()
         if (vms := self._source.single_vms(workers)) is not None:
-            nodes = tuple(vm.node for vm in vms.values())
+            nodes = vms.node_set
             demand = _with_whole_vms(demand)
 
         def ask(placer: Placer) -> tuple[list[str], list[str]] | NoFit:
@@ -153,7 +152,7 @@ class _Placing:
         repair = RepairPolicy.NONE if is_confined else self._spec.repair
         for pod_set, names in zip((workers, leader), found, strict=True):
             if pod_set and vms is not None and pod_set.has_accelerators:
-                slices = (form_slice(self.transaction, self._workload, vms[name].placement, repair) for name in names)
+                slices = (form_slice(self.transaction, self._workload, vms.placements[name], repair) for name in names)
                 self.admission.slices[pod_set.name] = tuple(slices)
             elif pod_set:
                 self._book(pod_set, names)
@@ -204,21 +203,18 @@ class _Placing:
             shares_of(self._source.limiting_requests(pod_set)),
         )
 
-    def _explain(self, pod_set: PodSet, demand: Demand, site: Site, nodes: tuple[Node, ...], no_fit: NoFit) -> Blocked:
-        fleet = self.transaction.fleet
-
-        def fits(among: tuple[Node, ...], wanted: Demand) -> bool:
+    def _explain(self, pod_set: PodSet, demand: Demand, site: Site, nodes: NodeSet, no_fit: NoFit) -> Blocked:
+        def fits(among: NodeSet, wanted: Demand) -> bool:
             return not isinstance(with_placer(among, site, self._bookings, lambda placer: placer.place(wanted)), NoFit)
 
         reason = f"pod set {pod_set.name}: {no_fit}."
         if no_fit.total_nodes == 0:
-            advice = "" if nodes else " Add nodes with --pool."
+            advice = "" if nodes.nodes else " Add nodes with --pool."
             reason += (
                 " No ready node has the labels "
                 f"{listed([*site.levels, *(f'{k}={v}' for k, v in site.labels)], 8)}.{advice}"
             )
-        has_outages = unusable_nodes(fleet.hardware) or not all(node.schedulable for node in nodes)
-        if has_outages and fits(self._source.as_if_healthy(nodes), demand):
+        if nodes.withheld and fits(NodeSet(nodes.nodes), demand):
             return Blocked("health", f"{reason} It would fit but for nodes that are not ready or are cordoned.")
         loose = replace(demand, topology=TopologyRequest("preferred", site.levels[0]))
         return Blocked("fragmentation" if fits(nodes, loose) else "capacity", reason)

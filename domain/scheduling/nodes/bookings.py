@@ -11,6 +11,7 @@ from ..topology.placer import Placer
 from ..topology.request import Shares, shares_of
 from ..topology.tree import Tree
 from . import node_source
+from .source import NodeSet
 
 Bookings = dict[tuple[str, str], tuple[tuple[str, ...], Shares]]
 """This maps a workload's key and a pod set's name to the node of each pod, and to what one pod takes."""
@@ -32,7 +33,8 @@ def bookings_of(fleet: Fleet) -> Bookings:
     }
 
 
-def with_placer(nodes: tuple[Node, ...], site: Site, bookings: Bookings, ask: Callable[[Placer], _T]) -> _T:
+def with_placer(node_set: NodeSet, site: Site, bookings: Bookings, ask: Callable[[Placer], _T]) -> _T:
+    nodes = node_set.nodes
     key = (id(nodes), site.topology, site.levels, site.labels)
     # A tree leaves the cache while it is in use. Another thread builds its own, and an error leaves none half booked.
     cached = _trees.pop(key, None)
@@ -45,6 +47,7 @@ def with_placer(nodes: tuple[Node, ...], site: Site, bookings: Bookings, ask: Ca
         for names, shares in (booking for name, booking in old.items() if new.get(name) != booking):
             for node, pods in Counter(names).items():
                 placer.tree.book(node, shares, sign * pods)
+    placer.tree.withhold(node_set.withheld)
     answer = ask(placer)
     _trees[key] = nodes, placer, dict(bookings)
     for least_recent in list(_trees)[:-KEPT_TREES]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...core.text import listed
 from ...hardware import labels
@@ -15,13 +16,16 @@ from ...model.kubernetes.spec import PodSet, SliceObjectSpec
 from ...model.kubernetes.topology import TopologyRequest
 from ..free_capacity import FreeCapacity, PlacementRequest
 from .dynamic_slicing import unmet_requirements
-from .simulated import PARTITION_SHAPES, TpuNode, machine_resources, pool_nodes, tpu_nodes, unusable_nodes
-from .source import CREATION_FAILED, NodeSource, ReadyCondition, unknown_partitions
+from .recent import LastAnswer
+from .simulated import PARTITION_SHAPES, machine_resources, pool_nodes, tpu_nodes, unusable_nodes
+from .source import CREATION_FAILED, NodeSet, NodeSource, ReadyCondition, SingleVms, unknown_partitions
 
 POOL_LABELS = {*labels.DEFAULT_LEVELS, labels.NODE_POOL, labels.INSTANCE_TYPE}
 TPU_LABELS = {labels.ACCELERATOR, labels.TOPOLOGY, labels.SLICE, labels.INSTANCE_TYPE, labels.BLOCK, labels.SPOT}
 TPU_LABELS.update(map(labels.partition_state_label, PARTITION_SHAPES))
 SINGLE_VM_LABELS = (TPU_LABELS | set(labels.DEFAULT_LEVELS)) - {labels.SPOT, labels.TOPOLOGY, labels.SLICE}
+
+_single_vms = LastAnswer[SingleVms]()
 
 
 class FleetNodes(NodeSource):
@@ -32,17 +36,22 @@ class FleetNodes(NodeSource):
         self._hardware = fleet.hardware
 
     def nodes(self) -> tuple[Node, ...]:
-        return pool_nodes(tuple(self._hardware.pools.values()), unusable_nodes(self._hardware))
+        nodes, withheld = self.node_set()
+        return tuple(replace(node, schedulable=False) if node.name in withheld else node for node in nodes)
 
-    def as_if_healthy(self, nodes: tuple[Node, ...]) -> tuple[Node, ...]:
-        if nodes is self.nodes():  # The healthy pools are cached, and so is their tree.
-            return pool_nodes(tuple(self._hardware.pools.values()), frozenset[str]())
-        return super().as_if_healthy(nodes)
+    def node_set(self) -> NodeSet:
+        return NodeSet(pool_nodes(tuple(self._hardware.pools.values())), unusable_nodes(self._hardware))
 
-    def single_vms(self, pod_set: PodSet) -> dict[str, TpuNode] | None:
+    def single_vms(self, pod_set: PodSet) -> SingleVms | None:
         if not pod_set.requests.get(labels.TPU):
             return None
-        return {vm.node.name: vm for vm in tpu_nodes(self._fleet) if vm.placement.shape.chips == 4}
+
+        def list_vms() -> SingleVms:
+            vms = [vm for vm in tpu_nodes(self._fleet) if vm.placement.shape.chips == 4]
+            return SingleVms(NodeSet.of(vm.node for vm in vms), {vm.node.name: vm.placement for vm in vms})
+
+        slices = [(each.name, each.placement, each.is_active) for each in self._fleet.slices.values()]
+        return _single_vms.get((self._hardware.copy(), slices), list_vms)
 
     def finds_ordinary_node(self, pod_set: PodSet) -> bool:
         return not (pod_set.has_accelerators or pod_set.topology or pod_set.beside)

@@ -9,7 +9,10 @@ from ...model.kubernetes.nodes import Node, Resources
 from ...model.kubernetes.spec import PodSet, SliceObjectSpec
 from ...model.kubernetes.state import FORMED_ON_LISTED_NODES
 from ...model.kubernetes.topology import TopologyRequest
-from .source import CREATION_FAILED, NodeSource, ReadyCondition, unknown_partitions
+from .recent import LastAnswer
+from .source import CREATION_FAILED, NodeSet, NodeSource, ReadyCondition, unknown_partitions
+
+_node_set = LastAnswer[NodeSet]()
 
 
 class ListedNodes(NodeSource):
@@ -20,6 +23,9 @@ class ListedNodes(NodeSource):
 
     def nodes(self) -> tuple[Node, ...]:
         return self._nodes
+
+    def node_set(self) -> NodeSet:
+        return _node_set.get(self._nodes, lambda: NodeSet.of(self._nodes))
 
     def single_vms(self, pod_set: PodSet) -> None:
         return None

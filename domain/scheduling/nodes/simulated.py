@@ -46,7 +46,8 @@ def unusable_nodes(hardware: Hardware) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4)
-def pool_nodes(pools: tuple[Pool, ...], unusable: frozenset[str]) -> tuple[Node, ...]:
+def pool_nodes(pools: tuple[Pool, ...]) -> tuple[Node, ...]:
+    """Return the nodes as they are when healthy, so that a fault leaves this tuple and its trees in use."""
     nodes: list[Node] = []
     for pool in pools:
         gpus = pool.gpus_per_node
@@ -56,7 +57,7 @@ def pool_nodes(pools: tuple[Pool, ...], unusable: frozenset[str]) -> tuple[Node,
             subblock = name.rpartition("-")[0]
             path = dict(zip(labels.DEFAULT_LEVELS, (subblock.rpartition("-")[0], subblock, name, name), strict=True))
             own = path | {labels.NODE_POOL: pool.id, labels.INSTANCE_TYPE: pool.machine_type}
-            nodes.append(Node(name, own, allocatable, taints, name not in unusable))
+            nodes.append(Node(name, own, allocatable, taints))
     return tuple(nodes)
 
 

@@ -13,7 +13,6 @@ from ...model.kubernetes.nodes import Node, NodeFilter, Resources
 from ...model.kubernetes.spec import PodSet, SliceObjectSpec
 from ...model.kubernetes.topology import TopologyRequest
 from ..topology.request import Demand, shares_of
-from .simulated import TpuNode
 
 CREATION_FAILED = "SliceCreationFailed"
 
@@ -25,6 +24,26 @@ class ReadyCondition(NamedTuple):
     message: str = ""
 
 
+class NodeSet(NamedTuple):
+    """Nodes to place pods on. Trees are cached by the identity of `nodes`, which health does not change."""
+
+    nodes: tuple[Node, ...]
+    withheld: frozenset[str] = frozenset()
+    """The nodes with these names are not ready, or are cordoned."""
+
+    @classmethod
+    def of(cls, nodes: Iterable[Node]) -> "NodeSet":
+        given = list(nodes)
+        healthy = tuple(node if node.schedulable else replace(node, schedulable=True) for node in given)
+        return cls(healthy, frozenset(node.name for node in given if not node.schedulable))
+
+
+class SingleVms(NamedTuple):
+    node_set: NodeSet
+    placements: dict[str, Placement]
+    """A slice of only the VM of this name would have this placement."""
+
+
 class NodeSource(ABC):
     forms_slices: ClassVar[bool]
     """If this is true, TPU pods get slices from our allocator. Otherwise they are booked on nodes like any others."""
@@ -34,8 +53,12 @@ class NodeSource(ABC):
         """Return the nodes on which pods are booked directly."""
 
     @abstractmethod
-    def single_vms(self, pod_set: PodSet) -> dict[str, TpuNode] | None:
-        """If each pod of this set is to get a slice of one VM, return the VMs to choose from, by name."""
+    def node_set(self) -> NodeSet:
+        """Return the same nodes, in the form that placement takes."""
+
+    @abstractmethod
+    def single_vms(self, pod_set: PodSet) -> SingleVms | None:
+        """If each pod of this set is to get a slice of one VM, return the VMs to choose from."""
 
     @abstractmethod
     def finds_ordinary_node(self, pod_set: PodSet) -> bool:
@@ -68,9 +91,6 @@ class NodeSource(ABC):
     @abstractmethod
     def assumptions(self, pod_set: PodSet, selected_labels: set[str]) -> Iterable[str]:
         """Explain what is taken for granted in placing these pods."""
-
-    def as_if_healthy(self, nodes: tuple[Node, ...]) -> tuple[Node, ...]:
-        return tuple(replace(node, schedulable=True) for node in nodes)
 
     def checked_labels(self, pod_set: PodSet, node_labels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
         return tuple(sorted(pair for pair in node_labels.items() if self.checks_label(pod_set, pair[0])))

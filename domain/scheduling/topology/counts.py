@@ -10,6 +10,8 @@ from ...model.kubernetes.nodes import add_to, pods_that_fit
 from .request import Demand
 from .tree import Domain, Path, Tree
 
+LACKS = "resource"
+
 
 class Count(NamedTuple):
     pods: int
@@ -24,31 +26,35 @@ class Count(NamedTuple):
         return self.pods - (self.leader_cost or 0)
 
 
+class _Counted(dict[Domain, Count]):
+    def __missing__(self, domain: Domain) -> Count:
+        return Count(0, 0, None)
+
+
 class Counts:
+    """If `within` is given, only the leaves of that domain are counted, and all others have no room."""
+
     def __init__(self, tree: Tree, demand: Demand, within: Path = ()) -> None:
         self.tree = tree
         self._demand = demand
-        self._within = within
         layers = [(tree.levels.index(layer.level), layer.size) for layer in demand.topology.layers]
         self.slice_level, self.slice_size = layers[0] if layers else (len(tree.levels) - 1, 1)
         self.grains = [
             next((size for deeper, size in layers[1:] if deeper >= level > self.slice_level), 1)
             for level in range(len(tree.levels))
         ]
-        self.of: dict[Domain, Count] = {}
+        self.of = _Counted()
         self.excluded = Counter[str]()
         self.totals = [0] * len(tree.levels)
         """Each level has room for this many pod set slices in all."""
         self._by_room: list[SortedList[tuple[int, int, Path]]] = [SortedList() for _ in tree.levels]
-        self.recount(set(tree.by_level[-1]))
+        self.recount(set(tree.leaves_in(within)))
 
     def recount(self, leaves: set[Domain]) -> None:
         changed = leaves
         for level in reversed(range(len(self.tree.levels))):
             for domain in changed:
-                self._replace(
-                    level, domain, self._count_parent(level, domain) if domain.children else self._count_leaf(domain)
-                )
+                self._replace(level, domain, self._count(level, domain))
             changed = {domain.parent for domain in changed if domain.parent}
 
     def ascending(self, level: int, at_least: int) -> Iterator[Domain]:
@@ -61,11 +67,17 @@ class Counts:
     def most_room(self, level: int) -> int:
         return self._by_room[level][-1][0] if self._by_room[level] else 0
 
-    def _replace(self, level: int, domain: Domain, new: Count) -> None:
-        old = self.of.get(domain)
+    def _count(self, level: int, domain: Domain) -> Count | None:
+        if domain.is_empty:
+            return None
+        return self._count_parent(level, domain) if domain.children else self._count_leaf(domain)
+
+    def _replace(self, level: int, domain: Domain, new: Count | None) -> None:
+        old = self.of.pop(domain, None)
+        if new is not None:
+            self.of[domain] = new
         if old == new:
             return
-        self.of[domain] = new
         for count, sign in ((old, -1), (new, 1)):
             if count is None:
                 continue
@@ -80,13 +92,13 @@ class Counts:
     def _count_leaf(self, leaf: Domain) -> Count:
         demand = self._demand
         cause = demand.filter.objection(leaf.nodes[0]) if self.tree.leaves_are_nodes else None
-        if cause or leaf.path[: len(self._within)] != self._within:
-            return Count(0, 0, None, cause or "topologyDomain")
+        if cause:
+            return Count(0, 0, None, cause)
         pods, limit = pods_that_fit(leaf.free, demand.per_pod)
         cost = None
         if demand.leader and pods_that_fit(leaf.free, demand.leader)[0]:
             cost = pods - pods_that_fit(add_to(dict(leaf.free), demand.leader, -1), demand.per_pod)[0]
-        return Count(pods, pods // self.slice_size, cost, None if pods else f'resource "{limit}"')
+        return Count(pods, pods // self.slice_size, cost, None if pods else f'{LACKS} "{limit}"')
 
     def _count_parent(self, level: int, domain: Domain) -> Count:
         children, grain = [self.of[child] for child in domain.children], self.grains[level + 1]

@@ -1,11 +1,11 @@
 """Placing a pod set: choose domains at its level, then descend to the leaves."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from dataclasses import dataclass, replace
 
 from ...core.errors import InvalidRequest
 from ...model.kubernetes.topology import Policy, TopologyRequest
-from .counts import Counts
+from .counts import LACKS, Counts
 from .fill import Strategy, Taken, fill, hand_down, in_order, lead_fill
 from .request import Demand, NoFit
 from .tree import Domain, Path, Tree
@@ -39,9 +39,25 @@ class Placer:
         self._counts = OrderedDict[object, Counts]()
 
     def place(self, demand: Demand, policy: Policy = "tightest", within: Path = ()) -> Assignment | NoFit:
+        check_levels(self.tree.levels, demand.topology, self.tree.name)
+        if not within:
+            return self._place(self._counts_for(demand), demand, policy)
+        counts = Counts(self.tree, demand, within)
+        found = self._place(counts, demand, policy)
+        if isinstance(found, NoFit):
+            return replace(found, excluded=self._with_those_outside(counts, demand, within))
+        return found
+
+    def _with_those_outside(self, inside: Counts, demand: Demand, within: Path) -> dict[str, int]:
+        """Count why leaves were excluded. Outside the domain that is the pods' own filter, or else the domain."""
+        everywhere = self._counts_for(demand).excluded
+        filtered = Counter({cause: count for cause, count in everywhere.items() if not cause.startswith(LACKS)})
+        outside = len(self.tree.by_level[-1]) - len(list(self.tree.leaves_in(within)))
+        unfiltered = outside - (filtered - inside.excluded).total()
+        return dict((inside.excluded | filtered) + Counter(topologyDomain=unfiltered))
+
+    def _place(self, counts: Counts, demand: Demand, policy: Policy) -> Assignment | NoFit:
         tree, request = self.tree, demand.topology
-        check_levels(tree.levels, request, tree.name)
-        counts = Counts(tree, demand, within) if within else self._counts_for(demand)
         wanted = demand.count // counts.slice_size
         unconstrained = request.mode == "unconstrained"
         strategy: Strategy = "roomiest" if policy == "roomiest" else "least-free" if unconstrained else "best-fit"
@@ -97,7 +113,8 @@ def _across(counts: Counts, demand: Demand, level: int, wanted: int, strategy: S
     domains = counts.tree.by_level[level]
     if demand.leader:
         return lead_fill(counts, _leaders_first(counts, level), wanted, strategy) if domains else (None, {})
-    ordered = counts.ascending(level, 1) if strategy == "least-free" else in_order(counts, domains, strategy)
+    with_room = counts.ascending(level, 1)
+    ordered = with_room if strategy == "least-free" else in_order(counts, with_room, strategy)
     return None, fill(counts, ordered, wanted, strategy)
 
 
@@ -119,10 +136,10 @@ def _room_of_first(counts: Counts, demand: Demand, level: int) -> int:
 def _no_fit(counts: Counts, demand: Demand, level: int, fit: int) -> NoFit:
     tree, layers = counts.tree, demand.topology.layers
     by_layer: list[tuple[str, int, int]] = []
-    if len(layers) > 1 and tree.domains:
-        inside = [min(counts.ascending(level, counts.most_room(level)), key=lambda domain: domain.path)]
+    if len(layers) > 1 and tree.by_level[0]:
+        inside = sorted(counts.ascending(level, counts.most_room(level)), key=lambda each: each.path)[:1]
         for layer in layers:
-            while len(inside[0].path) <= tree.levels.index(layer.level):
+            while inside and len(inside[0].path) <= tree.levels.index(layer.level):
                 inside = [child for domain in inside for child in domain.children]
             by_layer.append(
                 (layer.level, sum(counts.of[each].pods // layer.size for each in inside), demand.count // layer.size)

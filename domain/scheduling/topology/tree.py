@@ -1,5 +1,6 @@
 """Nodes arranged in the domains of a topology, and what is free in each leaf."""
 
+from bisect import insort
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -19,6 +20,14 @@ class Domain:
     """Only a leaf has `nodes` and `free`."""
     free: Resources = field(default_factory=Resources)
 
+    @property
+    def is_empty(self) -> bool:
+        """A domain whose nodes are all withheld is out of the tree until one returns."""
+        return not (self.children or self.nodes)
+
+    def leaves(self) -> list["Domain"]:
+        return [self] if self.nodes else [leaf for child in self.children for leaf in child.leaves()]
+
 
 class Tree:
     def __init__(self, name: str, levels: Sequence[str], nodes: Iterable[Node], labels: Mapping[str, str]) -> None:
@@ -27,12 +36,15 @@ class Tree:
         self.levels = tuple(levels)
         self.leaves_are_nodes = self.levels[-1] == HOSTNAME
         self.domains: dict[Path, Domain] = {}
-        self.by_level: list[list[Domain]] = [[] for _ in levels]
+        self.by_level: list[dict[Domain, None]] = [{} for _ in levels]
+        """Empty domains stay in `domains`, where they keep their bookings, but are not listed here."""
         self.paths: dict[str, Path] = {}
         """Every matching node has a path here, even one that is unschedulable and so not in the tree."""
         self.watchers: dict[object, set[Domain]] = {}
         """For each cached `Counts`, this holds the leaves that have changed since it last recounted."""
         self._booked: dict[str, Resources] = {}
+        self._nodes: dict[str, Node] = {}
+        self._withheld = frozenset[str]()
         for node in sorted(nodes, key=lambda node: node.name):
             values = {HOSTNAME: node.name} | node.labels
             if all(level in values for level in levels) and all(
@@ -40,9 +52,14 @@ class Tree:
             ):
                 self.paths[node.name] = tuple(values[level] for level in levels)
                 if node.schedulable:
-                    leaf = self._domain(self.paths[node.name])
-                    leaf.nodes.append(node)
-                    add_to(leaf.free, node.unused().items())
+                    self._nodes[node.name] = node
+                    self._add(node)
+
+    def withhold(self, names: frozenset[str]) -> None:
+        """Keep exactly these nodes out of the tree. It costs only as much as differs from the last call."""
+        for name in self._nodes.keys() & (names ^ self._withheld):
+            (self._remove if name in names else self._add)(self._nodes[name])
+        self._withheld = names
 
     def book(self, node: str, per_pod: Shares, pods: int) -> None:
         """Book pods on a node, or free them if `pods` is negative.
@@ -52,8 +69,12 @@ class Tree:
         if leaf := self.domains.get(self.paths.get(node, ())):
             add_to(leaf.free, per_pod, -pods)
             add_to(self._booked.setdefault(node, {}), per_pod, pods)
-            for changed in self.watchers.values():
-                changed.add(leaf)
+            self._note_change(leaf)
+
+    def leaves_in(self, path: Path) -> Iterable[Domain]:
+        if not path:
+            return self.by_level[-1]
+        return self.domains[path].leaves() if path in self.domains else ()
 
     def nodes_for(self, assignment: Iterable[tuple[Domain, int]], per_pod: Shares) -> list[str]:
         """Choose a node for each pod, in rank order. Within a leaf of several nodes, Kueue leaves that choice open."""
@@ -69,11 +90,33 @@ class Tree:
             names += (places + [leaf.nodes[0].name] * pods)[:pods]
         return names
 
+    def _add(self, node: Node) -> None:
+        leaf = domain = self._domain(self.paths[node.name])
+        insort(leaf.nodes, node, key=lambda each: each.name)
+        add_to(leaf.free, node.unused().items())
+        while domain and domain not in (level := self.by_level[len(domain.path) - 1]):
+            level[domain] = None
+            if domain.parent:
+                domain.parent.children.append(domain)
+            domain = domain.parent
+        self._note_change(leaf)
+
+    def _remove(self, node: Node) -> None:
+        leaf = domain = self.domains[self.paths[node.name]]
+        leaf.nodes.remove(node)
+        add_to(leaf.free, node.unused().items(), -1)
+        while domain and domain.is_empty:
+            del self.by_level[len(domain.path) - 1][domain]
+            if domain.parent:
+                domain.parent.children.remove(domain)
+            domain = domain.parent
+        self._note_change(leaf)
+
+    def _note_change(self, leaf: Domain) -> None:
+        for changed in self.watchers.values():
+            changed.add(leaf)
+
     def _domain(self, path: Path) -> Domain:
         if path not in self.domains:
-            parent = self._domain(path[:-1]) if len(path) > 1 else None
-            self.domains[path] = Domain(path, parent)
-            self.by_level[len(path) - 1].append(self.domains[path])
-            if parent:
-                parent.children.append(self.domains[path])
+            self.domains[path] = Domain(path, self._domain(path[:-1]) if len(path) > 1 else None)
         return self.domains[path]
