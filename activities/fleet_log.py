@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from temporalio import activity
 from temporalio.service import RPCError
@@ -46,11 +46,13 @@ class FleetLog:
     @activity.defn(name="settle_fleet")
     async def reconcile_fleet(self) -> int:
         """Run one decision, and return how many slices and groups have pending work."""
-        return len(pending_work(await self._writer.write(), datetime.now(UTC), self._grace))
+        fleet = await self._writer.write()
+        return len(pending_work(fleet, await asyncio.to_thread(self._writer.journal.now, fleet), self._grace))
 
     @activity.defn(name="attend_slices")
     async def wake_drivers(self) -> WakeupCounts:
         fleet = await asyncio.to_thread(self._writer.journal.current)
+        now = await asyncio.to_thread(self._writer.journal.now, fleet)
         slots = asyncio.Semaphore(CONCURRENT_CALLS)
 
         async def ensure_driver(work: PendingWork) -> bool | None:
@@ -60,5 +62,5 @@ class FleetLog:
                 except RPCError:
                     return None  # The work stays pending, so the watchers ask for another pass.
 
-        results = await asyncio.gather(*map(ensure_driver, pending_work(fleet, datetime.now(UTC), self._grace)))
+        results = await asyncio.gather(*map(ensure_driver, pending_work(fleet, now, self._grace)))
         return WakeupCounts(len(results), results.count(True), results.count(None))

@@ -100,9 +100,10 @@ class Home:
         with ExitStack() as on_error:
             store = SqlEventStore(self.events)
             on_error.callback(store.close)
-            fabric = SimulatedFabric(self.fabric)
+            journal = Journal(store)
+            fabric = SimulatedFabric(self.fabric, journal.now)
             on_error.pop_all()
-        return Stores(Journal(store), fabric, self.profiles)
+        return Stores(journal, fabric, self.profiles)
 
     def prepared(self) -> "Home":
         try:

@@ -5,19 +5,21 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain
 
 from ..domain.core.errors import StorageBusy, StorageError
 from ..domain.core.events import Author, Event, Record
+from ..domain.model.clock import ClockCaughtUp
 from ..domain.model.compute.events import MILESTONES
 from ..domain.model.fleet import Fleet
 from ..domain.model.slices.events import SliceRequested
 from ..domain.model.transaction import Transaction
 from ..domain.views.compute_requests import GroupRequestStatus, group_request_status
 from ..domain.views.slice_requests import RequestStatus, request_status
+from .checkpoints import MIN_SPACING, Checkpoints
+from .clock import StoreClock, lag_behind_log
 from .event_store.protocol import PAGE_SIZE, AppendConflict, EventStore
-from .event_store.snapshots import restore_snapshot, take_snapshot
 
 MAX_APPEND_ATTEMPTS = 100
 FOLD_PAGE_SIZE = 250
@@ -27,29 +29,39 @@ FOLD_PAGE_SIZE = 250
 class Journal:
     """Threads may share a journal. A fleet that it returns is never changed afterwards."""
 
-    def __init__(self, store: EventStore, *, snapshot_every: int = 1_000) -> None:
+    def __init__(self, store: EventStore, *, snapshot_every: int = MIN_SPACING) -> None:
         self.store = store
-        self._snapshot_every = snapshot_every
-        self._snapshot_position = 0
+        self._checkpoints = Checkpoints(store, snapshot_every)
+        self._clock = StoreClock(store)
         self._fleet: Fleet | None = None
         self._lock = threading.RLock()
 
     def current(self) -> Fleet:
         with self._lock:
-            self._fleet = self._fold(self._fleet) if self._fleet is not None else None
-            if self._fleet is None:
-                start = self._from_snapshot()
-                self._snapshot_position = start.position
-                self._fleet = self.fold_from(start)
+            self._fleet = (self._fleet and self._fold(self._fleet)) or self.at(self.store.head())
             return self._fleet
 
-    def now(self) -> datetime:
-        """Return the fleet's present time. Use it for every stamp, and for every comparison with a deadline."""
-        return max(datetime.now(UTC), self.current().time)
+    def now(self, fleet: Fleet | None = None) -> datetime:
+        """Return the fleet's present time. Use it for every stamp, and for every comparison with a deadline.
+
+        A caller that has just read the current fleet can pass it, which saves reading the log again.
+        """
+        fleet = fleet or self.current()
+        return max(self._clock.estimate() + fleet.clock_offset, fleet.time)
+
+    def is_clock_behind(self, fleet: Fleet) -> bool:
+        """Tell whether the last event is in the future. Time then stands still until the next write."""
+        return lag_behind_log(fleet, self._clock.estimate()) is not None
+
+    def trial(self) -> Transaction:
+        """Begin a transaction on the present fleet that will never be appended."""
+        fleet = self.current()
+        return Transaction(fleet, self.now(fleet), Author())
 
     def at(self, position: int, *, use_snapshot: bool = True) -> Fleet:
-        start = self._from_snapshot() if use_snapshot else Fleet()
-        return self.fold_from(start if start.position <= position else Fleet(), position)
+        if not use_snapshot:
+            return self.fold_from(Fleet(), position)
+        return self.fold_from(self._store_checkpoints(self._checkpoints.nearest(position), position), position)
 
     def fold_from(self, start: Fleet, until: int | None = None) -> Fleet:
         """Fold the log onto `start`. If `start` is not a fold of this log, begin at position 0 instead."""
@@ -61,7 +73,10 @@ class Journal:
         """Catch up, decide and append. `decide` runs again whenever another process got in first."""
         with self._lock:
             for attempt in range(MAX_APPEND_ATTEMPTS):
-                transaction = Transaction(self.current(), datetime.now(UTC), author)
+                before, store_time = self.current(), self._clock.read()
+                transaction = Transaction(before, store_time + before.clock_offset, author)
+                if lag := lag_behind_log(before, store_time):
+                    transaction.emit(ClockCaughtUp(lag.total_seconds()))
                 decide(transaction)
                 try:
                     self.store.append(transaction.records)
@@ -69,7 +84,7 @@ class Journal:
                     time.sleep(random.uniform(0, 0.001 * attempt))
                     continue
                 self._fleet = transaction.fleet
-                self._snapshot_if_due(transaction.fleet)
+                self._store_checkpoints(before, transaction.fleet.position)
                 return transaction
         raise StorageBusy(f"Other writers got to the log first {MAX_APPEND_ATTEMPTS} times in a row.")
 
@@ -100,10 +115,13 @@ class Journal:
             raise StorageError(f"The log no longer has request {request_id}. Was it restored from a backup?")
         return request
 
-    def _from_snapshot(self) -> Fleet:
-        snapshot = self.store.load_snapshot()
-        fleet = restore_snapshot(snapshot) if snapshot else None
-        return fleet if fleet and fleet.position <= self.store.head() else Fleet()
+    def _store_checkpoints(self, fleet: Fleet, until: int) -> Fleet:
+        """Fold on from `fleet`, store each checkpoint that is wanted up to `until`, and return the last one."""
+        with suppress(StorageError):  # A checkpoint only saves time, and this store may be full or read-only.
+            while position := self._checkpoints.next_after(fleet, until):
+                fleet = self.fold_from(fleet, position)
+                self._checkpoints.save(fleet)
+        return fleet
 
     def _fold(self, start: Fleet, until: int | None = None) -> Fleet | None:
         """Return None if the log no longer has the event that `start` ends with, as after a restore or a failover."""
@@ -128,9 +146,3 @@ class Journal:
             if len(page) < limit:
                 return
             after += limit
-
-    def _snapshot_if_due(self, fleet: Fleet) -> None:
-        if fleet.position - self._snapshot_position >= self._snapshot_every:
-            self._snapshot_position = fleet.position
-            with suppress(StorageError):  # The events are committed, and a snapshot only saves time.
-                self.store.save_snapshot(take_snapshot(fleet))

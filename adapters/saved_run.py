@@ -9,7 +9,6 @@ from ..domain.core.errors import InvalidRequest
 from ..domain.core.events import Record
 from ..domain.hardware.delays import Delays
 from ..domain.hardware.pods import TpuPod
-from .event_store.snapshots import take_snapshot
 from .home import Home
 
 _RECORDS_AN_APPEND = 5_000
@@ -51,5 +50,5 @@ def saving_to(folder: Path, pods: Sequence[TpuPod]) -> Generator[OnRecords]:
 
         yield save
         stores.journal.store.append(unsaved)
-        stores.journal.store.save_snapshot(take_snapshot(stores.journal.current()))
+        stores.journal.current()  # The first fold of a log stores its checkpoints.
         stores.fabric.install(list(pods), Delays())  # This comes last, so that a log which was cut short does not open.

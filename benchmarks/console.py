@@ -1,17 +1,14 @@
-"""The console's map of ten full pods against that of one, and its slider on a long log."""
+"""The console's map of ten full pods against that of one."""
 
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.long_log import START, create_slice, write_home
+from benchmarks.long_log import START, create_slice
 from benchmarks.measuring import Cost, medians, report
 from slicewright.adapters.home import Home
-from slicewright.adapters.timeline import Timeline
 from slicewright.domain.core.events import Author
 from slicewright.domain.hardware.pods import PodGroup, build_pods
 from slicewright.domain.model.fleet import Fleet
@@ -24,7 +21,6 @@ from slicewright.web.console.slice_colours import SliceColours
 
 A_POD = ["8x16x16"] * 2 + ["8x8x8"] * 6 + ["4x4x8"] * 10 + ["2x2x4"] * 48
 """These slices fill all 144 cubes of a pod, twelve of them with partitions."""
-EVENTS = 100_000
 
 
 def console() -> None:
@@ -33,11 +29,6 @@ def console() -> None:
         report(
             "The map of ten full pods, over that of one", ten.seconds * 1_000, one.seconds * 1_000, "CPU-ms", at_most=10
         )
-        with closing(write_home(Path(folder) / "long", EVENTS, tail=0).open_stores()) as stores:
-            timeline = Timeline(stores.journal)
-            first = _cpu_seconds(partial(timeline.at, EVENTS - 1))
-            later = median(_cpu_seconds(partial(timeline.at, at)) for at in range(EVENTS - 2, 0, -3_331))
-        print(f"The slider on {EVENTS:,} events: {first * 1_000:,.0f} CPU-ms at first, and then {later * 1_000:.0f}")
 
 
 def _map_of(home: Home, pods: int) -> Callable[[], Cost]:

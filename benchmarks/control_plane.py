@@ -6,7 +6,7 @@ python -m benchmarks.control_plane [MEASURE...]
 import os
 import sys
 
-from benchmarks import console, idle, latency, listing, opening, placement, replay, throughput
+from benchmarks import console, idle, latency, listing, opening, past, placement, replay, throughput
 from benchmarks.measuring import environment
 from slicewright.workers.logs import quiet_temporal_core
 from slicewright.workers.telemetry import configure_telemetry
@@ -19,6 +19,7 @@ MEASURES = {
     "repair": latency.repair,
     "placement": placement.placement,
     "open": opening.opening,
+    "past": past.past,
     "idle": idle.idle,
     "list": listing.listing,
     "console": console.console,

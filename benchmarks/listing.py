@@ -20,7 +20,7 @@ SAMPLES = 3
 
 def listing() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        home = write_home(Path(folder), 10_000, tail=500)  # The tail is half of the events between two snapshots.
+        home = write_home(Path(folder), 10_000)  # This ends about halfway between two checkpoints.
         sides = [
             partial(_cpu_ms, each, home.path)
             for each in ([COMMAND, "slice", "list"], [sys.executable, "-c", LIBRARIES])

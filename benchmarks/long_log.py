@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from uuid import uuid4
 
 from msgspec.structs import astuple
 
-from slicewright.adapters.event_store.snapshots import take_snapshot
 from slicewright.adapters.home import Home
 from slicewright.domain.controllers.decide import Decider, decide
 from slicewright.domain.controllers.slices.inputs import CreateRequest, SliceRequest
@@ -28,20 +27,12 @@ EVENTS_AN_APPEND = 5_000
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
-def write_home(path: Path, events: int, *, tail: int | None) -> Home:
-    """`tail` is how many events follow the snapshot. With None there is no snapshot."""
-    home, fleet, batch = Home(path).prepared(), Fleet(), list[Record]()
+def write_home(path: Path, events: int) -> Home:
+    home, records = Home(path).prepared(), history(events)
     with closing(home.create_stores()) as stores:
-        store = stores.journal.store
-        for record in history(events):
-            fleet.apply([record])
-            batch.append(record)
-            if len(batch) == EVENTS_AN_APPEND:
-                store.append(batch)
-                batch.clear()
-            if events - record.position == tail:
-                store.save_snapshot(take_snapshot(fleet))
-        store.append(batch)
+        while batch := list(islice(records, EVENTS_AN_APPEND)):
+            stores.journal.store.append(batch)
+        fleet = stores.journal.current()  # The first fold of a log stores its checkpoints.
         stores.fabric.install(list(fleet.hardware.sites.values()), Delays())
     return home
 

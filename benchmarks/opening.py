@@ -13,15 +13,16 @@ from pathlib import Path
 
 from benchmarks.long_log import write_home
 from benchmarks.measuring import Cost, environment, medians, report
+from slicewright.adapters.checkpoints import MIN_SPACING
 from slicewright.adapters.home import Home
 
-TAIL = 999
-"""A journal leaves at most this many events after its snapshot."""
+LENGTHS = [events - events % MIN_SPACING + MIN_SPACING - 1 for events in (1_000_000, 10_000)]
+"""Each log ends just short of its next checkpoint, which is the worst case."""
 
 
 def opening() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        homes = [write_home(Path(folder) / str(events), events, tail=TAIL) for events in (1_000_000, 10_000)]
+        homes = [write_home(Path(folder) / str(events), events) for events in LENGTHS]
         long, short = medians(*(partial(_open_apart, home) for home in homes))
     report("Open a million events, over 10,000", 1_000 * long.seconds, 1_000 * short.seconds, "CPU-ms", at_most=1.5)
     report("Their peak memory", long.peak_mb, short.peak_mb, "MB", at_most=1.5)

@@ -9,21 +9,20 @@ from pathlib import Path
 from benchmarks import library_replay
 from benchmarks.long_log import history, write_home
 from benchmarks.measuring import Cost, medians, report
-from slicewright.adapters.journal import Journal
 
 EVENTS = 100_000
 
 
 def replay() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        home = write_home(Path(folder), EVENTS, tail=None)
+        home = write_home(Path(folder), EVENTS)
         with (
             closing(home.open_stores()) as stores,
             closing(library_replay.open_library(home.path / "library.db")) as library,
         ):
             library_replay.fill(library, history(EVENTS))
             ours, theirs = medians(
-                lambda: _cpu_time(lambda: Journal(stores.journal.store).current().position),
+                lambda: _cpu_time(lambda: stores.journal.at(EVENTS, use_snapshot=False).position),
                 lambda: _cpu_time(lambda: library_replay.replay(library)),
             )
     rates = EVENTS / ours.seconds, EVENTS / theirs.seconds

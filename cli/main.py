@@ -22,6 +22,7 @@ MODULES = {
     "vms": "vm",
     "faults": "fault",
     "hardware": ("drain", "undrain", "maintenance", "fabric"),
+    "clock": "clock",
     "log": ("state", "events", "why", "capacity", "verify"),
     "backups": ("log", "recover"),
     "profiles": "profile",

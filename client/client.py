@@ -18,6 +18,7 @@ from .slices import Slices
 
 if TYPE_CHECKING:
     from ..domain.controllers.recovery import Recovery
+    from .clock import Clock
     from .compute import ComputeCalls
     from .fabric import FabricReader
     from .faults import Faults
@@ -101,6 +102,12 @@ class Client:
         from .maintenance import MaintenanceControl
 
         return MaintenanceControl(self._connection)
+
+    @cached_property
+    def clock(self) -> "Clock":
+        from .clock import Clock
+
+        return Clock(self._connection)
 
     @cached_property
     def _compute(self) -> "ComputeCalls":

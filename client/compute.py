@@ -5,13 +5,12 @@ import builtins
 import warnings
 from collections.abc import Iterable
 from contextlib import aclosing, suppress
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypedDict
 
 from ..domain.controllers.compute.inputs import ComputeCall
 from ..domain.controllers.compute.requests import decide_call
 from ..domain.core.errors import DoesNotFit, NotFound, OperationFailed, StackUnreachable, WaitTimedOut
-from ..domain.core.events import Author, Record
+from ..domain.core.events import Record
 from ..domain.core.text import quoted
 from ..domain.model.compute.bodies import Json
 from ..domain.model.compute.events import GroupStalled, OperationAccepted, OperationRefused
@@ -19,7 +18,6 @@ from ..domain.model.compute.lookup import find, find_group, refs_of
 from ..domain.model.compute.refs import Kind, Query, Ref, location_of
 from ..domain.model.compute.state import Group, instance_ref
 from ..domain.model.fleet import Fleet
-from ..domain.model.transaction import Transaction
 from ..domain.model.waiting import WaitingFor
 from ..domain.views import compute as views
 from ..domain.views.advice import with_way_out
@@ -68,7 +66,7 @@ class ComputeCalls:
 
         The workflow decides again, since the fleet may have changed by then.
         """
-        transaction = Transaction(await self.connection.fleet(), datetime.now(UTC), Author())
+        transaction = await asyncio.to_thread(self.connection.journal.trial)
         await asyncio.to_thread(decide_call, transaction, call, "trial")
         accepted = transaction.records[0].event
         assert isinstance(accepted, OperationAccepted)

@@ -2,7 +2,7 @@
 
 import asyncio
 import builtins
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from ..adapters.fabric.faults import Effect, FabricCommand, Fault
 from ..domain.core.errors import Conflict, InvalidRequest, WaitTimedOut
@@ -41,7 +41,7 @@ class Faults:
             if count is not None and count < 1:
                 raise InvalidRequest(f"{name} counts from 1, so it cannot be {count}.")
         part = await self._find(kind, id)
-        now = datetime.now(UTC)
+        now = await asyncio.to_thread(self._connection.journal.now)
         if part is None:
             if after is not None:
                 raise InvalidRequest("A command fault is timed in calls, with on_call, and not with after.")

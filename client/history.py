@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import takewhile
 
 from ..adapters.journal import Journal
@@ -45,7 +45,7 @@ def position_named(journal: Journal, at: int | datetime | str) -> int:
     if isinstance(at, str):
         digits = at.strip().removeprefix("-")
         is_position = digits.isascii() and digits.isdigit() and len(digits) < 30
-        at = int(at) if is_position else parse_time(at, datetime.now(UTC))
+        at = int(at) if is_position else parse_time(at, journal.now())
     if isinstance(at, datetime):
         return journal.store.position_at(as_utc(at))
     head = journal.store.head()

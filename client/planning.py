@@ -77,7 +77,7 @@ def plan(
 
     `pods`, `pools` and `slices` are spelt as the command's options are, and `values` fills placeholders.
     """
-    now = datetime.now(UTC)
+    now = datetime.now(UTC)  # noqa: TID251  # This fleet is in memory, so it has no store to ask.
     layout = read_fleet(None if fleet_file is None else Path(fleet_file), pods, pools) or FleetPlan(default_pods())
     existing = dict(map(_read_slice, slices))
     reading = read_manifests(files, values)

@@ -1,7 +1,5 @@
 """`client.recover`. It writes to the log directly, since workflows refuse to write while the log is behind."""
 
-from datetime import UTC, datetime
-
 from ..adapters.fabric.protocol import Fabric
 from ..adapters.journal import Journal
 from ..domain.controllers.decide import decide
@@ -21,7 +19,7 @@ def recover_log(journal: Journal, fabric: Fabric, *, dry_run: bool) -> Recovery:
             decide(transaction, None, fabric.health_since(transaction.fleet.hardware.health_cursor))
 
     if dry_run:
-        bring_into_step(Transaction(journal.current(), datetime.now(UTC), Author()))
+        bring_into_step(journal.trial())
     else:
         journal.write(Author("recover"), bring_into_step)
     return found[0]

@@ -34,6 +34,7 @@ from ..domain.views.slices import VmStatus
 from ..domain.views.slices import VmView as Vm
 from .analysis import Analysis, analyze_profiles, compare_profiles
 from .client import Client
+from .clock import ClockState
 from .fabric import FabricState
 from .groups import MULTI_HOST
 from .history import Explanation
@@ -47,6 +48,7 @@ __all__ = [
     "Availability",
     "Capacity",
     "Client",
+    "ClockState",
     "Comparison",
     "Conflict",
     "DoesNotFit",

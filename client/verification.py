@@ -1,12 +1,13 @@
 """Checking the invariants on a fleet that may be changing meanwhile."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from ..adapters.fabric.protocol import Fabric
 from ..adapters.journal import Journal
 from ..domain.controllers.recovery import check_in_step
 from ..domain.core.errors import StorageError
+from ..domain.model.fleet import Fleet
 from ..domain.views.invariants import Violation, check_fabric, check_log, check_progress
 
 PATIENCE = timedelta(minutes=5)
@@ -33,14 +34,14 @@ def verify(journal: Journal, fabric: Fabric) -> Verification:
     violations = [
         *check_log(fleet),
         *check_fabric(fleet, inventory, changing),
-        *check_progress(fleet, datetime.now(UTC), PATIENCE + timedelta(seconds=fabric.delays().total_seconds)),
+        *check_progress(fleet, journal.now(fleet), PATIENCE + timedelta(seconds=fabric.delays().total_seconds)),
     ]
     try:
         check_in_step(fleet, inventory.watermark, fabric.watermark)
     except StorageError as error:
         violations.insert(0, Violation(4, str(error)))
-    if not journal.at(fleet.position, use_snapshot=False) == journal.at(fleet.position) == fleet:
-        violations.append(Violation(6, "the snapshot and its tail give another state than a fold from position 0"))
+    if (position := _first_wrong_state(journal, fleet)) is not None:
+        violations.append(Violation(6, f"a checkpoint gives another state at {position} than a fold from position 0"))
     return Verification(
         ok=not violations,
         position=fleet.position,
@@ -50,3 +51,13 @@ def verify(journal: Journal, fabric: Fabric) -> Verification:
         vms=len(inventory.vms),
         in_progress=sorted(name for name, slice_ in fleet.slices.items() if slice_.change or name in changing),
     )
+
+
+def _first_wrong_state(journal: Journal, present: Fleet) -> int | None:
+    """Fold the log from its start, and compare the result with each checkpoint and with the present state."""
+    folded = Fleet()
+    for position in sorted(at for at in journal.store.snapshot_sizes() if at <= present.position):
+        folded = journal.fold_from(folded, position)
+        if journal.at(position) != folded:
+            return position
+    return None if journal.fold_from(folded, present.position) == present else present.position

@@ -4,19 +4,16 @@ import asyncio
 import builtins
 from collections.abc import Mapping
 from contextlib import aclosing
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from ..adapters.manifests.reader import Reading
 from ..domain.controllers.kubernetes.requests import ManifestRequest, find_workload, request_manifests
 from ..domain.core.errors import InvalidRequest
-from ..domain.core.events import Author
 from ..domain.core.text import check_timeout, counted
 from ..domain.model.fleet import Fleet
 from ..domain.model.kubernetes.events import ManifestsReceived
 from ..domain.model.kubernetes.spec import Manifests
 from ..domain.model.kubernetes.state import WorkloadState
-from ..domain.model.transaction import Transaction
 from ..domain.views import kubernetes as views
 from .connection import Connection
 from .following import Narrator, OnEvent, watch_request
@@ -124,7 +121,7 @@ class Workloads:
     async def _start(self, request: ManifestRequest, reading: Reading) -> "Handle":
         if len(request.model_dump_json(exclude_defaults=True)) > MAX_REQUEST_BYTES:
             raise InvalidRequest(f"These manifests come to more than {MAX_REQUEST_BYTES:,} bytes. Give them in parts.")
-        request_manifests(Transaction(await self._connection.fleet(), datetime.now(UTC), Author()), request, "trial")
+        request_manifests(await asyncio.to_thread(self._connection.journal.trial), request, "trial")
         count = len(request.keys or request.manifests.workloads)
         handle = await (await self._connection.launcher()).start(
             "ChangeManifests",

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Hashable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import structlog
 from temporalio.client import Client
@@ -66,10 +66,13 @@ class Watcher:
         A concern that has a driver needs it only if that workflow has closed.
         """
         cursor = self._writer.fabric.watermark().health_cursor
-        fleet, now = self._writer.journal.current(), datetime.now(UTC)
+        fleet = self._writer.journal.current()
+        now = self._writer.journal.now(fleet)
         concerns: dict[Hashable, Driver | None] = {}
         if cursor > fleet.hardware.health_cursor:
             concerns["health", cursor] = None
+        if self._writer.journal.is_clock_behind(fleet):
+            concerns["clock", fleet.time] = None
         if self._due[0] != fleet.position:
             self._due = fleet.position, next_due_at(fleet)
         if (due_at := self._due[1]) and due_at <= now:

@@ -8,6 +8,7 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import Worker
 
+from ..activities.clock_log import ClockLog
 from ..activities.conventions import PROFILE_QUEUE, TASK_QUEUE
 from ..activities.drivers import Drivers
 from ..activities.errors import ErrorPolicy
@@ -68,6 +69,7 @@ async def _control(client: Client, stores: Stores, settings: Settings, drain: Dr
         SliceFabric(writer, commands),
         GroupWork(writer, commands),
         FleetLog(writer, grace),
+        ClockLog(writer),
         ProfileLog(writer),
     )
     worker = Worker(

@@ -2,6 +2,7 @@
 
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from .advance_clock import AdvanceClock
 from .analyze_profiles import AnalyzeProfiles
 from .change_compute import ChangeCompute
 from .change_hardware import ChangeHardware
@@ -28,6 +29,7 @@ WORKFLOWS: list[type] = [
     ResumeGroup,
     ChangeManifests,
     ChangeHardware,
+    AdvanceClock,
     Reconcile,
     AnalyzeProfiles,
 ]

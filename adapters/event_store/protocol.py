@@ -41,10 +41,20 @@ class EventStore(Protocol):
         """Return the last position written at or before `time`, or 0 if there is none."""
         ...
 
-    def load_snapshot(self) -> Snapshot | None: ...
+    def now(self) -> datetime:
+        """Return the time by the store's own clock."""
+        ...
 
-    def save_snapshot(self, snapshot: Snapshot) -> None:
-        """Replace the stored snapshot. A store keeps only one."""
+    def load_snapshot(self, up_to: int | None = None) -> Snapshot | None:
+        """Return the last snapshot, or the last at or before a position."""
+        ...
+
+    def snapshot_sizes(self) -> dict[int, int]:
+        """Map the position of each snapshot to its size in bytes."""
+        ...
+
+    def save_snapshot(self, snapshot: Snapshot, drop: Sequence[int] = ()) -> None:
+        """Store a snapshot in place of any at its position, and then remove those at the positions in `drop`."""
         ...
 
     def close(self) -> None: ...

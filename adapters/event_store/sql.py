@@ -73,6 +73,17 @@ _LAST = (
 )
 _LAST_OF_KIND = _LAST.where(_events.c.type == bindparam("kind"))
 _INSERT = _events.insert()
+# There are only a few hundred snapshots, so they need no index. The subquery keeps their data out of a sort.
+_SNAPSHOT = select(_snapshots).where(
+    _snapshots.c.position
+    == select(func.max(_snapshots.c.position)).where(_snapshots.c.position <= bindparam("up_to")).scalar_subquery()
+)
+_SNAPSHOT_SIZES = select(_snapshots.c.position, func.length(_snapshots.c.data, type_=Integer))
+_NOW_US = {
+    "sqlite": "SELECT CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000",
+    "postgresql": "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)",
+}
+"""Each query gives microseconds since 1970, which began on Julian day 2440587.5. SQLite counts whole milliseconds."""
 
 
 class SqlEventStore:
@@ -124,15 +135,24 @@ class SqlEventStore:
                 connection.scalar(earlier.order_by(_events.c.time_us.desc(), _events.c.position.desc()).limit(1)) or 0
             )
 
-    def load_snapshot(self) -> Snapshot | None:
+    def now(self) -> datetime:
         with self.database.reading() as connection:
-            row = connection.execute(select(_snapshots)).first()
+            return EPOCH + connection.exec_driver_sql(_NOW_US[connection.dialect.name]).scalar_one() * _MICROSECOND
+
+    def load_snapshot(self, up_to: int | None = None) -> Snapshot | None:
+        with self.database.reading() as connection:
+            row = connection.execute(_SNAPSHOT, {"up_to": _END if up_to is None else up_to}).first()
         return Snapshot(*row) if row else None
 
-    def save_snapshot(self, snapshot: Snapshot) -> None:
+    def snapshot_sizes(self) -> dict[int, int]:
+        with self.database.reading() as connection:
+            return {row[0]: row[1] for row in connection.execute(_SNAPSHOT_SIZES)}
+
+    def save_snapshot(self, snapshot: Snapshot, drop: Sequence[int] = ()) -> None:
         with self.database.writing() as connection:
-            connection.execute(_snapshots.delete())
-            connection.execute(_snapshots.insert(), snapshot._asdict())
+            connection.execute(_snapshots.delete().where(_snapshots.c.position.in_([snapshot.position, *drop])))
+            if snapshot.position not in drop:
+                connection.execute(_snapshots.insert(), snapshot._asdict())
 
     def close(self) -> None:
         self.database.close()

@@ -1,6 +1,7 @@
 """What the control plane needs of hardware."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Protocol
 
 from ...domain.hardware.delays import Delays
@@ -53,6 +54,10 @@ class Fabric(Protocol):
         ...
 
     def watermark(self) -> FabricWatermark: ...
+
+    def next_fault_at(self) -> datetime | None:
+        """Return when the next fault that is planned for a time strikes, by the fleet's clock."""
+        ...
 
     def health_since(self, cursor: int) -> list[HealthReport]: ...
 

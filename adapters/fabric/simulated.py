@@ -4,7 +4,6 @@ The fabric has no process of its own. A fault that is planned for a time strikes
 """
 
 import asyncio
-import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -28,7 +27,9 @@ _STALL_POLL_SECONDS = 0.05
 
 
 class SimulatedFabric:
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, clock: Callable[[], datetime]) -> None:
+        self._clock = clock
+        """This is the fleet's clock. It may wait for a decision that reads the fabric, so never call it in a write."""
         self.database = Database(location, TABLES)
 
     def install(self, sites: Sequence[TpuPod | Pool], delays: Delays) -> None:
@@ -61,15 +62,21 @@ class SimulatedFabric:
     def watermark(self) -> FabricWatermark:
         with self._reading() as tables:
             watermark, next_due = tables.watermark()
-        if next_due is None or next_due > time.time():
+        if next_due is None or next_due > (now := self._clock()).timestamp():
             return watermark
         with self._writing() as tables:
-            plans, now = tables.plans(), datetime.now(UTC)
+            plans = tables.plans()
             due = [plan for plan in plans if plan.due_at and plan.due_at <= now]
             for plan in due:
-                _break(tables, find_part(tables.sites(), plan.id))
+                _break(tables, find_part(tables.sites(), plan.id), now)
             tables.save_plans([plan for plan in plans if plan not in due])
             return tables.watermark()[0]
+
+    def next_fault_at(self) -> datetime | None:
+        self.watermark()
+        with self._reading() as tables:
+            next_due = tables.watermark()[1]
+        return None if next_due is None else datetime.fromtimestamp(next_due, UTC)
 
     def health_since(self, cursor: int) -> list[HealthReport]:
         with self._reading() as tables:
@@ -96,8 +103,9 @@ class SimulatedFabric:
             return [*tables.broken(), *tables.plans()]
 
     def break_part(self, part: Part) -> Fault:
+        now = self._clock()
         with self._writing() as tables:
-            _break(tables, part)
+            _break(tables, part, now)
             return next(fault for fault in tables.broken() if fault.id == part.id)
 
     def plan_fault(self, fault: Fault) -> None:
@@ -150,7 +158,8 @@ class SimulatedFabric:
         if struck is None or struck.effect is not Effect.STALL:
             return struck.effect if struck else None
         for _ in range(int(LONGEST_STALL_SECONDS / _STALL_POLL_SECONDS)):
-            if all(fault.injected_at != struck.injected_at for fault in await asyncio.to_thread(self.faults)):
+            faults = await asyncio.to_thread(self.faults)
+            if all((fault.id, fault.injected_at) != (struck.id, struck.injected_at) for fault in faults):
                 return None
             await asyncio.sleep(_STALL_POLL_SECONDS)
         return Effect.ERROR
@@ -160,14 +169,14 @@ class SimulatedFabric:
             delays = tables.delays()
             if not tables.plans():
                 return delays, None
-        struck = None
+        struck, now = None, self._clock()
         with self._writing() as tables:
             kept: list[Fault] = []
             for before in tables.plans():
                 # One call can misbehave in only one way, so later command faults wait for the next.
                 plan, strikes = (before, False) if struck and before.effect else before.meets(command)
                 if strikes and plan.effect is None:
-                    _break(tables, find_part(tables.sites(), plan.id))
+                    _break(tables, find_part(tables.sites(), plan.id), now)
                     continue
                 struck = plan if strikes else struck
                 if not plan.is_spent:
@@ -200,8 +209,8 @@ class SimulatedFabric:
             yield Tables(connection)
 
 
-def _break(tables: Tables, part: Part) -> None:
-    if tables.mark_broken(part, datetime.now(UTC)):
+def _break(tables: Tables, part: Part, now: datetime) -> None:
+    if tables.mark_broken(part, now):
         machinery = Machinery(tables.units([part.unit]))
         machinery.break_part(part)
         tables.save_units(machinery.units)

@@ -1,7 +1,7 @@
 """`slicewright drain`, `undrain`, `maintenance ...` and `fabric ...`."""
 
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -58,9 +58,9 @@ async def schedule(
     timeout: Timeout = None,
 ) -> None:
     """Plan maintenance. When it falls due, slices move off."""
-    now = datetime.now(UTC)
     if (at is None) == (delay is None):
         raise InvalidRequest("Say when with either --at TIME or --in DURATION. `maintenance run` starts it now.")
+    now = (await (await session.client()).clock.get()).time
     due = now + parse_duration(delay) if delay is not None else parse_time(at or "", now)
     if due < now:
         session.out.warn(f"{due:%Y-%m-%d %H:%M:%S} UTC is in the past, so the maintenance is due at once.")

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ..core.events import DECLARED_TYPES, Event, Record
+from .clock import ClockAdvanced, ClockCaughtUp, ClockEvent
 from .compute.fold import COMPUTE_RULES, GROUP_RULES, apply_to_compute
 from .compute.state import ComputeState
 from .inventory.events import HardwareFailed, LogRecovered
@@ -49,6 +50,8 @@ class Fleet:
     index: SliceIndex = field(default_factory=SliceIndex)
     queue_changed_at: int = 0
     """The event at this position was the last that could give a blocked slice a place."""
+    clock_offset: timedelta = timedelta(0)
+    """The fleet's clock is this far ahead of the log store's."""
 
     def copy(self) -> "Fleet":
         """The two fleets share their slices, groups and workloads, which `apply` copies before it changes them."""
@@ -119,6 +122,10 @@ def _fold_recovery(fleet: Fleet, event: LogRecovered, record: Record, batch_star
     fleet.highest_slice_number = max(fleet.highest_slice_number, event.vm_serial)
 
 
+def _fold_clock(fleet: Fleet, event: ClockEvent, record: Record, batch_start: int) -> None:
+    fleet.clock_offset += timedelta(seconds=event.seconds)
+
+
 def _fold_profiles(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
     """No decision depends on a batch of profiles, so the fleet keeps nothing of it."""
 
@@ -130,5 +137,6 @@ FOLDS: dict[type[Event], Callable[[Fleet, Any, Record, int], None]] = {
     **dict.fromkeys([*COMPUTE_RULES, *GROUP_RULES], _fold_compute),
     **dict.fromkeys([*CLUSTER_RULES, *WORKLOAD_RULES], _fold_cluster),
     **dict.fromkeys([AnalysisRequested, AnalysisEnded], _fold_profiles),
+    **dict.fromkeys([ClockAdvanced, ClockCaughtUp], _fold_clock),
     LogRecovered: _fold_recovery,
 }

@@ -90,7 +90,20 @@ def test_a_time_names_the_last_position_written_by_then(open_store):
     assert [store.position_at(START + timedelta(seconds=second)) for second in (9, 10, 19, 20, 99)] == [0, 2, 2, 3, 3]
 
 
-def test_a_snapshot_replaces_the_one_before(open_store):
-    for snapshot in (Snapshot(5, b"old"), Snapshot(9, b"\0new")):
+def test_a_snapshot_is_found_by_position_until_it_is_replaced_or_dropped(open_store):
+    for snapshot in (Snapshot(9, b"old"), Snapshot(5, b"five"), Snapshot(9, b"\0new!")):
         open_store().save_snapshot(snapshot)
-    assert open_store().load_snapshot() == Snapshot(9, b"\0new")
+    store = open_store()
+    found = [store.load_snapshot(up_to) for up_to in (4, 5, 8, None)]
+    assert found == [None, Snapshot(5, b"five"), Snapshot(5, b"five"), Snapshot(9, b"\0new!")]
+    assert store.snapshot_sizes() == {5: 4, 9: 5}
+    store.save_snapshot(Snapshot(7, b"seven"), drop=[5])
+    store.save_snapshot(Snapshot(8, b"unwanted"), drop=[8])
+    assert store.snapshot_sizes() == {7: 5, 9: 5}
+
+
+def test_the_store_tells_the_time(open_store):
+    store = open_store()
+    before, told, after = datetime.now(UTC), store.now(), datetime.now(UTC)
+    slack = timedelta(seconds=5)  # PostgreSQL may be on another machine.
+    assert before - slack <= told <= after + slack

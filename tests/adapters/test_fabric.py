@@ -16,7 +16,7 @@ from tests.support.world import World, pods
 
 @pytest.fixture
 def fabric(location):
-    with closing(SimulatedFabric(location)) as fabric:
+    with closing(SimulatedFabric(location, lambda: datetime.now(UTC))) as fabric:
         fabric.install(pods(("v5p", 2)), Delays().scaled(0))
         yield fabric
 

@@ -10,6 +10,9 @@ from pathlib import Path
 
 from slicewright.client import MULTI_HOST
 from slicewright.domain.controllers.compute.templates import RESERVATION_KEY
+from slicewright.domain.core.events import Author
+from slicewright.domain.model.clock import ClockCaughtUp
+from slicewright.domain.model.inventory.events import HardwareUndrained
 from slicewright.domain.model.slices.desired_state import desired_state_of
 from tests.support.live import until
 from tests.support.manifests import gpus, job, obj, queue, saved, tpus
@@ -259,7 +262,33 @@ async def maintain(live):
     await until(at_rest)
 
 
+async def clock(live):
+    await live.client.maintenance.schedule("v6e-p0-h30", (await live.client.clock.get()).time + timedelta(hours=1))
+    yield "advance-clock", await live.client.clock.start_advance("2h")
+    yield "advance-clock-bad-input", await live.start("AdvanceClock", {"seconds": -1})
+    # This is what a worker of 0.1.0 left in the log if its clock was ahead.
+    journal = live.client._connection.journal
+
+    def stamp_ahead(transaction):
+        transaction.now += timedelta(minutes=1)
+        transaction.emit(HardwareUndrained("v6e-p0-h30"))
+
+    journal.write(Author(), stamp_ahead)
+    await until(lambda: journal.store.find_last("clock", kind=ClockCaughtUp))
+
+
 async def all_runs(live):
-    for scenario in (creations, queues, reconfigurations, repairs, groups, workloads, profiles, recovery, maintain):
+    for scenario in (
+        creations,
+        queues,
+        reconfigurations,
+        repairs,
+        groups,
+        workloads,
+        profiles,
+        recovery,
+        clock,
+        maintain,
+    ):
         async for name, handle in scenario(live):
             yield name, await (await closed(handle)).fetch_history()

@@ -7,8 +7,6 @@ from urllib.parse import quote
 import pytest
 from msgspec.structs import replace
 
-from slicewright.adapters.home import Home
-from slicewright.adapters.timeline import MAX_CHECKPOINTS, Timeline
 from slicewright.client import Client
 from slicewright.domain.core.events import Author
 from slicewright.domain.model.slices.events import SliceDegraded
@@ -207,16 +205,6 @@ async def test_a_batch_leads_to_each_sessions_findings_and_a_folders_name_stays_
         assert first.findings[0].evidence in session.text
         assert all(MARKUP in page.text and "<img src=x" not in page.html for page in (overview, session))
         assert (await fetch(address, f"/profiles/{batch}/99")).status == 404
-
-
-def test_the_timeline_agrees_with_a_fold_in_any_order_and_stays_small(tmp_path, monkeypatch):
-    monkeypatch.setattr("slicewright.adapters.timeline.MIN_SPACING", 1)
-    with closing(Home(restore(STORED_HOMES[-1], tmp_path)).open_stores()) as stores:
-        journal, timeline = stores.journal, Timeline(stores.journal)
-        head = journal.store.head()
-        for position in (head // 2, 3, head, 0, head - 1, 65, 64, 63):
-            assert timeline.at(position) == journal.at(position, use_snapshot=False)
-        assert 1 < len(timeline._checkpoints) <= MAX_CHECKPOINTS < head
 
 
 def test_no_two_slices_share_a_tag_and_none_changes_as_others_come_and_go(world):

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from ...adapters.reports.files import TEMPLATES
-from ...adapters.timeline import Timeline
 from ...client.connection import Connection
 from ...client.history import position_named
 from ...domain.core.errors import InvalidRequest, NotFound
@@ -35,12 +34,12 @@ _FILES = {
 
 def console_router(connection: Connection, temporal: TemporalUi | None) -> APIRouter:
     router, journal = action_router(connection), connection.journal
-    timeline, profiles, colours = Timeline(journal), ProfilePages(connection), SliceColours()
+    profiles, colours = ProfilePages(connection), SliceColours()
 
     def moment_of(request: Request, at: str) -> Moment:
         position = position_named(journal, at.removeprefix("#")) if at else None
         now = journal.current()
-        fleet = now if position is None or position == now.position else timeline.at(position)
+        fleet = now if position is None or position == now.position else journal.at(position)
         path, query = request.scope["path"], request.query_params
         return Moment(journal, fleet, now.position, position is None, path, query, colours.of(fleet.slices.values()))
 

@@ -1,0 +1,35 @@
+"""The events that put a fleet's clock ahead of its log store's. Each is stamped with the time after the change."""
+
+from datetime import timedelta
+
+from ..core.events import Event, event, event_base
+
+
+@event_base
+class ClockEvent(Event):
+    seconds: float
+
+    @property
+    def subject(self) -> str:
+        return "clock"
+
+
+@event
+class ClockAdvanced(ClockEvent):
+    """An advance logs one of these for each deadline at which it stops, and one at its end."""
+
+    remaining_seconds: float = 0
+
+    def summary(self) -> str:
+        rest = f", with {_span(self.remaining_seconds)} to go" if self.remaining_seconds else ""
+        return f"it was advanced by {_span(self.seconds)}{rest}"
+
+
+@event
+class ClockCaughtUp(ClockEvent):
+    def summary(self) -> str:
+        return f"it was {_span(self.seconds)} behind the log's last event, and goes on from that event's time"
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds:g} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
