@@ -6,11 +6,12 @@ from typing import Literal
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from ..domain.analysis.profiles.thresholds import Thresholds
 from ..domain.core.errors import InvalidRequest
-from ..domain.core.text import quoted
+from ..domain.core.text import SECONDS_IN, quoted
 from ..domain.hardware.delays import Delays
 from .locations import check_url, passwords_in
 
@@ -44,6 +45,13 @@ class Settings(BaseSettings):
     @classmethod
     def _in_any_case(cls, value: str) -> str:
         return value.lower()
+
+    @field_validator("delays")
+    @classmethod
+    def _within_a_day(cls, delays: Delays) -> Delays:
+        if delays.total_seconds > SECONDS_IN["d"]:
+            raise PydanticCustomError("too_long", "The delays together should be at most a day")
+        return delays
 
     def secrets(self) -> list[str]:
         """List the secrets to redact from logs. The longest comes first, in case one contains another."""

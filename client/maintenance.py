@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..domain.controllers.maintenance import MaintenanceAction, MaintenanceRequest
 from ..domain.core.errors import Conflict, DoesNotFit
-from ..domain.core.text import as_duration, check_timeout
+from ..domain.core.text import as_duration, check_time, check_timeout
 from ..domain.hardware.parts import Part, PartKind, find_part
 from ..domain.model.fleet import Fleet
 from ..domain.model.inventory.state import MaintenanceState
@@ -118,7 +118,7 @@ class MaintenanceControl(_MaintenanceCalls):
 
     async def start_schedule(self, id: str, at: datetime, *, duration: float | timedelta | None = None) -> "Handle":
         return await self._start(
-            "schedule", id, "Schedule maintenance of", starts_at=at, duration_seconds=_seconds(duration)
+            "schedule", id, "Schedule maintenance of", starts_at=check_time(at), duration_seconds=_seconds(duration)
         )
 
     async def run(self, id: str, *, duration: float | timedelta | None = None, timeout: float | None = None) -> Emptied:

@@ -12,7 +12,7 @@ from .xspace import RIEGELI, TRACE_JSON, USE_XPLANE
 
 MAX_FILES = 1_000_000
 # Between the two parts of the suffix, a browser or a file manager may have put ` (1)` or ` copy`.
-_PROFILE = re.compile(r"(.+?)\.xplane\b.*\.pb\b.*?(\.gz)?", re.IGNORECASE)
+_PROFILE = re.compile(r"(?>(.+?)\.xplane\b).*\.pb\b.*?(\.gz)?", re.IGNORECASE | re.DOTALL)
 _ADDRESS = re.compile(r"[a-z][a-z0-9]*://")
 _UNFINISHED = (".tmp", ".part", ".gstmp", ".crdownload", ".md5", ".sha256")
 _OTHER_FORMATS = {

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 TEMPLATES = Path(__file__).with_name("templates")
 # A spreadsheet set to another locale begins a cell after a semicolon or a tab too.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_FORMULA = re.compile(r"(^|[;\t\r\n])([\s\"]*+)([=+\-@\uff1d\uff0b\uff0d\uff20])?")
 
 
 def check_output(path: Path) -> None:
@@ -62,7 +62,11 @@ def fixed(value: float | None, places: int = 3) -> str:
 
 
 def _as_text(cell: object) -> object:
-    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
+    def defused(match: re.Match[str]) -> str:
+        start, blanks, sign = match.groups()
+        return start + "'" + re.sub(r"[\t\r\n]", r"\g<0>'", blanks) + sign if sign else match[0]
+
+    return _FORMULA.sub(defused, cell) if isinstance(cell, str) else cell
 
 
 @contextmanager

@@ -24,6 +24,9 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _CLOCK = re.compile(r"(?:([0-9]+)(?:-| days?,? ))?([0-9]+):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
 _DAY_AND_MONTH = re.compile(r"(?<![0-9:./-])([0-9]{1,2})[./-]([0-9]{1,2})[./-](?:[0-9]{4}|[0-9]{2})(?![0-9])")
 _ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "EST": -5, "EDT": -4, "CET": 1, "CEST": 2, "JST": 9}
+_LATEST_SECONDS = 1e11
+_LONGEST_DATE = 200
+"""The time that dateutil takes grows faster than its text."""
 _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
@@ -49,18 +52,25 @@ def durations(table: Table, column: str, trace: Trace) -> list[float]:
             return number(text) * SECONDS_IN[trace.time_unit]
         return parse_duration(text).total_seconds()
 
-    return _each(table, column, read, "Write a duration as a number, 1h30m or 1:30:00.")
+    seconds = _each(table, column, read, "Write a duration as a number, 1h30m or 1:30:00.")
+    if max(seconds) > _LATEST_SECONDS:
+        raise table.error(seconds.index(max(seconds)), column, "That is over 3,000 years. Is `time_unit` right?")
+    return seconds
 
 
 def times(table: Table, column: str, trace: Trace) -> Times:
     if _is_number(table.columns[column][0]):
         seconds = [value * SECONDS_IN[trace.time_unit] for value in numbers(table, column, trace)]
-        if max(seconds) > 1e11:
+        if max(seconds) > _LATEST_SECONDS:
             raise table.error(seconds.index(max(seconds)), column, "That is past the year 5000. Is `time_unit` right?")
         return Times(seconds, min(seconds) > LONGEST_DURATION.total_seconds())
     day_first = _is_day_first(table, column) if trace.day_first is None else trace.day_first
     advice = "Write every time as a number, or as a whole date such as 2026-03-01 09:30:00+01:00."
-    return Times(_each(table, column, lambda text: (_date(text, day_first) - EPOCH).total_seconds(), advice), True)
+    seconds = _each(table, column, lambda text: (_date(text, day_first) - EPOCH).total_seconds(), advice)
+    # Only the earliest time is counted from. A late one may be a database's 9999-12-31, for what has not ended.
+    if column != "end" and min(seconds) > _LATEST_SECONDS:
+        raise table.error(seconds.index(min(seconds)), column, "That is past the year 5000.")
+    return Times(seconds, True)
 
 
 def _each(table: Table, column: str, read: Callable[[str], float], advice: str) -> list[float]:
@@ -129,7 +139,7 @@ def _is_day_first(table: Table, column: str) -> bool:
 
 def _date(text: str, day_first: bool) -> datetime:
     """Read a whole date. A date with no zone is in UTC."""
-    if _is_number(text):
+    if len(text) > _LONGEST_DATE or _is_number(text):
         raise ValueError(text)
     with suppress(ValueError):
         return as_utc(datetime.fromisoformat(text))

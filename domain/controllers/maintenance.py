@@ -8,7 +8,7 @@ from pydantic import Field
 from ..core.errors import Conflict, NotFound
 from ..core.events import Event
 from ..core.inputs import Request
-from ..core.text import LONGEST_DURATION, as_utc
+from ..core.text import LONGEST_DURATION, check_time
 from ..hardware.parts import PartKind, find_part
 from ..model.fleet import Fleet
 from ..model.inventory import events
@@ -49,7 +49,8 @@ def request_maintenance(transaction: Transaction, request: MaintenanceRequest, r
             seconds = request.duration_seconds
             if seconds is None:
                 seconds = window.duration_seconds if window else DEFAULT_MAINTENANCE_SECONDS
-            event = events.MaintenanceScheduled(part, as_utc(request.starts_at or transaction.now), seconds)
+            starts_at = check_time(request.starts_at) if request.starts_at else transaction.now
+            event = events.MaintenanceScheduled(part, starts_at, seconds)
     transaction.emit(event, request_id=request_id)
 
 

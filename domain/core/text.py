@@ -8,8 +8,10 @@ from datetime import UTC, datetime, timedelta
 from .errors import InvalidRequest
 
 SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400}
-_DURATION_TERM = r"([0-9]+\.?[0-9]*|\.[0-9]+) *(ms|s|m|h|d)"
+_DURATION_TERM = re.compile(r"([0-9]++(?:\.[0-9]*+)?|\.[0-9]++) *+(ms|s|m|h|d) *+")
 LONGEST_DURATION = timedelta(days=3_650)
+YEARS = range(1970, 9000)
+"""A time that we log or count from is in these years, so that no duration can take it off the calendar."""
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring, _BRIEF.maxlevel = 70, 2
 
@@ -37,9 +39,11 @@ def parse_duration(text: str) -> timedelta:
     terms = text.strip().lower()
     if re.fullmatch(r"[0-9.]+", terms):
         terms += "s"
-    if not re.fullmatch(f"(?:{_DURATION_TERM} *)+", terms):
+    seconds, read_to = 0.0, 0
+    while term := _DURATION_TERM.match(terms, read_to):
+        seconds, read_to = seconds + float(term[1]) * SECONDS_IN[term[2]], term.end()
+    if not terms or read_to < len(terms):
         raise InvalidRequest(f"{quoted(text)} is not a duration. Write it as 90, 90s, 15m, 1h30m or 2d.")
-    seconds = sum(float(number) * SECONDS_IN[unit] for number, unit in re.findall(_DURATION_TERM, terms))
     return as_duration(seconds)
 
 
@@ -62,11 +66,21 @@ def parse_time(text: str, now: datetime) -> datetime:
         return now - parse_duration(cleaned.removesuffix(" AGO"))
     try:
         return as_utc(datetime.fromisoformat(cleaned.removesuffix(" UTC")))
-    except (ValueError, OverflowError):
+    except ValueError:
         raise InvalidRequest(
             f"{quoted(text)} is not a time. Write it as 2026-03-01T09:30:00Z, 2026-03-01 09:30 or '10m ago'."
         ) from None
 
 
 def as_utc(time: datetime) -> datetime:
-    return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
+    try:
+        return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
+    except OverflowError:
+        raise InvalidRequest(f"{time.isoformat()} is not a time: in UTC it is outside the years 1 to 9999.") from None
+
+
+def check_time(time: datetime) -> datetime:
+    """Return in UTC a time that is to be logged or counted from."""
+    if time.year not in YEARS:
+        raise InvalidRequest(f"A time lies in the years {YEARS[0]} to {YEARS[-1]}, which {time.isoformat()} does not.")
+    return as_utc(time)

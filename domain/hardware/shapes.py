@@ -113,7 +113,7 @@ def reshaped(shape: Shape, topology: str | None, twisted: bool | None) -> Shape:
 
 
 def parse_topology(text: str) -> Dims:
-    sides = re.split(r"\s*[x*\N{MULTIPLICATION SIGN}]\s*", text.strip().lower())
+    sides = [side.strip() for side in re.split(r"[x*\N{MULTIPLICATION SIGN}]", text.lower())]
     if not 2 <= len(sides) <= 6 or not all(re.fullmatch(r"[0-9]{1,6}", side) for side in sides):
         raise InvalidRequest(f"{quoted(text)} is not a topology. Write its sides in chips, as in 4x4x8 or 2x4.")
     return tuple(map(int, sides))

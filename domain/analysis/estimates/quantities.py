@@ -50,7 +50,7 @@ def read_count(count: float | str) -> float:
 
 
 def read_sides(text: str, what: str) -> Dims:
-    sides = re.split(r"\s*[,x*\N{MULTIPLICATION SIGN}]\s*", text.strip().lower().strip("[]()"))
+    sides = [side.strip() for side in re.split(r"[,x*\N{MULTIPLICATION SIGN}]", text.strip().lower().strip("[]()"))]
     if len(sides) > 8 or not all(re.fullmatch(r"[0-9]{1,12}", side) for side in sides):
         raise InvalidRequest(f"{quoted(text)} is not {what}. Write whole numbers with commas or x between them.")
     return tuple(map(int, sides))

@@ -30,7 +30,7 @@ def _seconds(value: Any) -> Any:
 
 
 def _share(value: Any) -> Any:
-    if percent := re.fullmatch(r"\s*([0-9]*\.?[0-9]+)\s*%\s*", str(value)):
+    if percent := re.fullmatch(r"\s*([0-9]*\.[0-9]+|[0-9]+)\s*%\s*", str(value)):
         return float(percent[1]) / 100
     if isinstance(value, bool):
         raise InvalidRequest("Write a share as 0.5 or as 50%.")

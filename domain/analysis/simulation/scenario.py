@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ...core.errors import InvalidRequest
-from ...core.inputs import Input, InvalidField, Lowered, WholeNumber
+from ...core.inputs import Input, InvalidField, Lowered, WholeNumber, at_field
+from ...core.text import check_time
 from ...hardware.pods import PodGroup, TpuPod, build_pods
 from ...model.slices.names import check_new_name
 from .fields import DAY, Period, Seconds, Share, Text, reading
@@ -130,7 +131,10 @@ class Policy(Input):
 
 def _fleet(value: Any) -> PodGroup:
     try:
-        return PodGroup.parse(value)
+        group = PodGroup.parse(value)
+        with at_field("count"):
+            build_pods([group])
+        return group
     except InvalidRequest as error:
         raise InvalidField(
             str(error), "fleet", *(error.path if isinstance(error, InvalidField) else ["accelerator"])
@@ -157,6 +161,12 @@ class Scenario(Input):
     def pods(self, policy: Policy | None = None) -> list[TpuPod]:
         spares = self.fleet.spares if policy is None or policy.spare_cubes is None else policy.spare_cubes
         return build_pods([PodGroup.parse(self.fleet.model_dump() | {"spares": spares})])
+
+    @field_validator("start")
+    @classmethod
+    def _is_on_the_calendar(cls, start: datetime | None) -> datetime | None:
+        with at_field("start"):
+            return start and check_time(start)
 
     @model_validator(mode="after")
     def _has_jobs(self) -> Self:

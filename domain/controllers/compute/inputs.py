@@ -32,7 +32,7 @@ def as_amount(value: Any) -> Json:
     if isinstance(value, dict) and list(cast(Json, value)) in (["fixed"], ["percent"]):
         return check_storable(value)
     value = cast(object, value)
-    amount = re.fullmatch(r"\s*([0-9]{1,9})\s*(%?)\s*", str(value))
+    amount = re.fullmatch(r"\s*([0-9]{1,9})\s*+(%?)\s*", str(value))
     if amount is None:
         raise InvalidRequest(f"{quoted(value)} is not a number of VMs. Write it as 3 or as 25%.")
     return {"percent" if amount[2] else "fixed": int(amount[1])}

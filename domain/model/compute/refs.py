@@ -14,7 +14,7 @@ _NAME = r"[a-z](?:[-a-z0-9]*[a-z0-9])?"
 PROJECT_PATTERN = r"[A-Za-z0-9][-A-Za-z0-9_.:]{0,99}"
 LOCATION_PATTERN = r"global|(?:zones|regions)/[A-Za-z0-9][-A-Za-z0-9_]{0,62}"
 _URL = re.compile(
-    rf"(?:https?://[^/]+)?(?:/?compute/\w+)?/?(?:projects/(?P<project>{PROJECT_PATTERN})/)?"
+    rf"(?:https?://[^/]++)?(?:/?compute/\w++)?/?(?:projects/(?P<project>{PROJECT_PATTERN})/)?"
     rf"(?:(?P<location>{LOCATION_PATTERN})/)?(?P<kind>\w+)/(?P<name>[^/]+)"
 )
 
