@@ -14,7 +14,7 @@ from ..domain.core.events import Event
 from ..domain.core.inputs import Input, InvalidField
 from ..domain.core.text import quoted
 from ..domain.hardware.pods import PodGroup, TpuPod, build_pods
-from ..domain.hardware.pools import Pool, PoolEntry
+from ..domain.hardware.pools import Pool, PoolEntry, check_pools
 from ..domain.model.compute.config import Reservation
 from ..domain.model.compute.events import ReservationAdded
 from ..domain.model.compute.refs import check_resource_name
@@ -84,7 +84,7 @@ def read_fleet(path: Path | None, pod_options: Sequence[str], pool_options: Sequ
         return _read_file(path)
     pods = build_pods(_read_option(PodGroup, "--pod", option, "tpu7x,cubes=8,count=2") for option in pod_options)
     example = "a3-ultragpu-8g,name=gpus,blocks=2,subblocks=4,hosts=16"
-    pools = tuple(_read_option(PoolEntry, "--pool", option, example).pool() for option in pool_options)
+    pools = check_pools([_read_option(PoolEntry, "--pool", option, example).pool() for option in pool_options])
     return FleetPlan(pods, pools=pools) if pods or pools else None
 
 
@@ -118,7 +118,10 @@ def _read_file(path: Path) -> FleetPlan:
             raise document.error([*where, *inner], str(error)) from None
     if not groups and not pools:
         raise documents[0].error(["pods"], "The fleet has no pod. List at least one under `pods:`.")
-    return FleetPlan(build_pods(groups), tuple(reservations.values()), tuple(pools), cluster)
+    try:
+        return FleetPlan(build_pods(groups), tuple(reservations.values()), check_pools(pools), cluster)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{path}: {error}") from None
 
 
 def _read_option(kind: type[_Entry], flag: str, option: str, example: str) -> _Entry:

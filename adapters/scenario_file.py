@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from ..domain.analysis.simulation.scenario import PUBLISHED_RATES, Policy, Scenario
-from ..domain.analysis.simulation.setups import Setup, Traces, set_up
+from ..domain.analysis.simulation.setups import MAX_DRAWS, Setup, Traces, set_up
 from ..domain.core.errors import InvalidRequest, suggestion
 from ..domain.core.inputs import InvalidField
 from ..domain.core.text import listed, quoted
@@ -53,7 +53,7 @@ def read_scenario(
         raise documents[0].error(
             ["sweep"], f"That is {count:,} variants, and the limit is {MAX_VARIANTS}. Sweep fewer values."
         )
-    reader.swept_in_file = set(swept) - set(sweep)
+    reader.swept_in_file, reader.variant_count = set(swept) - set(sweep), count
     return [
         variant
         for values in product(*swept.values())
@@ -66,6 +66,7 @@ class _Reader:
         self._document = document
         self._traces: dict[str, Traces] = {}
         self.swept_in_file: set[str] = set()
+        self.variant_count = 1
 
     def error(self, name: str, is_in_file: bool, message: str) -> InvalidRequest:
         return (
@@ -94,6 +95,9 @@ class _Reader:
     ) -> list[Variant]:
         changes = {**settings, **point}
         scenario = self.scenario(changes)
+        if self.variant_count > 1 and self.variant_count * sum(each.count for each in scenario.jobs.list) > MAX_DRAWS:
+            message = f"All {self.variant_count} variants together may list {MAX_DRAWS:,} jobs. List or sweep fewer."
+            raise self._located(InvalidField(message, "jobs", "list"), changes)
         key = repr((scenario.jobs.trace, scenario.faults.trace, scenario.fleet, scenario.start))
         if key not in self._traces:
             try:

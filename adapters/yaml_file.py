@@ -31,17 +31,28 @@ class FileKind(NamedTuple):
     """How large a kind of file may be, and which of PyYAML's parsers reads it."""
 
     max_bytes: int
+    """This also bounds the characters of its keys and values, with every alias expanded."""
     max_depth: int
     max_values: int
-    """Values are counted over the whole file, with every alias expanded."""
     loader: Any
 
     @property
     def beyond_limits(self) -> str:
         return (
-            f"The file is beyond the limits: {self.max_depth} levels of nesting, "
-            f"and {self.max_values:,} values with aliases expanded."
+            f"This is beyond the limits: {self.max_depth} levels of nesting, and {self.max_values:,} values and "
+            f"{self.max_bytes:,} characters in all, with aliases expanded."
         )
+
+
+@dataclass(slots=True)
+class Totals:
+    """What the files that are read together have held so far, with every alias expanded."""
+
+    values: int = 0
+    characters: int = 0
+
+    def exceed(self, kind: FileKind) -> bool:
+        return self.values > kind.max_values or self.characters > kind.max_bytes
 
 
 SETTINGS = FileKind(1_000_000, 50, 100_000, yaml.SafeLoader)
@@ -75,7 +86,7 @@ def read_documents(path: Path) -> list[Document]:
     def error_at(line: int, message: str) -> InvalidRequest:
         return InvalidRequest(f"{path}:{line}: {message}")
 
-    roots = parse_nodes(split_lines(read_text(path, SETTINGS.max_bytes)), SETTINGS, error_at)
+    roots = parse_nodes(split_lines(read_text(path, SETTINGS.max_bytes)), SETTINGS, Totals(), error_at)
     return [Document(path, value, root) for root in roots if (value := _value_of(root, error_at)) is not None]
 
 
@@ -85,7 +96,7 @@ def read_value(text: str) -> Any:
     def error_at(_line: int, message: str) -> InvalidRequest:
         return InvalidRequest(message)
 
-    roots = parse_nodes(split_lines(text), SETTINGS, error_at)
+    roots = parse_nodes(split_lines(text), SETTINGS, Totals(), error_at)
     if len(roots) > 1:
         raise InvalidRequest("This is several YAML documents, and not one value.")
     return _value_of(roots[0], error_at) if roots else None
@@ -96,12 +107,12 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").split("\n")
 
 
-def parse_nodes(lines: Sequence[str], kind: FileKind, error_at: ErrorAt) -> list[yaml.Node]:
-    """Return the root node of each document."""
+def parse_nodes(lines: Sequence[str], kind: FileKind, totals: Totals, error_at: ErrorAt) -> list[yaml.Node]:
+    """Return the root node of each document, and add what they hold to `totals`."""
     text = _json_as_yaml("\n".join(lines))
     untyped_yaml: Any = yaml
     try:
-        _check_limits(refusing_invisible_spaces(text, untyped_yaml.parse(text, kind.loader)), kind, error_at)
+        _check_limits(refusing_invisible_spaces(text, untyped_yaml.parse(text, kind.loader)), kind, totals, error_at)
         return list(untyped_yaml.compose_all(text, kind.loader))
     except InvisibleSpace as error:
         raise error_at(error.line, str(error)) from None
@@ -145,24 +156,45 @@ def _syntax_advice(text: str, bad_line: str) -> str:
     return "Indent with spaces, not tabs." if "\t" in bad_line else "Check its indentation and quotes."
 
 
-def _check_limits(events: Iterator[Any], kind: FileKind, error_at: ErrorAt) -> None:
+class _Size(NamedTuple):
+    values: int
+    characters: int
+    depth: int
+
+
+def _check_limits(events: Iterator[Any], kind: FileKind, totals: Totals, error_at: ErrorAt) -> None:
     """Count on the parser's events, so that nothing is built or expanded before the file is known to be small."""
-    total, size_of_anchor = 0, dict[str, int]()
-    open_collections: list[tuple[str | None, int]] = []
-    max_depth, max_values = kind.max_depth, kind.max_values
+    anchors: dict[str, _Size | None] = {}  # The size of a collection is None until it ends.
+    open_collections: list[tuple[str | None, _Size]] = []
+    deepest = 0  # This is the greatest depth inside the innermost open collection.
     for event in events:
-        if isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in open_collections):
-                raise error_at(line_of(event), "An alias refers to the value that holds it.")
-            total += size_of_anchor.get(event.anchor or "", 1)
+        if isinstance(event, yaml.ScalarEvent):
+            totals.values += 1
+            totals.characters += len(event.value)
+            if event.anchor:
+                anchors[event.anchor] = _Size(1, len(event.value), 0)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, _Size(totals.values, totals.characters, deepest)))
+            totals.values += 1
+            deepest = len(open_collections)
+            if event.anchor:
+                anchors[event.anchor] = None
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_collections.pop()
-            size_of_anchor[anchor or ""] = total - start
+            anchor, before = open_collections.pop()
+            if anchor:
+                depth = deepest - len(open_collections)
+                anchors[anchor] = _Size(totals.values - before.values, totals.characters - before.characters, depth)
+            deepest = max(deepest, before.depth)
+        elif isinstance(event, yaml.AliasEvent):
+            size = anchors.get(event.anchor or "", _Size(1, 0, 0))
+            if size is None:
+                raise error_at(line_of(event), "An alias refers to the value that holds it.")
+            totals.values += size.values
+            totals.characters += size.characters
+            deepest = max(deepest, len(open_collections) + size.depth)
         else:
-            if isinstance(event, yaml.CollectionStartEvent):
-                open_collections.append((event.anchor, total))
-            total += 1
-        if len(open_collections) > max_depth or total > max_values:
+            totals.values += 1  # An empty document costs time too.
+        if deepest > kind.max_depth or totals.exceed(kind):
             raise error_at(line_of(event), kind.beyond_limits)
 
 
@@ -175,8 +207,6 @@ def _value_of(root: yaml.Node, error_at: ErrorAt) -> Any:
         raise error_at(line, f"This is not valid YAML: {error.problem}.") from None
     except ValueError as error:  # A date such as 2026-02-30 has the right form and no value.
         raise error_at(_line_of_bad_scalar(root) or line_of(root), f"This is not valid YAML: {error}.") from None
-    except RecursionError:  # A chain of aliases can nest more deeply than the text does.
-        raise error_at(line_of(root), SETTINGS.beyond_limits) from None
 
 
 def _line_of_bad_scalar(node: yaml.Node) -> int | None:

@@ -11,8 +11,11 @@ import yaml
 from ...domain.core.errors import InvalidRequest, closest, suggestion
 from ...domain.core.text import quoted
 from ...domain.model.kubernetes.nodes import UNIT
+from .budget import CHARACTERS_A_STEP, MAX_STEPS, STEPS_A_HINT, Budget
 
-_PLACEHOLDER = re.compile(r"\$\{(\w+)(?::?-([^}]*))?\}|\$([A-Z][A-Z0-9_]*)|<([A-Z][A-Z0-9_]*)>|\b([A-Z][A-Z0-9_]+)\b")
+_PLACEHOLDER = re.compile(
+    r"\$\{(\w+)(?::?-((?:[^}$]++|\$(?!\{))*+))?\}|\$([A-Z][A-Z0-9_]*)|<([A-Z][A-Z0-9_]*)>|\b([A-Z][A-Z0-9_]+)\b"
+)
 _UNFILLED = re.compile(r"\$\{?\w|\{\{|<[-\w ]+>|\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b|^[A-Z]{3,}$")
 _QUANTITY = re.compile(
     r"\+?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:[eE]([-+]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE])?)"
@@ -28,12 +31,13 @@ class Source:
     lines: list[str]
     values: Mapping[str, str]
     """The values that `--set` gives to placeholders."""
+    budget: Budget
     warnings: list[str] = field(default_factory=list[str])
-    misspellings: list[str] = field(default_factory=list[str])
+    misspellings: dict[str, None] = field(default_factory=dict[str, None])
     """An error repeats these warnings, since a misspelt key may well be its cause."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Field:
     """A missing field is a `Field` too, which is empty and has the line of the nearest one that exists."""
 
@@ -41,6 +45,7 @@ class Field:
     node: yaml.Node | None
     line: int
     name: str
+    _entries: dict[str, "Field"] | None = None
 
     def __bool__(self) -> bool:
         return self.node is not None and not self.node.tag.endswith(":null")
@@ -48,13 +53,15 @@ class Field:
     def __getitem__(self, key: str) -> "Field":
         entries = self.entries()
         if key in entries:
+            self.spend(1)
             return entries[key]
-        for name, other in entries.items():
+        self.spend(1 + len(entries) // 4)
+        for name in (name for name in entries if _looks_like(name, key)):
+            self.spend(STEPS_A_HINT)
             if _is_misspelling(name, key):
-                warning = f"{self.source.name}:{other.line}: {quoted(name)} is not read. Did you mean {key}?"
-                if warning not in self.source.misspellings:
-                    self.source.misspellings.append(warning)
-                    self.source.warnings.append(warning)
+                warning = f"{self.source.name}:{entries[name].line}: {quoted(name)} is not read. Did you mean {key}?"
+                self.source.misspellings[warning] = None
+                self.source.warnings.append(warning)
         return Field(self.source, None, self.line, key)
 
     def at(self, path: str) -> "Field":
@@ -63,23 +70,29 @@ class Field:
             found = found[key]
         return found
 
-    def entries(self) -> dict[str, "Field"]:
+    def entries(self) -> Mapping[str, "Field"]:
+        if self._entries is None:
+            self._entries = self._read_entries()
+        return self._entries
+
+    def _read_entries(self) -> dict[str, "Field"]:
         if not self:
             return {}
         if not isinstance(self.node, yaml.MappingNode):
             raise self.wrong("a mapping of keys to values")
-        merged: dict[str, Field] = {}
+        self.spend(len(self.node.value))
+        merged: list[Field] = []
         own: dict[str, Field] = {}
         for key, value in self.node.value:
-            child = Field(self.source, value, key.start_mark.line + 1, str(key.value))
+            child = Field(self.source, value, key.start_mark.line + 1, _name_of(key))
             if key.tag.endswith(":merge"):
-                for other in child.items() if isinstance(value, yaml.SequenceNode) else [child]:
-                    merged = other.entries() | merged
+                merged += child.items() if isinstance(value, yaml.SequenceNode) else [child]
             else:
                 if child.name in own:
                     child.warn(f"{quoted(child.name)} is given twice, and only the last counts.")
                 own[child.name] = child
-        return merged | own
+        self.spend(sum(len(other.entries()) for other in merged))
+        return {key: value for other in reversed(merged) for key, value in other.entries().items()} | own
 
     def items(self) -> list["Field"]:
         if not self:
@@ -87,6 +100,7 @@ class Field:
         if not isinstance(self.node, yaml.SequenceNode):
             raise self.wrong("a list")
         nodes: list[Any] = self.node.value
+        self.spend(len(nodes))
         return list(filter(None, (Field(self.source, node, node.start_mark.line + 1, self.name) for node in nodes)))
 
     def text(self, default: str = "") -> str:
@@ -97,8 +111,11 @@ class Field:
 
         def fill(match: re.Match[str]) -> str:
             name = match[1] or match[3] or match[4] or match[5]
-            return self.source.values.get(name, match[0] if match[2] is None else match[2])
+            filled = self.source.values.get(name, match[0] if match[2] is None else match[2])
+            self.spend(1 + len(filled) // CHARACTERS_A_STEP)
+            return filled
 
+        self.spend(1 + len(self.node.value) // CHARACTERS_A_STEP)
         return _PLACEHOLDER.sub(fill, self.node.value).strip()
 
     def required(self) -> str:
@@ -152,7 +169,16 @@ class Field:
     def error(self, message: str) -> InvalidRequest:
         return error_at(self.source, self.line, message)
 
+    def spend(self, steps: int) -> None:
+        self.source.budget.steps += steps
+        if self.source.budget.steps > MAX_STEPS:
+            raise self.error(
+                f"These manifests are beyond the limits: with aliases expanded and placeholders filled, reading them "
+                f"takes over {MAX_STEPS:,} steps. Give them in parts."
+            )
+
     def warn(self, message: str) -> None:
+        self.spend(STEPS_A_HINT)
         self.source.warnings.append(f"{self.source.name}:{self.line}: {message}")
 
     def warn_unhonoured(self, *paths: str) -> None:
@@ -161,19 +187,28 @@ class Field:
                 found.warn(f"{path} is not honoured here, so a real cluster may decide otherwise.")
 
 
+def _name_of(key: yaml.Node) -> str:
+    """A key that is a collection, as in an unquoted {{ NAME }}, is named by its place."""
+    return key.value if isinstance(key, yaml.ScalarNode) else f"the key at character {key.start_mark.index}"
+
+
+def _looks_like(name: str, key: str) -> bool:
+    """Rule out cheaply nearly every name that is more than one slip from `key`."""
+    return len(key) >= 7 and abs(len(name) - len(key)) <= 1 and len(set(name.lower()) ^ set(key.lower())) <= 2
+
+
 def _is_misspelling(name: str, key: str) -> bool:
     """Say whether a manifest's key `name` was meant to be `key`.
 
     Manifests have many valid keys that nothing here reads. Among those, short keys and keys that differ in a digit are
     often one letter apart, so neither counts as a misspelling.
     """
-    if len(key) < 7 or not closest(name, [key], one_slip=True):
+    if not closest(name, [key], one_slip=True):
         return False
     return name.lower() == key.lower() or re.sub("[0-9]", "0", name) != re.sub("[0-9]", "0", key)
 
 
 def error_at(source: Source, line: int, message: str) -> InvalidRequest:
     shown = source.lines[line - 1].rstrip()[:160] if 0 < line <= len(source.lines) else ""
-    return InvalidRequest(
-        "\n".join([f"{source.name}:{line}: {message}", f"{line:>6} | {shown}", *source.misspellings[-3:]])
-    )
+    latest = list(source.misspellings)[-3:]
+    return InvalidRequest("\n".join([f"{source.name}:{line}: {message}", f"{line:>6} | {shown}", *latest]))

@@ -63,6 +63,7 @@ class Mapped:
 
     def _beside_a_gang(self, pod_set: PodSet) -> PodSet:
         accelerator = selected(self.templates[pod_set.name], labels.ACCELERATOR).text()
+        self.templates[pod_set.name].at.spend(len(self.pod_sets) if accelerator and not pod_set.has_accelerators else 0)
         later = (
             self.pod_sets[self.pod_sets.index(pod_set) :] + self.pod_sets
             if accelerator and not pod_set.has_accelerators
@@ -182,6 +183,7 @@ def map_pods(mapped: Mapped, pods: list[Field]) -> None:
         )
     roles: list[tuple[PodTemplate, list[Field]]] = []
     for index, template in ranked:
+        index.spend(len(roles))
         if all(template != known for known, _ in roles):
             roles.append((template, []))
         next(members for known, members in roles if known == template).append(index)

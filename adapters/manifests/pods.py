@@ -63,10 +63,13 @@ def pod_requests(spec: Field) -> Resources:
     """Add up a pod's requests as Kubernetes does: containers plus sidecars, or the largest init step if greater."""
     running, peak = Counter[str](), Counter[str]()
     for container in spec["initContainers"].items():
+        container.spend(len(running))
         own = _container_requests(container)
         peak |= running + own
         running += own if container["restartPolicy"].text() == "Always" else Counter[str]()
-    total = sum(map(_container_requests, spec["containers"].items()), running) | peak
+    for container in spec["containers"].items():
+        running.update(_container_requests(container))
+    total = running | peak
     overhead = Counter({name: value.quantity() for name, value in spec["overhead"].entries().items()})
     return dict(sorted((Counter({**total, **_container_requests(spec)}) + overhead).items()))
 
@@ -116,7 +119,7 @@ def _container_requests(container: Field) -> Counter[str]:
     for name in set(labels.ACCELERATOR_RESOURCES) & limits.keys() & requests.keys():
         if limits[name].quantity() != requests[name].quantity():
             raise requests[name].error(f"The request for {name} must equal its limit, {limits[name].text()}.")
-    return Counter({name: value.quantity() for name, value in (limits | requests).items()})
+    return Counter({name: value.quantity() for name, value in {**limits, **requests}.items()})
 
 
 def _topology(annotations: Field, default_slice_size: int | None) -> TopologyRequest | None:

@@ -15,6 +15,7 @@ from ...domain.model.kubernetes.spec import Manifests, Queues, SliceObjectSpec, 
 from ...domain.model.slices.spec import RepairPolicy
 from ...domain.scheduling.nodes import node_source
 from ...domain.scheduling.topology.request import shares_of
+from .budget import MAX_ERRORS, Budget
 from .documents import files_in, objects_in, open_source
 from .fields import Field, Source
 from .kinds import KINDS, Mapped, map_pods
@@ -23,6 +24,10 @@ from .placeholders import unfilled_labels
 from .pods import KUEUE, pod_requests, warn_of_outer_annotations
 
 REPAIR_ANNOTATION = "slicewright.dev/repair"
+
+
+class _Stopped(InvalidRequest):
+    """Reading cannot go on to find more mistakes."""
 
 
 class Reading:
@@ -40,9 +45,11 @@ class Reading:
         self._order: list[int] = []
         self._seen = 0
         self._queues_are_whole = True
+        self._keys: set[str] = set()
+        self._budget = Budget()
         for path in dict.fromkeys(files_in(paths)):
             with self._reporting():
-                self._sources.append(open_source(path, values))
+                self._sources.append(open_source(path, values, self._budget))
                 for document in objects_in(self._sources[-1]):
                     self._seen += 1
                     with self._reporting():
@@ -81,14 +88,20 @@ class Reading:
             for spec, where in self._slices.values():
                 errors += [str(where.error(message)) for message in node_source(fleet).unmet_requirements(spec.shape)]
         if errors:
-            raise InvalidRequest("\n".join(dict.fromkeys(errors)))
+            raise InvalidRequest(_joined(errors))
 
     @contextmanager
     def _reporting(self) -> Generator[None]:
         try:
             yield
+        except _Stopped:
+            raise
         except InvalidRequest as error:
             self.errors.append(str(error))
+            if self._budget.is_spent:
+                raise _Stopped(_joined(self.errors)) from None
+            if len(self.errors) > MAX_ERRORS:
+                raise _Stopped(f"{_joined(self.errors[:-1])}\nReading stopped after {MAX_ERRORS} mistakes.") from None
 
     def _read(self, document: Field) -> None:
         kind = document["kind"].text()
@@ -181,12 +194,17 @@ class Reading:
             repair=RepairPolicy(repair.choice("swap", "reform")),
             generates_name=generates,
         )
-        if any(other.key == spec.key and not generates for other, _ in self._workloads):
+        if spec.key in self._keys and not generates:
             if document.at("metadata.name").is_unfilled:  # Both would be named after the file.
                 raise document.at("metadata.name").wrong("a name")
             raise document.at("metadata.name").error(f"The files hold two of {kind} {spec.name}. Rename one.")
         self._workloads.append((spec, mapped.fields | {"queue": queue, "priority": priority}))
+        self._keys.add(spec.key)
         self._order.append(place)
+
+
+def _joined(errors: Sequence[str]) -> str:
+    return "\n".join(dict.fromkeys(errors))
 
 
 def _name(document: Field) -> str:

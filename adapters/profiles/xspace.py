@@ -13,6 +13,8 @@ from .schema import parse, text
 
 MAX_BYTES = 2**31
 """Protobuf allows no larger message."""
+MAX_FIELDS = 100_000
+"""A profile has a few planes for each core, but a small gzipped file can hold a billion empty ones."""
 USE_XPLANE = "Give the HOST.xplane.pb that the profiler writes in LOGDIR/plugins/profile/RUN/."
 RIEGELI = (
     "This is a continuous capture (Riegeli), which is not read. Take an ordinary capture, with jax.profiler.trace or "
@@ -56,7 +58,9 @@ class XSpace:
         _check_opening(file.read(_PEEK_BYTES))
         file.seek(0)
         known = False
-        while (tag := _varint(file)) is not None:
+        for _ in range(MAX_FIELDS):
+            if (tag := _varint(file)) is None:
+                return
             if tag & 7 != _LENGTH_DELIMITED or tag >> 3 == 0:
                 raise NotAProfile("The profile is damaged. Copy it again." if known else _FOREIGN)
             size, offset = _varint(file), file.tell()
@@ -73,6 +77,7 @@ class XSpace:
                 name = text(parse("Named", self.read(PlaneAt("", offset, size))).name)
             if tag >> 3 == _PLANES:
                 yield PlaneAt(name, offset, size)
+        raise NotAProfile(f"The file has {MAX_FIELDS:,} planes or more. {_FOREIGN}")
 
 
 @contextmanager

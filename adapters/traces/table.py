@@ -14,6 +14,7 @@ from ...domain.core.text import listed, quoted
 from ..text_file import read_text
 
 MAX_BYTES = 200_000_000
+MAX_JSON_CELLS = 50_000_000
 _SEPARATORS = ",;\t| "
 _LINES_ABOVE_HEADER = 50
 
@@ -115,6 +116,11 @@ def _json_rows(path: Path, text: str) -> Rows:
         raise InvalidRequest(f"{path}: every item must be an object.")
     objects = cast(list[dict[str, Any]], items)
     header = list(dict.fromkeys(key for item in objects for key in item))
+    if len(header) * len(objects) > MAX_JSON_CELLS:
+        raise InvalidRequest(
+            f"{path}: its {len(objects):,} items have {len(header):,} different keys, which makes a table of more "
+            f"than {MAX_JSON_CELLS:,} cells. Drop the keys that are not needed."
+        )
     cells = (["" if item.get(key) is None else str(item[key]).strip() for key in header] for item in objects)
     return list(enumerate([header, *cells])) if objects else []
 

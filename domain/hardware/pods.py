@@ -15,6 +15,7 @@ from .catalog import ACCELERATORS, Accelerator, read_accelerator
 
 SWITCHES_PER_POD = 48
 MAX_PODS = 1_000
+MAX_CHIPS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +100,8 @@ def build_pods(groups: Iterable[PodGroup]) -> list[TpuPod]:
             numbered[model.name] += 1
         if len(pods) > MAX_PODS:
             raise InvalidRequest(f"One fleet has at most {MAX_PODS:,} pods.")
+    if (chips := sum(pod.chips for pod in pods)) > MAX_CHIPS:
+        raise InvalidRequest(f"One fleet has at most {MAX_CHIPS:,} chips, and these pods have {chips:,}.")
     return pods
 
 

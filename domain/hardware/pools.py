@@ -1,16 +1,20 @@
 """Pools of plain nodes, which have no torus and are booked directly."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from pydantic import Field, model_validator
 
+from ..core.errors import InvalidRequest
 from ..core.inputs import Input, InvalidField, WholeNumber
 from ..core.text import quoted
 from .grid import points
 
+MAX_POOLS = 1_000
 MAX_POOL_NODES = 100_000
+MAX_FLEET_NODES = 200_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,17 @@ class Pool:
         return [self.node_id(*at) or "" for at in points((self.blocks, self.subblocks, self.hosts))]
 
 
+def check_pools(pools: Sequence[Pool]) -> tuple[Pool, ...]:
+    """Check the totals of a new fleet. A stored fleet is never checked, since its release may have allowed more."""
+    nodes = sum(pool.blocks * pool.subblocks * pool.hosts for pool in pools)
+    if len(pools) > MAX_POOLS or nodes > MAX_FLEET_NODES:
+        raise InvalidRequest(
+            f"One fleet has at most {MAX_POOLS:,} pools, with {MAX_FLEET_NODES:,} nodes in all. "
+            f"These are {len(pools):,} pools with {nodes:,}."
+        )
+    return tuple(pools)
+
+
 class PoolEntry(Input):
     """A pool, as `--pool` or a fleet file describes it."""
 
@@ -55,7 +70,7 @@ class PoolEntry(Input):
                 f"{quoted(self.machine_type)} is not a plain machine type, such as a3-ultragpu-8g. TPUs come in pods."
             )
             raise InvalidField(message, "machine_type")
-        if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", pool.id) or re.fullmatch(r"\w+-p[0-9]+.*", pool.id):
+        if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", pool.id) or re.match(r"\w+-p[0-9]", pool.id):
             message = (
                 f"{quoted(pool.id)} cannot name a pool: use up to 40 lower-case letters, "
                 "digits and hyphens, unlike a pod's id."

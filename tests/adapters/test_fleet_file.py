@@ -67,7 +67,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         (CLEAN + "reservations:\n- name: a\n- name: a\n", "fleet.yaml:9: The reservation a is listed twice"),
         ("# nothing\n", "is empty"),
         (b"\x00\x01\x02\xff" * 9, "not valid YAML"),
-        (BOMB, "100,000 values with aliases expanded"),
+        (BOMB, "100,000 values and 1,000,000 characters"),
         ("pods: &loop [*loop]", "refers to the value that holds it"),
         ("[" * 5000, "50 levels of nesting"),
         ("#" * 1_000_001, "larger than the limit"),

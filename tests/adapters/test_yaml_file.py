@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from slicewright.adapters.fleet_file import read_fleet
+from slicewright.adapters.manifests.budget import Budget
 from slicewright.adapters.manifests.documents import objects_in, open_source
 from slicewright.adapters.scenario_file import read_scenario
 from slicewright.adapters.yaml_file import read_documents, read_value
@@ -29,7 +30,7 @@ def as_settings(path):
 
 
 def as_manifest(path):
-    return objects_in(open_source(path, {}))[0]["a"].node.value
+    return next(objects_in(open_source(path, {}, Budget())))["a"].node.value
 
 
 both_parsers = pytest.mark.parametrize("read", [as_settings, as_manifest])

@@ -23,6 +23,9 @@ from ..slices import transitions
 from .checks import problems_of
 from .stopping import stop
 
+MAX_POD_SETS = 5_000
+MAX_PODS = 1_000_000
+
 
 class ManifestRequest(Request):
     action: Literal["apply", "delete", "finish"]
@@ -79,6 +82,7 @@ CHANGE_MANIFESTS = RequestHandler(request_manifests, _matches)
 
 
 def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> None:
+    _check_totals(manifests)
     fleet, cluster = with_queues(transaction.fleet, manifests.queues), transaction.fleet.cluster
     specs = _named(manifests.workloads, fleet)
     for spec in specs:
@@ -112,6 +116,17 @@ def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> N
     for spec in specs:
         if spec.key not in cluster.workloads or cluster.workloads[spec.key].spec != spec:
             transaction.emit(events.WorkloadSubmitted(spec.key, spec), cause=cause)
+
+
+def _check_totals(manifests: Manifests) -> None:
+    counts = [pod_set.count for spec in manifests.workloads for pod_set in spec.pod_sets]
+    if min(counts, default=0) < 0:
+        raise InvalidRequest(f"A pod set cannot have {min(counts):,} pods.")
+    if len(counts) > MAX_POD_SETS or sum(counts) > MAX_PODS:
+        raise InvalidRequest(
+            f"Manifests that are given together have at most {MAX_POD_SETS:,} pod sets, with {MAX_PODS:,} pods in all. "
+            f"These have {len(counts):,}, with {sum(counts):,}. Give them in parts."
+        )
 
 
 def _delete(transaction: Transaction, manifests: Manifests, request_id: str) -> None:
