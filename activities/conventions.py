@@ -13,6 +13,7 @@ from temporalio.converter import CompositePayloadConverter
 from temporalio.exceptions import ApplicationError
 
 from ..domain.core.errors import Failure, InvalidRequest
+from .payloads import ClippingFailureConverter
 
 NAMESPACE = "default"
 TASK_QUEUE = "slicewright"
@@ -70,4 +71,6 @@ class _PayloadConverter(CompositePayloadConverter):
             raise application_error(Failure.of(unreadable)) from error
 
 
-DATA_CONVERTER = replace(pydantic_data_converter, payload_converter_class=_PayloadConverter)
+DATA_CONVERTER = replace(
+    pydantic_data_converter, payload_converter_class=_PayloadConverter, failure_converter_class=ClippingFailureConverter
+)

@@ -6,13 +6,14 @@ from typing import Literal
 from ..domain.controllers.compute.status import GroupStatus
 from ..domain.controllers.compute.wakeups import busy_slices
 from ..domain.controllers.compute.waves import describe_wave
-from ..domain.core.errors import Failure
+from ..domain.core.errors import Failure, clipped
 from ..domain.core.events import Record
 from ..domain.model.compute.bodies import Json
 from ..domain.model.compute.events import ComputeEvent
 from ..domain.model.fleet import Fleet
 from ..domain.views.compute import view_group
 from ..domain.views.compute_requests import GroupRequestStatus
+from .payloads import abridged
 
 MAX_WAVE_SLICES = 500
 
@@ -66,7 +67,13 @@ def next_group_step(fleet: Fleet, request: Record, status: GroupRequestStatus) -
         )
     up_to_date = len(group_status.live) - len(group_status.outdated)
     progress = GroupProgress(
-        ref.name, str(group.config.goal), group.size, up_to_date, group_status.available, step, group.stall
+        ref.name,
+        str(group.config.goal),
+        group.size,
+        up_to_date,
+        group_status.available,
+        clipped(step),
+        clipped(group.stall),
     )
-    result = view_group(fleet, group, base="") if status.ended and not status.failure else None
+    result = abridged(view_group(fleet, group, base="")) if status.ended and not status.failure else None
     return GroupStep(action, progress, is_driver, result=result, failure=status.failure)

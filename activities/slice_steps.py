@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..domain.controllers.slices.progress import WorkReport
 from ..domain.controllers.slices.repair import describe_repair
-from ..domain.core.errors import Failure
+from ..domain.core.errors import Failure, clipped
 from ..domain.model.slices.desired_state import DesiredState, desired_state_of
 from ..domain.model.slices.state import Phase, driver_of
 from ..domain.views.slice_requests import RequestStatus
@@ -81,19 +81,19 @@ def next_step(status: RequestStatus, request_id: str) -> Step:
         action = "form" if slice_.phase is Phase.FORMING else "clear"
     else:
         action = "wait"
-    shape = slice_.wanted_shape
+    shape, reason = slice_.wanted_shape, clipped(slice_.reason)
     return replace(
         step_towards(desired_state_of(slice_)),
         action=action,
         state=slice_.state.value,
-        reason=slice_.reason,
+        reason=reason,
         accelerator=shape.accelerator,
         shape=str(shape),
         pod=slice_.placement.pod if slice_.placement else "",
         place=str(slice_.placement or ""),
         repair=describe_repair(slice_),
         is_driver=is_driver,
-        result=view_slice(slice_) if status.ended and not status.failure else None,
+        result=replace(view_slice(slice_), reason=reason) if status.ended and not status.failure else None,
         failure=status.failure,
     )
 

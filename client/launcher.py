@@ -19,6 +19,7 @@ from ..activities.conventions import (
     failure_of,
     searchable_by,
 )
+from ..activities.payloads import check_argument
 from ..adapters.home import TemporalAt
 from ..domain.core.errors import InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
 from ..domain.core.inputs import Request
@@ -71,10 +72,12 @@ class Launcher:
         result_type: type,
         slice_name: str | None = None,
     ) -> WorkflowHandle[Any, Any]:
+        argument = request.model_dump(mode="json", exclude_defaults=True)
+        check_argument(argument)
         try:
             return await self.temporal.start_workflow(
                 workflow,
-                request.model_dump(mode="json", exclude_defaults=True),
+                argument,
                 id=f"{label}/{uuid.uuid4().hex[:12]}",
                 task_queue=TASK_QUEUE,
                 task_timeout=TASK_TIMEOUT,

@@ -9,8 +9,9 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from ..activities.conventions import application_error, as_summary
+from ..activities.payloads import MAX_PAYLOAD_BYTES, check_argument
 from ..domain.core.errors import Failure, InvalidRequest
-from ..domain.core.inputs import Request
+from ..domain.core.inputs import Request, json_size
 
 _R = TypeVar("_R", bound=Request)
 _T = TypeVar("_T")
@@ -27,6 +28,8 @@ def read_request(kind: type[_R], arguments: Sequence[Any]) -> _R:
             raise InvalidRequest(
                 f"{workflow.info().workflow_type} takes one JSON object, not {len(arguments)} arguments."
             )
+        if json_size(arguments[0]) > MAX_PAYLOAD_BYTES and workflow.patched("limit-the-argument"):
+            check_argument(arguments[0])
         request = kind.parse(arguments[0])
     except InvalidRequest as error:
         raise application_error(Failure.of(error)) from None

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
+from ...domain.core.errors import clipped
 from ...domain.model.profiles.events import AnalysisRequested, BatchOutcome
 from ..locations import Location
 from .finder import find_profiles
@@ -24,7 +25,7 @@ def conclude_batch(location: Location, asked: AnalysisRequested) -> BatchOutcome
         entries = store.entries(asked.batch)
         sessions = Sessions(store, entries, asked)
         findings = Counter(str(finding.kind) for session in sessions for finding in session.findings)
-    errors = " ".join(f"{error.path}: {error.message}" for error in sessions.errors[:MAX_LOGGED_ERRORS])
+    errors = clipped(" ".join(f"{error.path}: {error.message}" for error in sessions.errors[:MAX_LOGGED_ERRORS]))
     if not sessions:
         return BatchOutcome(asked.batch, "FAILED", tally(entries), reason=f"No profile could be read. {errors}")
     return BatchOutcome(asked.batch, "DONE", tally(entries), len(sessions), dict(findings), errors)

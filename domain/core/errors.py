@@ -4,6 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+LONGEST_MESSAGE = 10_000
+
+
+def clipped(message: str) -> str:
+    """Cut the middle out of a long message, since its start says what is wrong and its end says what to do."""
+    half = LONGEST_MESSAGE // 2 - 3
+    return message if len(message) <= LONGEST_MESSAGE else f"{message[:half]} ... {message[-half:]}"
+
 
 class SlicewrightError(Exception):
     """The base of every error whose message is written for the user. `cause` is a word for programs to act on."""
@@ -66,7 +74,7 @@ class Failure:
             (kind.__name__ for kind in type(error).__mro__ if kind.__name__ in _ERROR_TYPES),
             "OperationFailed",
         )
-        return Failure(public, str(error), error.cause)
+        return Failure(public, clipped(str(error)), error.cause)
 
     def as_error(self) -> SlicewrightError:
         return _ERROR_TYPES.get(self.type, OperationFailed)(self.message, self.cause)

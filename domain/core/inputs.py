@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Annotated, Any, Self, TypeVar, cast, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic_core import ErrorDetails, PydanticCustomError, to_json
 
 from .errors import InvalidRequest, suggestion
 from .text import quoted
@@ -29,6 +29,11 @@ def at_field(*path: str | int) -> Generator[None]:
         yield
     except InvalidRequest as error:
         raise InvalidField(str(error), *path) from None
+
+
+def json_size(value: object) -> int:
+    """Return the bytes that a value takes in the log, or in one of Temporal's payloads."""
+    return len(to_json(value, bytes_mode="base64", fallback=str))
 
 
 def _not_a_flag(value: Any) -> Any:

@@ -13,6 +13,7 @@ from ...model.compute.bodies import (
     LoadBody,
     ResizeBody,
     SetTemplateBody,
+    check_growth,
     merge_patch,
     writable,
 )
@@ -33,6 +34,7 @@ def insert_group(context: CallContext) -> None:
     body = merge_patch({}, writable(context.body))
     ref = context.new_ref(*_default_project_and_region(context, GroupBody.parse(body)))
     config, size = configure(context.compute, ref, body)
+    check_growth({}, config.body)
     context.accept(ref, "rest", _warnings(context.compute, config))
     context.emit(events.GroupConfigured(ref, config))
     context.emit(events.GroupResized(ref, size))
@@ -173,6 +175,8 @@ def check_actions(
 def _patch(context: CallContext, group: Group, patch: Json) -> None:
     compute, old = context.compute, group.config
     config, size = configure(compute, group.ref, _patched(compute, group, patch), before=old)
+    if context.call.verb == "patch":  # Other verbs write only short fields, and must work on a group of any size.
+        check_growth(old.body, config.body)
     changed = [field for field in {**old.body, **config.body} if old.body.get(field) != config.body.get(field)]
     if old.is_multi_host and changed:
         raise _cannot_update(changed[0])

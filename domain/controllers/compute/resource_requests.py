@@ -11,6 +11,7 @@ from ...model.compute.bodies import (
     Json,
     PolicyBody,
     TemplateBody,
+    check_growth,
     merge_patch,
     writable,
 )
@@ -54,6 +55,7 @@ def autoscale_group(context: CallContext) -> None:
         raise Conflict(f"The resource '{ref.path}' already exists, for another group.", cause="alreadyExists")
     old = context.compute.resource(ref).body if group.autoscaler else {"name": ref.name, "target": group.ref.path}
     body, _ = _autoscaler(context.compute, ref, merge_patch(old, {"autoscalingPolicy": context.body}))
+    check_growth(old, body)
     context.accept_and_drive(group.ref)
     _write(context, ref, body, group)
 
@@ -73,6 +75,7 @@ def _store(context: CallContext, ref: Ref, old: Json) -> None:
             body |= HealthCheckBody.parse(body).model_dump(by_alias=True)
         case _:
             body, group = _autoscaler(compute, ref, body)
+    check_growth(old, body)
     context.accept(ref, warnings=warnings)
     _write(context, ref, body, group)
 

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from ...core.errors import InvalidRequest
-from ...core.inputs import Input, WholeNumber
+from ...core.inputs import Input, WholeNumber, json_size
 from ...core.text import quoted
 
 Json = dict[str, Any]
@@ -15,6 +15,7 @@ Action = Literal["NONE", "REFRESH", "RESTART", "REPLACE"]
 ACTIONS: tuple[Action, ...] = ("NONE", "REFRESH", "RESTART", "REPLACE")
 MAX_GROUP_SIZE = 4_000
 MAX_DEPTH = 20
+MAX_RESOURCE_BYTES = 1_000_000
 Size = Annotated[WholeNumber, Field(ge=0, le=MAX_GROUP_SIZE)]
 Seconds = Annotated[WholeNumber, Field(ge=0, le=3_600)]
 
@@ -227,6 +228,15 @@ def writable(body: Json) -> Json:
     if snake := next((key for key in body if "_" in key), None):
         raise InvalidRequest(f"{quoted(snake)} is not a field. The API spells it {to_camel(snake)}.")
     return {key: value for key, value in body.items() if key not in _OUTPUT_ONLY}
+
+
+def check_growth(old: Json, new: Json) -> None:
+    """Refuse a resource that is too large. One that release 0.1.0 let grow past the limit may stay, or shrink."""
+    if (size := json_size(new)) > MAX_RESOURCE_BYTES and size > json_size(old):
+        raise InvalidRequest(
+            f"A resource is at most {MAX_RESOURCE_BYTES:,} bytes of JSON, and this would make it {size:,}. "
+            "Send less, or remove fields by patching them to null."
+        )
 
 
 def check_storable(value: Any, depth: int = 0) -> Any:
