@@ -10,9 +10,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from sqlalchemy import URL, Connection, create_engine, event, make_url
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from ..domain.core.errors import StorageBusy, StorageError
+from ..domain.core.errors import InvalidRequest, StorageBusy, StorageError
 from .fair_semaphore import FairSemaphore
 from .locations import Location, Schema, split_url
 
@@ -30,7 +30,10 @@ def open_dialect(location: Location) -> "Sqlite | PostgreSql":
         return Sqlite(location)
     with _pools_lock:
         key = (os.getpid(), location)  # A forked child must not use its parent's sockets.
-        dialect = _pools[key] = _pools.get(key) or PostgreSql(location)
+        try:
+            dialect = _pools[key] = _pools.get(key) or PostgreSql(location)
+        except ArgumentError:
+            raise InvalidRequest(f"The URL of {location} has a `host` or `port` option that is not valid.") from None
         dialect.users += 1
         return dialect
 

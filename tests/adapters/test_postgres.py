@@ -105,3 +105,9 @@ def test_a_wrong_url_is_refused_without_being_repeated(tmp_path, url):
     with pytest.raises(InvalidRequest, match="not of the form") as raised:
         Home(tmp_path, database=url)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_wrong_port_option_is_refused_without_being_repeated():
+    with pytest.raises(InvalidRequest, match="`port` option") as raised:
+        Database(Schema("postgresql://u@127.0.0.1/d?port=hunter2", "log"), TABLES)
+    assert "hunter2" not in str(raised.value)
