@@ -9,7 +9,7 @@ from ..model.transaction import Transaction
 from .compute.controller import GROUPS
 from .kubernetes.controller import WORKLOADS
 from .maintenance import MAINTENANCE
-from .slices.controller import SLICES
+from .slices.controller import SLICES, review_allocations
 from .slices.health import record_health
 from .slices.queue_timeouts import QUEUE_TIMEOUTS
 
@@ -27,6 +27,7 @@ def decide(transaction: Transaction, decider: Decider | None = None, reports: Se
 
     It is all one append, so no request is judged on stale health or gets in ahead of a waiting repair.
     """
+    review_allocations(transaction.fleet)
     record_health(transaction, reports)
     reconcile(transaction)
     if decider is not None:

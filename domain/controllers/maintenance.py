@@ -62,16 +62,24 @@ def _matches(logged: Event, request: MaintenanceRequest, fleet: Fleet) -> bool:
 
 def reconcile_maintenance(transaction: Transaction) -> None:
     """A window that falls due fails the pinned slices on its part, which in turn lets the window start."""
+    fleet, due_at = transaction.fleet, transaction.fleet.hardware.next_due_at()
+    is_due = due_at is not None and due_at <= transaction.now
+    if not is_due and not fleet.agenda.maintenance:
+        return
+    accelerators = fleet.agenda.maintenance.copy()
+    accelerators.update(map(fleet.hardware.accelerator_of, fleet.hardware.maintenance if is_due else ()))
+    parts = {part for accelerator in accelerators for part in fleet.hardware.condition(accelerator).windows}
     position = None
     while position != transaction.fleet.position:
         position = transaction.fleet.position
-        for part in list(transaction.fleet.hardware.maintenance):
+        for part in [part for part in transaction.fleet.hardware.maintenance if part in parts] if parts else ():
             while step := _next_step(transaction, part):
                 transaction.emit(step, cause=transaction.fleet.hardware.maintenance[part].position)
-        _reconcile_pinned_slices(transaction)
+        _reconcile_pinned_slices(transaction, accelerators)
+    transaction.fleet.agenda.maintenance -= accelerators
 
 
-def _reconcile_pinned_slices(transaction: Transaction) -> None:
+def _reconcile_pinned_slices(transaction: Transaction, accelerators: set[str]) -> None:
     """Maintenance happens under a pinned slice, and fails it. Its VMs come back when their hardware does."""
     if not transaction.fleet.index.pinned:
         return
@@ -79,7 +87,8 @@ def _reconcile_pinned_slices(transaction: Transaction) -> None:
     windows = {
         name: window for name, window in hardware.maintenance.items() if window.state is not MaintenanceState.SCHEDULED
     }
-    for name in [name for name in transaction.fleet.index.pinned if not transaction.slice(name).change]:
+    pinned = map(transaction.slice, transaction.fleet.index.pinned)
+    for name in [each.name for each in pinned if not each.change and each.spec.shape.accelerator in accelerators]:
         for part, window in windows.items():
             slice_ = transaction.slice(name)
             if window.part.is_used_by(slice_.held) and part not in slice_.damage:

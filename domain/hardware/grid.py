@@ -63,6 +63,10 @@ class Grid:
         return prod(self.size)
 
     @cached_property
+    def host_chip_count(self) -> int:
+        return prod(self.host_size)
+
+    @cached_property
     def whole(self) -> int:
         return (1 << self.chip_count) - 1
 

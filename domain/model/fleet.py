@@ -4,13 +4,19 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from ..core.events import DECLARED_TYPES, Event, Record
+from ..hardware.catalog import ACCELERATORS
+from .agenda import PLAIN_NODES, Agenda
 from .clock import ClockAdvanced, ClockCaughtUp, ClockEvent
+from .compute.events import ComputeEvent, ResourceStored
 from .compute.fold import COMPUTE_RULES, GROUP_RULES, apply_to_compute
+from .compute.refs import Kind
 from .compute.state import ComputeState
-from .inventory.events import HardwareFailed, LogRecovered
+from .inventory.events import HardwareFailed, LogRecovered, PartEvent, PodAdded
 from .inventory.fold import HARDWARE_RULES
 from .inventory.state import Hardware
 from .kubernetes.fold import CLUSTER_RULES, WORKLOAD_RULES, apply_to_cluster, note_fault
@@ -27,7 +33,7 @@ EVENT_TYPES = DECLARED_TYPES
 """Take the types of event from here, where every subject has been imported and has declared its own."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Fleet:
     """The fold of a log up to `position`.
 
@@ -53,12 +59,21 @@ class Fleet:
     clock_offset: timedelta = timedelta(0)
     """The fleet's clock is this far ahead of the log store's."""
 
+    @cached_property
+    def agenda(self) -> Agenda:
+        return Agenda({*ACCELERATORS}, {*ACCELERATORS, PLAIN_NODES}, dict.fromkeys(self.compute.groups, self.position))
+
     def copy(self) -> "Fleet":
         """The two fleets share their slices, groups and workloads, which `apply` copies before it changes them."""
         twin = copy(self)
         twin.hardware, twin.slices, twin.index = self.hardware.copy(), self.slices.copy(), self.index.copy()
         twin.compute, twin.cluster = self.compute.copy(), self.cluster.copy()
+        twin.agenda = self.agenda.copy()
         return twin
+
+    def slices_needing_drivers(self) -> list[Slice]:
+        """The oldest comes first."""
+        return sorted(map(self.slices.__getitem__, self.index.needing_drivers), key=attrgetter("created_position"))
 
     def free_slice_number(self, at_least: int) -> int:
         """Return a number for a generated name. It and all higher ones are unused by any owner."""
@@ -87,8 +102,18 @@ def _fold_slice(fleet: Fleet, event: SliceEvent, record: Record, batch_start: in
     if slice_.held is not held and slice_.held != held:
         hardware.ledger.move(name, held, slice_.held)
         affects_queue |= kind is not SlicePlaced
+    agenda, spec = fleet.agenda, slice_.spec
+    accelerator = spec.shape.accelerator
     if fleet.index.add(slice_) or affects_queue or hardware.drains or hardware.maintenance:
-        fleet.queue_changed_at = record.position
+        agenda.queues.add(accelerator)
+    elif kind is SlicePlaced:
+        agenda.allocated.add(accelerator)
+    if hardware.maintenance or fleet.index.pinned:
+        agenda.maintenance.add(accelerator)
+    if spec.owner and spec.owner.path in fleet.compute.groups:
+        agenda.groups[spec.owner.path] = record.position
+    if agenda.groups_awaiting:
+        agenda.recall_groups_awaiting(accelerator, record.position)
     if slice_.created_position == record.position and (number := number_in(name)):
         fleet.highest_slice_number = max(fleet.highest_slice_number, number)
     if slice_.generation > fleet.generation:
@@ -103,13 +128,23 @@ def _fold_slice(fleet: Fleet, event: SliceEvent, record: Record, batch_start: in
 
 def _fold_hardware(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
     HARDWARE_RULES[type(event)](fleet.hardware, event, record)
-    fleet.queue_changed_at = record.position
+    if isinstance(event, PartEvent | PodAdded):
+        accelerator = fleet.hardware.accelerator_of(event.subject)
+        fleet.hardware.forget_condition(accelerator)
+        fleet.agenda.maintenance.add(accelerator)
+        if accelerator != PLAIN_NODES:
+            fleet.agenda.queues.add(accelerator)
+            fleet.agenda.recall_groups_awaiting(accelerator, record.position)
     if isinstance(event, HardwareFailed):
         note_fault(fleet.cluster, event, record.position)
 
 
 def _fold_compute(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
     apply_to_compute(fleet.compute, record, batch_start)
+    if isinstance(event, ResourceStored):  # A health check or an autoscaler may have changed under any group.
+        fleet.agenda.groups.update(dict.fromkeys(fleet.compute.groups, record.position))
+    elif isinstance(event, ComputeEvent) and event.ref.kind is Kind.GROUP:
+        fleet.agenda.groups[event.ref.path] = record.position
 
 
 def _fold_cluster(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:

@@ -19,11 +19,6 @@ class Transaction:
         self.author = author
         self.records: list[Record] = []
         self._owns_fleet = False
-        self.queue_scheduled_at = -1
-        """The last scheduling cycle saw this value of `Fleet.queue_changed_at`.
-
-        No other cycle is needed until that moves or a new slice needs a place.
-        """
 
     @property
     def next_generation(self) -> int:
@@ -35,7 +30,7 @@ class Transaction:
         Such a caller keeps no earlier fleet, so this one is changed in place.
         """
         transaction = Transaction(self.fleet, now, self.author)
-        transaction.queue_scheduled_at, transaction._owns_fleet = self.queue_scheduled_at, True
+        transaction._owns_fleet = True
         return transaction
 
     def fork(self) -> "Transaction":

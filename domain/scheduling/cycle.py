@@ -1,10 +1,11 @@
 """The scheduling cycle: one walk along the queue, which finds each slice a place or the reason why it has none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from heapq import heappop, heappush
 from math import inf
 from typing import NamedTuple
 
+from ..hardware.catalog import ACCELERATORS
 from ..hardware.placement import Placement
 from ..model.fleet import Fleet
 from ..model.slices.index import equivalence_class_of
@@ -19,7 +20,7 @@ class Wait(NamedTuple):
     reason: str
 
 
-def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
+def waiting_reasons(fleet: Fleet, accelerators: Collection[str] = tuple(ACCELERATORS)) -> dict[str, Wait]:
     """Say why each pending slice waits, with current numbers. The reason in the log may be out of date.
 
     This cannot use `scheduling_cycle`, which skips all but the first of an equivalence class, and which answers for a
@@ -27,7 +28,7 @@ def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
     """
     by_class: dict[str, Unschedulable] = {}
     claims, waits = Claims(), dict[str, Wait]()
-    for pending in pending_slices(fleet, whole_classes=True):
+    for pending in pending_slices(fleet, accelerators, whole_classes=True):
         equivalence_class = equivalence_class_of(pending.slice) or pending.slice.name
         found = by_class.get(equivalence_class) or find_place(fleet.hardware, pending, claims)
         if isinstance(found, Unschedulable):
@@ -37,14 +38,16 @@ def waiting_reasons(fleet: Fleet) -> dict[str, Wait]:
     return waits
 
 
-def scheduling_cycle(current: Callable[[], Fleet]) -> Iterator[tuple[PendingSlice, Placement | Unschedulable]]:
+def scheduling_cycle(
+    current: Callable[[], Fleet], accelerators: Collection[str]
+) -> Iterator[tuple[PendingSlice, Placement | Unschedulable]]:
     """Yield pending slices in order, each with a placement or the reason why it has none.
 
     The caller logs each placement before it asks for the next, so `current` must return the fleet as it is then.
     """
     claims = Claims()
     hopeless: dict[object, tuple[int, Unschedulable]] = {}
-    queue = pending_slices(current())
+    queue = pending_slices(current(), accelerators)
     while queue:
         pending = heappop(queue)
         hardware, slice_ = current().hardware, pending.slice

@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import filterfalse, repeat
-from math import prod
 from types import MappingProxyType
 from typing import NamedTuple
 
 from ..hardware.blocks import Blocks
-from ..hardware.grid import Box, Chips, union, without
-from ..hardware.parts import PartKind, chips_of
+from ..hardware.grid import Box, Chips, without
 from ..hardware.pods import TpuPod
 from ..hardware.shapes import Shape
-from ..model.inventory.state import Hardware, Outage
+from ..model.inventory.state import Hardware
 
 _NO_CHIPS: Chips = MappingProxyType({})
 
@@ -52,27 +50,28 @@ class FreeCapacity:
         self.hardware = hardware
         self.request = request
         self.shape = request.shape
-        self.pods: list[TpuPod] = [
-            pod
-            for pod in hardware.pods.values()
-            if pod.accelerator == self.shape.accelerator and (request.pods is None or pod.id in request.pods)
-        ]
-        self._grid = self.shape.model.grid
+        shape, held = request.shape, request.held
+        condition = hardware.condition(shape.accelerator)
+        self.pods = (
+            condition.pods if request.pods is None else [pod for pod in condition.pods if pod.id in request.pods]
+        )
+        self._grid = shape.model.grid
         self._whole = self._grid.whole
-        self._closed = without(hardware.ledger.used, request.held) if taken else {}
-        self._cut_links: dict[str, list[int]] = {}
-        if outages:
-            self._close_broken(hardware.faults.values())
-            if hardware.drains or hardware.maintenance:
-                withdrawn = chips_of(each.part for each in hardware.withdrawals())
-                self._close(without(withdrawn, request.held) if request.stays_on_withdrawn else withdrawn)
-        if not request.may_take_spares and any(pod.spares for pod in self.pods):
+        self._closed = (without(hardware.ledger.used, held) if held else hardware.ledger.used.copy()) if taken else {}
+        self._cut_links = condition.cut_links if outages else {}
+        if outages and request.stays_on_withdrawn:
+            self._close(condition.broken)
+            self._close(without(condition.withdrawn, held))
+        elif outages and condition.closed:
+            self._close(condition.closed)
+        if condition.has_spares and not request.may_take_spares:
             self._close(dict.fromkeys(self.spare_units(), self._whole))
-        self._close(request.avoided)
-        if taken:
-            self._close(without(request.claimed, request.held))
-            if self.shape.chips < prod(self._grid.host_size):
-                self._close(self._hosts_split_otherwise())
+        if request.avoided:
+            self._close(request.avoided)
+        if taken and request.claimed:
+            self._close(without(request.claimed, held) if held else request.claimed)
+        if taken and shape.chips < self._grid.host_chip_count:
+            self._close(self._hosts_split_otherwise())
 
     def spare_units(self) -> list[str]:
         """Return the cubes that are held back now.
@@ -100,7 +99,7 @@ class FreeCapacity:
 
     def obstacles(self, unit: str) -> tuple[int, tuple[int, ...]]:
         """Return the unit's closed chips, and the two ends of each of its cut links."""
-        return self._closed.get(unit, 0), tuple(self._cut_links.get(unit, ()))
+        return self._closed.get(unit, 0), self._cut_links.get(unit, ())
 
     def is_pristine(self, unit: str) -> bool:
         return unit not in self._closed and unit not in self._cut_links
@@ -125,9 +124,9 @@ class FreeCapacity:
         With fixed wiring, a cube counts only if its whole block is usable.
         """
         blocks, cubes = self.request.blocks, self.shape.unit_count
-        pristine = list(
-            filterfalse(self._cut_links.__contains__, filterfalse(self._closed.__contains__, self.units_in(pod)))
-        )
+        pristine = list(filterfalse(self._closed.__contains__, self.units_in(pod)))
+        if self._cut_links:
+            pristine = list(filterfalse(self._cut_links.__contains__, pristine))
         if blocks is None or cubes == 1:
             return pristine
         fixed = blocks.in_pod(pod, cubes) if len(pristine) >= cubes else ()
@@ -149,25 +148,18 @@ class FreeCapacity:
         return self._grid.boxes(self.shape.box)
 
     def _close(self, chips: Chips) -> None:
-        if not chips:
-            return
-        if set(chips.values()) == {self._whole}:  # Most claims close whole units, and this is ten times as fast.
-            self._closed.update(chips)
+        closed = self._closed
+        if len(chips) > 8 and set(chips.values()) == {self._whole}:  # Most claims close whole units, many at a time.
+            closed.update(chips)
         else:
-            self._closed = union(self._closed, chips)
-
-    def _close_broken(self, faults: Iterable[Outage]) -> None:
-        for part in (fault.part for fault in faults):
-            if part.kind is PartKind.LINK:
-                self._cut_links.setdefault(part.unit, []).append(part.chips)
-            elif part.chips:
-                self._closed[part.unit] = self._closed.get(part.unit, 0) | part.chips
+            for unit, mask in chips.items():
+                closed[unit] = closed.get(unit, 0) | mask
 
     def _hosts_split_otherwise(self) -> Chips:
         """A host carries VMs of one size, so one-chip and four-chip VMs never share one."""
         grid = self._grid
         closed: dict[str, int] = {}
-        for unit in (unit for pod in self.pods for unit in pod.units):
+        for unit in (unit for pod in self.pods for unit in self.unfilled_units(pod)):
             other_size = sum(
                 chips
                 for holder, chips in self.hardware.ledger.holders.get(unit, {}).items()

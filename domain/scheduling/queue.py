@@ -1,6 +1,6 @@
 """The one ordering that hands out hardware: repairs, then moves, then requests by priority and age."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from ..hardware.grid import Chips, union
 from ..hardware.placement import Placement
 from ..hardware.shapes import Shape
 from ..model.fleet import Fleet
-from ..model.inventory.state import Hardware, Outage
+from ..model.inventory.condition import Outage
+from ..model.inventory.state import Hardware
 from ..model.slices.spec import ChangeKind
 from ..model.slices.state import Phase, Slice
 from .allocator import place
@@ -54,24 +55,24 @@ class PendingSlice(NamedTuple):
         return f"waiting for spare capacity{purpose} {unschedulable}{way_out}"
 
 
-def pending_slices(fleet: Fleet, *, whole_classes: bool = False) -> list[PendingSlice]:
-    """Return the pending slices in the queue's order.
+def pending_slices(fleet: Fleet, accelerators: Collection[str], *, whole_classes: bool = False) -> list[PendingSlice]:
+    """Return the pending slices of these accelerators, in the queue's order.
 
     Each equivalence class gives only its head, unless `whole_classes` is true.
     """
-    hardware = fleet.hardware
+    hardware, index = fleet.hardware, fleet.index
     leaving = {
         name: outage
-        for outage in hardware.withdrawals()
+        for accelerator in accelerators
+        for outage in hardware.condition(accelerator).withdrawals
         for name in hardware.ledger.holders_of(outage.part.unit, outage.part.chips)
     }
-    queued = [
-        name
-        for equivalence_class in fleet.index.queued.values()
-        for _, _, name in (equivalence_class if whole_classes else equivalence_class[:1])
-    ]
+    names = {name for name, each in (*index.blocked.items(), *index.newcomers.items()) if each in accelerators}
+    for entries in index.queued.values():
+        if fleet.slices[entries[0].slice_name].spec.shape.accelerator in accelerators:
+            names.update(entry.slice_name for entry in (entries if whole_classes else entries[:1]))
     found: list[PendingSlice] = []
-    for name in {*fleet.index.unsettled, *queued, *leaving}:
+    for name in names.union(leaving):
         slice_ = fleet.slices[name]
         if slice_.phase is Phase.WAITING and slice_.change:
             found.append(pending_slice_of(slice_))
@@ -115,7 +116,7 @@ class Claims:
         """Return the request with the claims that bind it, and the names of the slices that made those claims."""
         if not (ahead := self._binding(need, request.shape, request.blocks)):
             return request, []
-        claimed = union(*(chips for _, chips in ahead))
+        claimed = union(*{id(chips): chips for _, chips in ahead}.values())  # Many make the very same claim.
         return request._replace(claimed=claimed), [pending.slice.name for pending, _ in ahead]
 
     def count_fitting(self, hardware: Hardware, shape: Shape) -> int:
@@ -138,14 +139,14 @@ def find_place(hardware: Hardware, pending: PendingSlice, claims: Claims) -> Pla
     return _search(hardware, request, pending.slice.placement, ahead, must_leave=pending.leaving is not None)
 
 
-def claims_ahead(fleet: Fleet, priority: int, but: str = "", blocks: Blocks | None = None) -> Claims:
+def claims_ahead(fleet: Fleet, accelerator: str, priority: int, but: str = "", blocks: Blocks | None = None) -> Claims:
     """Return the claims that a request made now would meet.
 
     The fleet must have been through a scheduling cycle, so that all of its pending slices are blocked.
     """
     rank = Rank(Need.REQUEST, -priority, fleet.position + 1, 0)
     claims = Claims()
-    for pending in pending_slices(fleet):
+    for pending in pending_slices(fleet, (accelerator,)):
         if pending.rank < rank and pending.slice.name != but and pending.slice.spec.blocks == blocks:
             claims.add(fleet.hardware, pending)
     return claims
@@ -164,7 +165,9 @@ def find_place_for_request(
         if changing
         else PlacementRequest(shape, pods=pods, blocks=blocks)
     )
-    request, ahead = claims_ahead(fleet, priority, but=request.name, blocks=blocks).limit(Need.REQUEST, request)
+    request, ahead = claims_ahead(fleet, shape.accelerator, priority, but=request.name, blocks=blocks).limit(
+        Need.REQUEST, request
+    )
     return _search(fleet.hardware, request, changing.placement if changing else None, ahead, must_leave=False)
 
 
@@ -206,6 +209,17 @@ def _useful_chips(hardware: Hardware, request: PlacementRequest) -> Chips:
     few, the slice waits for broken ones to come back, so it claims them too. With fixed wiring it claims only one
     block, since it can use no more.
     """
+    condition = hardware.condition(request.shape.accelerator)
+    if request.blocks or len(request.pods or condition.pods) > 1:
+        return _find_useful_chips(hardware, request)
+    # With only one pod to choose from, it does not matter which chips are in use.
+    key = _useful_chips, request.shape, request.pods
+    if key not in condition.answers:
+        condition.answers[key] = _find_useful_chips(hardware, request)
+    return condition.answers[key]
+
+
+def _find_useful_chips(hardware: Hardware, request: PlacementRequest) -> Chips:
     request = request._replace(avoided={}, may_take_spares=True)
     shape, whole = request.shape, request.shape.model.grid.whole
     emptied = FreeCapacity(hardware, request, taken=False)

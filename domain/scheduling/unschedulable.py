@@ -1,12 +1,14 @@
 """Why a shape does not fit, and what would."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..core.errors import DoesNotFit
 from ..core.text import counted, listed
 from ..hardware.shapes import usual_shapes
+from ..model.inventory.condition import Condition
 from ..model.inventory.state import Hardware
 from ..model.waiting import WaitingFor
 from .free_capacity import FreeCapacity, PlacementRequest
@@ -30,7 +32,7 @@ class Unschedulable:
 
     @property
     def detail(self) -> str:
-        return self._diagnosis[1]
+        return self._diagnosis[1]()
 
     @cached_property
     def fitting(self) -> tuple[str, ...]:
@@ -38,7 +40,7 @@ class Unschedulable:
         return _what_would_fit(self.hardware, self.request)
 
     @cached_property
-    def _diagnosis(self) -> tuple[WaitingFor, str]:
+    def _diagnosis(self) -> tuple[WaitingFor, Callable[[], str]]:
         return _diagnose(self.hardware, self.request, self.ahead)
 
     def __str__(self) -> str:
@@ -52,42 +54,49 @@ class Unschedulable:
 
 
 def could_ever_fit(hardware: Hardware, request: PlacementRequest) -> bool:
-    return FreeCapacity(hardware, request, taken=False, outages=False).has_space()
+    condition = hardware.condition(request.shape.accelerator)
+    if request.avoided or (request.held and condition.has_spares and not request.may_take_spares):
+        return FreeCapacity(hardware, request, taken=False, outages=False).has_space()
+    key = could_ever_fit, request.shape, request.pods, request.blocks, request.may_take_spares
+    if key not in condition.answers:
+        condition.answers[key] = FreeCapacity(hardware, request, taken=False, outages=False).has_space()
+    return condition.answers[key]
 
 
-def _diagnose(hardware: Hardware, request: PlacementRequest, ahead: list[str]) -> tuple[WaitingFor, str]:
+def _diagnose(hardware: Hardware, request: PlacementRequest, ahead: list[str]) -> tuple[WaitingFor, Callable[[], str]]:
     shape = request.shape
     unclaimed = request._replace(claimed={})
     capacity = FreeCapacity(hardware, unclaimed)
+    condition = hardware.condition(shape.accelerator)
     if not capacity.pods:
-        present = sorted({pod.accelerator for pod in hardware.pods.values()})
-        return WaitingFor.CAPACITY, f"this fleet has no {shape.accelerator} pod" + (
-            f", only {', '.join(present)}" if present else ""
-        )
-    if capacity.has_space():
-        return WaitingFor.QUEUE, f"the free hardware is kept for what waits ahead: {listed(ahead)}"
+        present = ", ".join(sorted({pod.accelerator for pod in hardware.pods.values()}))
+        return WaitingFor.CAPACITY, lambda: f"this fleet has no {shape.accelerator} pod{present and ', only '}{present}"
+    if ahead and capacity.has_space():
+        return WaitingFor.QUEUE, lambda: f"the free hardware is kept for what waits ahead: {listed(ahead)}"
     if not could_ever_fit(hardware, request):
-        largest = max(capacity.pods, key=lambda pod: pod.cubes - pod.spares)
-        return (
-            WaitingFor.CAPACITY,
-            f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest.cubes}"
-            + (f", of which {largest.spares} are held back as spares" if largest.spares else ""),
-        )
-    need = _need(capacity)
-    if (
-        any(pod.spares for pod in capacity.pods)
-        and FreeCapacity(hardware, unclaimed._replace(may_take_spares=True)).has_space()
-    ):
-        return WaitingFor.CAPACITY, f"{need}; it would fit but for the cubes that are held back as spares"
-    if FreeCapacity(hardware, unclaimed, outages=False).has_space():
-        pods = {pod.id for pod in capacity.pods}
-        outages = [*hardware.faults.values(), *hardware.withdrawals()]
-        parts = sorted({each.part.id for each in outages if each.part.chips and each.part.pod in pods})
-        return WaitingFor.HEALTH, f"{need}; it would fit but for broken or drained hardware ({listed(parts)})"
-    free = sum(capacity.open_chip_count(pod) for pod in capacity.pods)
+        return WaitingFor.CAPACITY, lambda: _too_large(capacity)
+    if condition.has_spares and FreeCapacity(hardware, unclaimed._replace(may_take_spares=True)).has_space():
+        but_for = "the cubes that are held back as spares"
+        return WaitingFor.CAPACITY, lambda: f"{_need(capacity)}; it would fit but for {but_for}"
+    if (condition.closed or condition.cut_links) and FreeCapacity(hardware, unclaimed, outages=False).has_space():
+        return WaitingFor.HEALTH, lambda: f"{_need(capacity)}; it would fit but for {_outages(capacity, condition)}"
+    free = sum(map(capacity.open_chip_count, capacity.pods))
     if free >= shape.chips:
-        return WaitingFor.FRAGMENTATION, f"{need}; {free:,} chips are free, but not together"
-    return WaitingFor.CAPACITY, need
+        return WaitingFor.FRAGMENTATION, lambda: f"{_need(capacity)}; {free:,} chips are free, but not together"
+    return WaitingFor.CAPACITY, lambda: _need(capacity)
+
+
+def _too_large(capacity: FreeCapacity) -> str:
+    shape, largest = capacity.shape, max(capacity.pods, key=lambda pod: pod.cubes - pod.spares)
+    spares = f", of which {largest.spares} are held back as spares" if largest.spares else ""
+    return f"{shape} needs {shape.unit_count} cubes in one pod, and the largest has {largest.cubes}{spares}"
+
+
+def _outages(capacity: FreeCapacity, condition: Condition) -> str:
+    pods, parts = {pod.id for pod in capacity.pods}, [*condition.faults, *(each.part for each in condition.withdrawals)]
+    return (
+        f"broken or drained hardware ({listed(sorted({part.id for part in parts if part.chips and part.pod in pods}))})"
+    )
 
 
 def _need(capacity: FreeCapacity) -> str:

@@ -43,10 +43,10 @@ class Capacity:
 def capacity(fleet: Fleet) -> Capacity:
     """List only the most compact topology of each size, since any other with as many chips fits as often."""
     present = dict.fromkeys(pod.accelerator for pod in fleet.hardware.pods.values())
-    claims = claims_ahead(fleet, priority=0)
+    claims = {name: claims_ahead(fleet, name, priority=0) for name in present}
     shapes: list[ShapeCapacity] = []
     for shape in (shape for name in present for shape in usual_shapes(ACCELERATORS[name])):
-        if count := claims.count_fitting(fleet.hardware, shape):
+        if count := claims[shape.accelerator].count_fitting(fleet.hardware, shape):
             shapes.append(ShapeCapacity(shape.accelerator, shape.topology, shape.type_name, shape.chips, count))
     return Capacity(shapes, pod_usage(fleet.hardware))
 

@@ -124,7 +124,7 @@ def _status_of_all(slice_: Slice) -> VmStatus | None:
 
 
 def view_slices(fleet: Fleet, slices: list[Slice]) -> list[SliceView]:
-    waits = waiting_reasons(fleet) if any(slice_.blocked for slice_ in slices) else {}
+    waits = waiting_reasons(fleet, {slice_.spec.shape.accelerator for slice_ in slices if slice_.blocked})
     return [
         replace(view, reason=with_way_out(wait.reason), waiting_for=wait.waiting_for.value)
         if (wait := waits.get(view.name))

@@ -3,6 +3,7 @@ import json
 import sqlite3
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 from hashlib import sha256
 from math import comb
 from pathlib import Path
@@ -20,6 +21,7 @@ from slicewright.domain.analysis.simulation.results import interval
 from slicewright.domain.analysis.simulation.run import Run
 from slicewright.domain.model.fleet import Fleet
 from slicewright.domain.model.slices.events import SlicePlaced
+from slicewright.domain.model.transaction import Transaction
 from tests.support.scenarios import NO_DELAYS, figures, outcomes, written
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples" / "scenarios"
@@ -244,10 +246,8 @@ def test_skipping_passes_that_nothing_calls_for_changes_no_placement(tmp_path, m
 
     skipping = placed()
     assert min(map(len, skipping)) >= 20
-    monkeypatch.setattr(
-        "slicewright.domain.model.transaction.Transaction.following",
-        lambda self, now: type(self)(self.fleet, now, self.author),
-    )
+    # A fleet that is built anew has everything on its agenda.
+    monkeypatch.setattr(Transaction, "following", lambda self, now: Transaction(replace(self.fleet), now, self.author))
     assert placed() == skipping
 
 

@@ -1,13 +1,15 @@
 """The domain and the fabric's rules in memory, with no Temporal, storage or clock."""
 
+import os
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from slicewright.activities.fabric_commands import FabricCommands
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejection
-from slicewright.domain.controllers.decide import decide
+from slicewright.domain.controllers.decide import decide, next_due_at
 from slicewright.domain.controllers.maintenance import MaintenanceRequest, request_maintenance
 from slicewright.domain.controllers.slices import requests
 from slicewright.domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
@@ -53,6 +55,9 @@ def commands_for(desired):
 
 
 class World:
+    checks_the_agenda = bool(os.getenv("CHECK_AGENDA"))
+    """Each decision is then made twice, which the tests in `test_agenda.py` ask for."""
+
     def __init__(self, *groups):
         self.fleet = Fleet()
         self.records = []
@@ -66,6 +71,12 @@ class World:
     def write(self, decider=None):
         transaction = Transaction(self.fleet, self.now, Author("test", "run"))
         decide(transaction, decider, self.reports[self.fleet.hardware.health_cursor :])
+        if self.checks_the_agenda:
+            # A fleet that is built anew has everything on its agenda, and must come to the same decision.
+            exhaustive = Transaction(replace(self.fleet), self.now, transaction.author)
+            decide(exhaustive, decider, self.reports[self.fleet.hardware.health_cursor :])
+            assert transaction.records == exhaustive.records
+            assert next_due_at(transaction.fleet) == next_due_at(replace(transaction.fleet))
         self.fleet = transaction.fleet
         self.records += transaction.records
 

@@ -10,7 +10,8 @@ from ...hardware.grid import CUBE
 from ...hardware.parts import PartKind, find_part
 from ...hardware.pods import TpuPod
 from ...hardware.shapes import Shape
-from ...model.inventory.state import Hardware, Outage
+from ...model.inventory.condition import Outage
+from ...model.inventory.state import Hardware
 from ...scheduling.free_capacity import FreeCapacity, PlacementRequest
 from .arrivals import Uniform, shape_holding
 from .outages import Population

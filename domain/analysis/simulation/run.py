@@ -169,6 +169,8 @@ class Run:
 
     def _decide(self, decider: Decider | None = None) -> Sequence[Record]:
         transaction = self._transaction = self._transaction.following(self._setup.start + timedelta(seconds=self._now))
+        # Taking hardware seldom lets a blocked job in, and to check after each placement would slow a run by a third.
+        self.fleet.agenda.allocated.clear()
         reports, self._reports = self._reports, []
         decide(transaction, decider, reports)
         self._follow(transaction.records)

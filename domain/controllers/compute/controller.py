@@ -1,10 +1,11 @@
-"""The controller of groups. It looks only at the present state, so it can run after any decision."""
+"""The controller of groups. It looks only at the present state, so a rollout has no plan that could go stale."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from ...core.text import counted, listed
 from ...model.compute import events
-from ...model.compute.state import CurrentAction
+from ...model.compute.state import CurrentAction, Group
 from ...model.fleet import Fleet
 from ...model.transaction import Transaction
 from ..controller import Controller
@@ -18,8 +19,21 @@ from .wakeups import group_wakeups, pending_group_work
 
 
 def reconcile_groups(transaction: Transaction) -> None:
-    for group in list(transaction.fleet.compute.groups.values()):
-        group_tx = GroupTransaction(transaction, group.ref)
+    """Look at the groups that are on the agenda or have fallen due, the oldest first."""
+    agenda, began_at = transaction.fleet.agenda, transaction.fleet.position
+    if not agenda.groups and not agenda.group_deadlines:
+        return
+    due = {path for path, time in agenda.group_deadlines.copy().items() if time <= transaction.now}
+    if not agenda.groups and not due:
+        return
+
+    def listed_groups() -> Iterator[GroupTransaction]:
+        """One group's steps can put a later one on the agenda."""
+        for path, group in list(transaction.fleet.compute.groups.items()):
+            if path in due or path in transaction.fleet.agenda.groups:
+                yield GroupTransaction(transaction, group.ref)
+
+    for group_tx in listed_groups():
         position = None
         while position != transaction.fleet.position:  # Steps that need no hardware follow one another at once.
             position = transaction.fleet.position
@@ -28,15 +42,40 @@ def reconcile_groups(transaction: Transaction) -> None:
             converge(group_tx)
             if position != transaction.fleet.position:
                 reconcile_queue(transaction)
-    for group in list(transaction.fleet.compute.groups.values()):
-        _report(GroupTransaction(transaction, group.ref))
+    for group_tx in listed_groups():
+        _report(group_tx)
+    # A group is struck off only after a look that nothing has followed, since only that shows that it has no work.
+    marks = transaction.fleet.agenda.groups.copy()
+    for path in [path for path in due.union(marks) if marks.get(path, 0) <= began_at]:
+        _strike_off(transaction, path)
+
+
+def _strike_off(transaction: Transaction, path: str) -> None:
+    fleet, agenda = transaction.fleet, transaction.fleet.agenda
+    group = fleet.compute.groups.get(path)
+    if group and (deadline := _deadline_of(fleet, group)):
+        agenda.group_deadlines[path] = deadline
+    else:
+        agenda.group_deadlines.pop(path, None)
+    if group and bulk_shortfall(group_tx := GroupTransaction(transaction, group.ref)):
+        agenda.groups_awaiting[path] = group_tx.shape_of(group.config.goal.base).accelerator
+    else:
+        agenda.groups_awaiting.pop(path, None)
+    agenda.groups.pop(path, None)
 
 
 def next_group_deadline(fleet: Fleet) -> datetime | None:
     """Return when the clock alone next gives some group something to do."""
-    times: list[datetime | None] = []
-    for group in fleet.compute.groups.values():
-        times += [*deadlines(GroupStatus(fleet, group)), next_resize_at(fleet.compute, group)]
+    if not fleet.agenda.groups and not fleet.agenda.group_deadlines:
+        return None
+    listed_paths, known = fleet.agenda.groups.copy(), fleet.agenda.group_deadlines.copy()
+    times = [time for path, time in known.items() if path not in listed_paths]
+    groups = filter(None, map(fleet.compute.groups.get, listed_paths))
+    return min((*times, *filter(None, (_deadline_of(fleet, group) for group in groups))), default=None)
+
+
+def _deadline_of(fleet: Fleet, group: Group) -> datetime | None:
+    times = (*deadlines(GroupStatus(fleet, group)), next_resize_at(fleet.compute, group))
     return min(filter(None, times), default=None)
 
 

@@ -27,7 +27,8 @@ def bulk_shortfall(group_tx: GroupTransaction) -> tuple[int, int] | None:
     group, fleet = group_tx.group, group_tx.transaction.fleet
     if not group.config.bulk or group.config.is_multi_host or group_tx.status.live or not group.size:
         return None
-    fitting = claims_ahead(fleet, priority=0).count_fitting(fleet.hardware, group_tx.shape_of(group.config.goal.base))
+    shape = group_tx.shape_of(group.config.goal.base)
+    fitting = claims_ahead(fleet, shape.accelerator, priority=0).count_fitting(fleet.hardware, shape)
     return (group.size, fitting) if fitting < group.size else None
 
 

@@ -14,7 +14,7 @@ from .waves import describe_wave
 def busy_slices(fleet: Fleet) -> dict[str, list[Slice]]:
     """Map each group's path to its slices that need work on the fabric."""
     busy: dict[str, list[Slice]] = {}
-    for slice_ in fleet.slices.values():
+    for slice_ in fleet.slices_needing_drivers():
         if slice_.has_fabric_work and (owner := slice_.spec.owner_of_kind("group")):
             busy.setdefault(owner.path, []).append(slice_)
     return busy

@@ -1,6 +1,7 @@
 """The controller of slices. It runs scheduling cycles, and logs the placements and the waits that they find."""
 
 from ...hardware.placement import Placement
+from ...model.fleet import Fleet
 from ...model.slices import events
 from ...model.slices.spec import ChangeKind
 from ...model.transaction import Transaction
@@ -11,24 +12,34 @@ from . import transitions
 from .wakeups import pending_slice_work, slice_wakeups
 
 
+def review_allocations(fleet: Fleet) -> None:
+    """A decision begins by looking again where earlier ones took hardware. Their own cycles had ended by then."""
+    agenda = fleet.agenda
+    if allocated := agenda.allocated.copy():
+        agenda.queues |= allocated
+        agenda.allocated -= allocated
+
+
 def reconcile_queue(transaction: Transaction) -> None:
-    has_newcomer = not all(transaction.slice(name).blocked for name in transaction.fleet.index.unsettled)
-    if transaction.queue_scheduled_at == transaction.fleet.queue_changed_at and not has_newcomer:
+    """Run scheduling cycles for the accelerators on the agenda, and for those with a slice that is new to the queue."""
+    fleet = transaction.fleet
+    if not fleet.agenda.queues and not fleet.index.newcomers:
         return
-    while not _run_cycle(transaction):
+    accelerators = {*fleet.agenda.queues, *fleet.index.newcomers.values()}
+    while not _run_cycle(transaction, accelerators):
         pass
-    if marked := [name for name in transaction.fleet.index.unsettled if transaction.slice(name).blocked]:
-        waiting = {pending.slice.name for pending in pending_slices(transaction.fleet)}
-        for name in sorted(set(marked) - waiting):
+    if marked := {name for name, accelerator in transaction.fleet.index.blocked.items() if accelerator in accelerators}:
+        waiting = {pending.slice.name for pending in pending_slices(transaction.fleet, accelerators)}
+        for name in sorted(marked - waiting):
             transaction.emit(events.SliceUnblocked(name))
-    transaction.queue_scheduled_at = transaction.fleet.queue_changed_at
+    transaction.fleet.agenda.queues -= accelerators
 
 
-def _run_cycle(transaction: Transaction) -> bool:
+def _run_cycle(transaction: Transaction, accelerators: set[str]) -> bool:
     """Return whether the cycle reached the end of the queue."""
     accelerators_seen: set[str] = set()
     has_passed_any = False
-    for pending, found in scheduling_cycle(lambda: transaction.fleet):
+    for pending, found in scheduling_cycle(lambda: transaction.fleet, accelerators):
         slice_, name = pending.slice, pending.slice.name
         cause = pending.leaving.position if pending.leaving else None
         if isinstance(found, Placement):

@@ -16,9 +16,9 @@ MAX_BACKOFF_DOUBLINGS = 5
 def pending_slice_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[PendingWork]:
     """A slice whose owner drives it is left to that owner's controller."""
     found: list[PendingWork] = []
-    for slice_ in fleet.slices.values():
+    for slice_ in fleet.slices_needing_drivers():
         change = slice_.change
-        if change is None or slice_.spec.owner_traits.drives_slices or (change.driver and not slice_.has_fabric_work):
+        if change is None or slice_.spec.owner_traits.drives_slices:
             continue
         needs_waking = change.driver is None or change.planned_by != change.driver.run.workflow_id
         # Each handover doubles the grace, so a driver that keeps failing is restarted ever less often.

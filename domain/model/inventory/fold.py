@@ -4,7 +4,8 @@ from ...core.events import Record
 from ...hardware.parts import find_part
 from ..rules import Rules
 from . import events
-from .state import Hardware, MaintenanceState, Outage, Window
+from .condition import Outage
+from .state import Hardware, MaintenanceState, Window
 
 HARDWARE_RULES = Rules[Hardware]()
 

@@ -1,21 +1,17 @@
 """What the log knows of the hardware."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import cached_property
 
-from ...hardware.parts import Part, PartKind
-from ...hardware.pods import TpuPod
+from ...hardware.parts import Part
+from ...hardware.pods import TpuPod, pod_of
 from ...hardware.pools import Pool
+from ..agenda import PLAIN_NODES
+from .condition import Condition, Outage
 from .ledger import Ledger
-
-
-@dataclass(frozen=True, slots=True)
-class Outage:
-    """A part that is broken or withdrawn, and the position of the event that says so."""
-
-    part: Part
-    position: int
 
 
 class MaintenanceState(StrEnum):
@@ -42,6 +38,14 @@ class Window:
 
 
 @dataclass(slots=True)
+class _Derived:
+    """This is worked out on first use, and shared by copies. It is no field, so it is neither stored nor compared."""
+
+    conditions: dict[str, Condition]
+    due_times: list[datetime] | None = None
+
+
+@dataclass
 class Hardware:
     pods: dict[str, TpuPod] = field(default_factory=dict[str, TpuPod])
     ledger: Ledger = field(default_factory=Ledger)
@@ -57,15 +61,35 @@ class Hardware:
         return self.pods | self.pools
 
     def copy(self) -> "Hardware":
-        return Hardware(
-            self.pods.copy(),
-            self.ledger.copy(),
-            self.faults.copy(),
-            self.drains.copy(),
-            self.maintenance.copy(),
-            self.health_cursor,
-            self.pools.copy(),
-        )
+        twin = copy(self)
+        twin.pods, twin.pools, twin.ledger = self.pods.copy(), self.pools.copy(), self.ledger.copy()
+        twin.faults, twin.drains, twin.maintenance = self.faults.copy(), self.drains.copy(), self.maintenance.copy()
+        twin._derived = self._derived
+        return twin
+
+    def accelerator_of(self, part: str) -> str:
+        pod = self.pods.get(pod_of(part))
+        return pod.accelerator if pod else PLAIN_NODES
+
+    def condition(self, accelerator: str) -> Condition:
+        if (known := self._derived.conditions.get(accelerator)) is None:
+
+            def is_own(part: str) -> bool:
+                return self.accelerator_of(part) == accelerator
+
+            known = self._derived.conditions[accelerator] = Condition(
+                [pod for pod in self.pods.values() if pod.accelerator == accelerator],
+                [fault for part, fault in self.faults.items() if is_own(part)],
+                [each for each in self.withdrawals() if is_own(each.part.id)],
+                list(filter(is_own, self.maintenance)),
+            )
+        return known
+
+    def forget_condition(self, accelerator: str) -> None:
+        """The fold calls this after an event about the accelerator's hardware. Earlier copies keep what they knew."""
+        known = self._derived.conditions.copy()
+        known.pop(accelerator, None)
+        self._derived = _Derived(known)
 
     def withdrawals(self) -> list[Outage]:
         """Return the parts that slices must leave although they work, which are drained or due for maintenance."""
@@ -73,8 +97,16 @@ class Hardware:
         return [*self.drains.values(), *(Outage(window.part, window.position) for window in due)]
 
     def failed_switches(self, pod: str) -> list[str]:
-        parts = (fault.part for fault in self.faults.values())
-        return sorted(part.id for part in parts if part.kind is PartKind.SWITCH and part.pod == pod)
+        return [
+            switch for switch in self.condition(self.pods[pod].accelerator).failed_switches if pod_of(switch) == pod
+        ]
 
     def next_due_at(self) -> datetime | None:
-        return min((time for window in self.maintenance.values() if (time := window.next_change_at)), default=None)
+        derived = self._derived
+        if derived.due_times is None:
+            derived.due_times = sorted(time for window in self.maintenance.values() if (time := window.next_change_at))
+        return derived.due_times[0] if derived.due_times else None
+
+    @cached_property
+    def _derived(self) -> _Derived:
+        return _Derived({})

@@ -1,6 +1,7 @@
 """The slices that the scheduler has to look at, so that it need not go through all of them."""
 
 from bisect import bisect_left
+from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,14 +24,21 @@ class QueueEntry(NamedTuple):
 class SliceIndex:
     queued: dict[str, tuple[QueueEntry, ...]] = field(default_factory=dict[str, tuple[QueueEntry, ...]])
     """Each equivalence class has its queued requests in order. If the first does not fit, none of them does."""
-    unsettled: dict[str, None] = field(default_factory=dict[str, None])
-    """These are all the other slices that wait for hardware, or are marked as blocked."""
+    blocked: dict[str, str] = field(default_factory=dict[str, str])
+    """All other blocked slices, such as repairs and moves, are listed with their accelerators."""
+    newcomers: dict[str, str] = field(default_factory=dict[str, str])
+    """These slices need hardware, and no scheduling cycle has seen them yet."""
+    needing_drivers: dict[str, None] = field(default_factory=dict[str, None])
+    """These slices have work for the fabric, or a change that neither a workflow nor their owner has taken on."""
     pinned: dict[str, None] = field(default_factory=dict[str, None])
     deadlines: tuple[QueueDeadline, ...] = ()
     """These are the deadlines of all queued slices that hold no hardware, the earliest first."""
 
     def copy(self) -> "SliceIndex":
-        return SliceIndex(self.queued.copy(), self.unsettled.copy(), self.pinned.copy(), self.deadlines)
+        twin = copy(self)
+        twin.queued, twin.blocked, twin.newcomers = self.queued.copy(), self.blocked.copy(), self.newcomers.copy()
+        twin.needing_drivers, twin.pinned = self.needing_drivers.copy(), self.pinned.copy()
+        return twin
 
     def remove(self, slice_: Slice) -> bool:
         """Take a slice out of the queue before an event changes it. Return whether that may unblock another."""
@@ -38,10 +46,11 @@ class SliceIndex:
             for deadline in _running_deadlines(slice_):
                 at = bisect_left(self.deadlines, deadline)
                 self.deadlines = self.deadlines[:at] + self.deadlines[at + 1 :]
-        if slice_.name in self.unsettled:
-            del self.unsettled[slice_.name]
+        if slice_.name in self.newcomers:
+            del self.newcomers[slice_.name]
         if slice_.blocked is None:
             return False
+        self.blocked.pop(slice_.name, None)
         if key := equivalence_class_of(slice_):
             entries = self.queued.pop(key)
             at = bisect_left(entries, _queue_entry(slice_))
@@ -59,6 +68,11 @@ class SliceIndex:
                 at = bisect_left(self.deadlines, deadline)
                 self.deadlines = (*self.deadlines[:at], deadline, *self.deadlines[at:])
         owner = slice_.spec.owner
+        change = slice_.change
+        if change and (slice_.phase is not _WAITING or not (change.driver or slice_.spec.owner_traits.drives_slices)):
+            self.needing_drivers[slice_.name] = None
+        elif slice_.name in self.needing_drivers:
+            del self.needing_drivers[slice_.name]
         if owner and owner.pinned and slice_.state is not SliceState.DELETED:
             self.pinned[slice_.name] = None
         elif self.pinned:
@@ -68,8 +82,10 @@ class SliceIndex:
             at = bisect_left(entries, entry)
             self.queued[key] = (*entries[:at], entry, *entries[at:])
             return any(entry < other[0] for other in self.queued.values())
-        if slice_.blocked or slice_.phase is _WAITING:
-            self.unsettled[slice_.name] = None
+        if slice_.blocked:
+            self.blocked[slice_.name] = slice_.spec.shape.accelerator
+        elif slice_.phase is _WAITING:
+            self.newcomers[slice_.name] = slice_.spec.shape.accelerator
         return False
 
 

@@ -1,0 +1,40 @@
+"""What has become worth looking at, so that a decision touches only what events have affected.
+
+The fold adds to the agenda. A controller strikes an entry off once it has looked, which needs no event, so the agenda
+is no part of the fleet's state: it is neither stored nor compared. A fleet from a snapshot has everything on it.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+PLAIN_NODES = ""
+"""The parts of pools have no accelerator, and are filed under this."""
+
+
+@dataclass(slots=True)
+class Agenda:
+    queues: set[str]
+    """For these accelerators, hardware was freed or the queue's order changed."""
+    maintenance: set[str]
+    """For these accelerators, a window may start, or a pinned slice may fail or come back."""
+    groups: dict[str, int]
+    """Each group that may have work is listed by its path, with the position of the last event that concerned it."""
+    allocated: set[str] = field(default_factory=set[str])
+    """For these accelerators, hardware was taken. That can change why a slice waits, and which pod is kept for it."""
+    group_deadlines: dict[str, datetime] = field(default_factory=dict[str, datetime])
+    """A group that has been struck off comes back at this time."""
+    groups_awaiting: dict[str, str] = field(default_factory=dict[str, str])
+    """A BULK group that does not fit comes back when the use of this accelerator changes."""
+
+    def copy(self) -> "Agenda":
+        return Agenda(
+            self.queues.copy(),
+            self.maintenance.copy(),
+            self.groups.copy(),
+            self.allocated.copy(),
+            self.group_deadlines.copy(),
+            self.groups_awaiting.copy(),
+        )
+
+    def recall_groups_awaiting(self, accelerator: str, position: int) -> None:
+        self.groups.update({path: position for path, awaited in self.groups_awaiting.items() if awaited == accelerator})
