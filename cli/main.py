@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from ..adapters.telemetry_settings import drop_unusable_settings
 from .completion import typed_words
 from .framework import GLOBAL, HomeOption, JsonOption, group
 
@@ -74,4 +75,5 @@ def main() -> None:
     # Nearly all that imports allocate lives for good, yet by default Python scans it for cycles hundreds of times.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)  # This skips the last scan, at exit.
+    drop_unusable_settings(in_our_command=True)
     build_app(next(iter(typed_words()), ""))(prog_name="slicewright")

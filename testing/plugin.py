@@ -40,9 +40,11 @@ def slicewright_stack(
 ) -> Iterator[Stack]:
     """Give this test its own new stack, with a client. The environment points at the stack until the test ends."""
     from ..adapters.home import Home
+    from ..adapters.telemetry_settings import prepare_for_sdk
     from ..client.client import Client
     from ..client.connection import Connection
 
+    prepare_for_sdk()
     with warnings.catch_warnings():  # Temporal's own import warns, which `-W error` would make the test's failure.
         warnings.simplefilter("ignore", DeprecationWarning)
         import_module("..client.launcher", __package__)

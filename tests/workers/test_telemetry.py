@@ -12,8 +12,7 @@ from structlog.contextvars import get_contextvars
 from slicewright.activities.errors import ErrorPolicy
 from slicewright.domain.controllers.compute.inputs import ComputeCall
 from slicewright.domain.controllers.slices.inputs import SliceRequest
-from slicewright.domain.core.errors import InvalidRequest
-from slicewright.workers.telemetry import _exporters
+from slicewright.workers.telemetry import _exporter, _exporter_names
 
 
 @pytest.fixture
@@ -104,13 +103,7 @@ async def test_a_worker_that_replays_a_workflow_does_not_repeat_its_lines(shell)
 def test_export_follows_the_standard_settings_and_is_off_by_default(monkeypatch, env, expected):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
-    assert [type(exporter).__name__ for exporter in _exporters("traces")] == expected
-
-
-def test_an_unknown_exporter_is_named(monkeypatch):
-    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "carrier-pigeon")
-    with pytest.raises(InvalidRequest, match="carrier-pigeon"):
-        _exporters("traces")
+    assert [type(_exporter("traces", name)).__name__ for name in _exporter_names("traces")] == expected
 
 
 @pytest.mark.parametrize(
