@@ -3,13 +3,15 @@
 import fcntl
 import json
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from ..domain.core.errors import Conflict, InvalidRequest, StackUnreachable, StorageError
+from ..domain.core.identity import FleetIdentity
 from .locations import Location, Schema, check_url
 from .settings import Settings
 
@@ -38,6 +40,7 @@ class Stores:
     fabric: "SimulatedFabric"
     profiles: Location
     """Only the location is kept, since most commands never open the profile store."""
+    identify: Callable[[], FleetIdentity]
 
     def close(self) -> None:
         self.journal.store.close()
@@ -93,6 +96,7 @@ class Home:
         # These imports load the whole domain, which a local analysis of profiles does not need.
         from .event_store.sql import SqlEventStore
         from .fabric.simulated import SimulatedFabric
+        from .identity import identify
         from .journal import Journal
 
         if isinstance(self.events, Path):
@@ -103,7 +107,7 @@ class Home:
             journal = Journal(store)
             fabric = SimulatedFabric(self.fabric, journal.now)
             on_error.pop_all()
-        return Stores(journal, fabric, self.profiles)
+        return Stores(journal, fabric, self.profiles, partial(identify, store, self.events))
 
     def prepared(self) -> "Home":
         try:

@@ -173,6 +173,10 @@ class Client:
 
         return await asyncio.to_thread(explain, self._connection.journal, name, at)
 
+    async def identity(self) -> str:
+        """Return the fleet's identity, as errors and Temporal's list of workers give it: NAME/COPY."""
+        return (await self._connection.identity()).id
+
     async def capacity(self) -> Capacity:
         return await asyncio.to_thread(capacity, await self._connection.fleet())
 

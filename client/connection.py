@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
 from ..adapters.home import Home, Stores, TemporalAt
+from ..adapters.telemetry_settings import prepare_for_sdk
 from ..domain.core.errors import StackUnreachable
+from ..domain.core.identity import FleetIdentity
 from ..domain.core.text import check_timeout
 from ..domain.model.fleet import Fleet
 
@@ -28,7 +30,12 @@ class Connection:
     async def fleet(self) -> Fleet:
         return await asyncio.to_thread(self.journal.current)
 
+    async def identity(self) -> FleetIdentity:
+        return await asyncio.to_thread(self._stores.identify)
+
     async def launcher(self) -> "Launcher":
+        if not self._launchers:
+            prepare_for_sdk()
         from .launcher import Launcher  # Reading needs no Temporal, whose import takes most of a second.
 
         if self._fixed_address:
@@ -37,7 +44,7 @@ class Connection:
         else:
             at = self.home.require_temporal()
         if at not in self._launchers:
-            self._launchers[at] = await Launcher.connect(at)
+            self._launchers[at] = await Launcher.connect(at, self._stores.identify)
         return self._launchers[at]
 
     def check_still_up(self) -> None:

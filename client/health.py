@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
@@ -17,13 +18,19 @@ UNCONNECTED: dict[str, bool] = dict.fromkeys(("temporal", "log", "fabric"), Fals
 async def check_health(temporal: Client | None, stores: Stores) -> dict[str, bool]:
     async def answers(question: Awaitable[object]) -> bool:
         try:
-            return await question is not False
+            await question
         except (RPCError, StorageError):
             return False
+        return True
 
     return {
-        "temporal": temporal is not None
-        and await answers(temporal.service_client.check_health(timeout=timedelta(seconds=2))),
+        "temporal": temporal is not None and await answers(_describe_namespace(temporal)),
         "log": await answers(asyncio.to_thread(stores.journal.store.head)),
         "fabric": await answers(asyncio.to_thread(stores.fabric.watermark)),
     }
+
+
+async def _describe_namespace(temporal: Client) -> None:
+    """Probe with a call on the namespace. Temporal Cloud refuses gRPC's own health call to a namespace's API key."""
+    request = DescribeNamespaceRequest(namespace=temporal.namespace)
+    await temporal.workflow_service.describe_namespace(request, timeout=timedelta(seconds=2))

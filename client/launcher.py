@@ -2,7 +2,9 @@
 
 import asyncio
 import uuid
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
@@ -19,10 +21,13 @@ from ..activities.conventions import (
     failure_of,
     searchable_by,
 )
+from ..activities.fleet_header import for_fleet
 from ..activities.payloads import check_argument
 from ..adapters.home import TemporalAt
 from ..domain.core.errors import InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
+from ..domain.core.identity import FleetIdentity
 from ..domain.core.inputs import Request
+from .search_attributes import ensure_search_attributes
 
 RPC_TIMEOUT = timedelta(seconds=15)
 
@@ -55,12 +60,13 @@ async def connect_to_temporal(at: TemporalAt) -> Client:
 
 
 class Launcher:
-    def __init__(self, temporal: Client) -> None:
+    def __init__(self, temporal: Client, identify: Callable[[], FleetIdentity]) -> None:
         self.temporal = temporal
+        self._identify = identify
 
     @staticmethod
-    async def connect(at: TemporalAt) -> "Launcher":
-        return Launcher(await connect_to_temporal(at))
+    async def connect(at: TemporalAt, identify: Callable[[], FleetIdentity]) -> "Launcher":
+        return Launcher(await connect_to_temporal(at), identify)
 
     async def start(
         self,
@@ -74,19 +80,34 @@ class Launcher:
     ) -> WorkflowHandle[Any, Any]:
         argument = request.model_dump(mode="json", exclude_defaults=True)
         check_argument(argument)
+        # The identity is read each time, since a client may outlive a restore of its fleet.
+        temporal = for_fleet(self.temporal, await asyncio.to_thread(self._identify))
+        start = partial(
+            temporal.start_workflow,
+            workflow,
+            argument,
+            id=f"{label}/{uuid.uuid4().hex[:12]}",
+            task_queue=TASK_QUEUE,
+            task_timeout=TASK_TIMEOUT,
+            result_type=result_type,
+            static_summary=summary,
+            search_attributes=searchable_by(slice_name) if slice_name else None,
+            rpc_timeout=RPC_TIMEOUT,
+        )
         try:
-            return await self.temporal.start_workflow(
-                workflow,
-                argument,
-                id=f"{label}/{uuid.uuid4().hex[:12]}",
-                task_queue=TASK_QUEUE,
-                task_timeout=TASK_TIMEOUT,
-                result_type=result_type,
-                static_summary=summary,
-                search_attributes=searchable_by(slice_name) if slice_name else None,
-                rpc_timeout=RPC_TIMEOUT,
-            )
+            try:
+                return await start()
+            except RPCError as error:
+                if error.status is not RPCStatusCode.INVALID_ARGUMENT or "search attribute" not in error.message:
+                    raise
+            await ensure_search_attributes(temporal)  # No worker has run in this namespace yet.
+            return await start()
         except RPCError as error:
+            if error.status is RPCStatusCode.NOT_FOUND:
+                raise StackUnreachable(
+                    f"Temporal has no namespace {temporal.namespace}. Check TEMPORAL_NAMESPACE, or run "
+                    f"`temporal operator namespace create --namespace {temporal.namespace}`."
+                ) from error
             raise StackUnreachable(f"Temporal did not confirm the request: {error.message}") from error
 
     async def closing(self, handle: WorkflowHandle[Any, Any]) -> SlicewrightError | None:

@@ -11,6 +11,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
 from ..activities.conventions import DATA_CONVERTER
+from ..activities.fleet_header import KeepToOneFleet
 from ..adapters.text_file import read_text
 from ..domain.core.errors import InvalidRequest
 from ..workflows.registry import WORKFLOWS, sandbox
@@ -33,7 +34,9 @@ class Replayed:
 
 async def replay_files(paths: Sequence[Path], workflows: Sequence[type] = WORKFLOWS) -> list[Replayed]:
     """Replay each history. A folder stands for all the JSON files under it."""
-    replayer = Replayer(workflows=workflows, workflow_runner=sandbox(), data_converter=DATA_CONVERTER)
+    replayer = Replayer(
+        workflows=workflows, workflow_runner=sandbox(), data_converter=DATA_CONVERTER, interceptors=[KeepToOneFleet()]
+    )
     known = [workflow.__name__ for workflow in workflows]
     results: list[Replayed] = []
     for path in (file for given in paths for file in _files(given)):

@@ -4,29 +4,36 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from socket import socket
+from typing import TypeVar
 
 import structlog
-from temporalio.api.enums.v1 import IndexedValueType
-from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.client import Client
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
-from ..activities.conventions import SEARCH_ATTRIBUTES
 from ..adapters.home import Home, Stores
 from ..adapters.settings import Settings
 from ..client.health import UNCONNECTED, check_health
-from ..client.launcher import RPC_TIMEOUT, connect_to_temporal
+from ..client.launcher import connect_to_temporal
+from ..client.search_attributes import ensure_search_attributes
 from ..domain.core.errors import StackUnreachable, StorageBusy
+from ..domain.core.identity import FleetIdentity
 from .drain import Drain
+from .roster import refuse_if_taken
 from .tasks import first_to_end
 from .worker import work
 
 RETRY_SECONDS = 0.5
+_T = TypeVar("_T")
 _log = structlog.get_logger()
 
 
 async def run_worker(
-    home: Home, settings: Settings, on_ready: Callable[[str], None], health: socket | None, *, profiles_only: bool
+    home: Home,
+    settings: Settings,
+    on_ready: Callable[[str, FleetIdentity], None],
+    health: socket | None,
+    *,
+    profiles_only: bool,
 ) -> None:
     """Run a worker until cancelled. It then takes no new work, and gives running activities `drain_seconds` to end."""
     home.require_temporal()
@@ -51,14 +58,16 @@ async def run_worker(
 
             await opened.enter_async_context(serve(create_health_app(checks), health))
         stores = opened.enter_context(closing(await open_when_up(home)))
+        fleet = await _when_up(stores.identify)
         while True:
             if temporal := home.find_temporal():
                 try:
                     client = await connect_to_temporal(temporal)
-                    if not temporal.is_embedded:
-                        await _add_search_attributes(client)
-                    on_ready(client.service_client.config.target_host)
-                    working = work(client, stores, settings, profiles_only=profiles_only, drain=drain)
+                    if not temporal.is_embedded:  # The server of `up` is its fleet's own, and has the attributes.
+                        await refuse_if_taken(client, fleet)
+                        await ensure_search_attributes(client)
+                    on_ready(client.service_client.config.target_host, fleet)
+                    working = work(client, stores, fleet, settings, profiles_only=profiles_only, drain=drain)
                     await first_to_end(working, stack_leaves(temporal.address))
                 except (
                     StackUnreachable,
@@ -71,26 +80,13 @@ async def run_worker(
 
 
 async def open_when_up(home: Home) -> Stores:
+    return await _when_up(home.open_stores)
+
+
+async def _when_up(read: Callable[[], _T]) -> _T:
     while True:
         try:
-            return await asyncio.to_thread(home.open_stores)
+            return await asyncio.to_thread(read)
         except StorageBusy as error:
             _log.warning(f"waiting for the database: {error}")
             await asyncio.sleep(2 * RETRY_SECONDS)
-
-
-async def _add_search_attributes(client: Client) -> None:
-    operator, namespace = client.operator_service, client.namespace
-    try:
-        known = await operator.list_search_attributes(
-            ListSearchAttributesRequest(namespace=namespace), timeout=RPC_TIMEOUT
-        )
-        keyword = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD
-        if missing := {key.name: keyword for key in SEARCH_ATTRIBUTES if key.name not in known.custom_attributes}:
-            request = AddSearchAttributesRequest(namespace=namespace, search_attributes=missing)
-            await operator.add_search_attributes(request, timeout=RPC_TIMEOUT)
-    except RPCError as error:
-        if error.status not in (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNIMPLEMENTED):
-            raise
-        names = ", ".join(key.name for key in SEARCH_ATTRIBUTES)
-        _log.warning(f"search attributes cannot be checked here. See that the namespace has {names} as Keywords")

@@ -16,6 +16,7 @@ from ..client.connection import Connection
 from ..client.health import check_health
 from ..domain.core.errors import Conflict, InvalidRequest, StorageError
 from ..domain.core.events import Author
+from ..domain.core.identity import FleetIdentity
 from ..domain.core.text import listed, quoted
 from ..domain.hardware.pods import default_pods
 from ..domain.model.transaction import Transaction
@@ -46,12 +47,13 @@ class Stack:
     addresses: Addresses
     temporal: Client
     stores: Stores
+    fleet: FleetIdentity
     server: TemporalServer
     settings: Settings
 
     async def run(self, *, with_worker: bool = True) -> None:
         """Run the stack until cancelled, or until the server or the worker fails for good."""
-        worker = [work(self.temporal, self.stores, self.settings)] if with_worker else []
+        worker = [work(self.temporal, self.stores, self.fleet, self.settings)] if with_worker else []
         await first_to_end(self.server.keep_running(), *worker)
 
 
@@ -82,7 +84,7 @@ async def open_stack(
         app = create_app(connection, partial(check_health, temporal, stores), token, ui)
         await opened.enter_async_context(serve(app, http))
         opened.enter_context(home.advertise(addresses))
-        yield Stack(addresses, temporal, stores, server, settings)
+        yield Stack(addresses, temporal, stores, await asyncio.to_thread(stores.identify), server, settings)
 
 
 def token_for(host: str, settings: Settings) -> str | None:

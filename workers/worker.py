@@ -13,6 +13,7 @@ from ..activities.conventions import PROFILE_QUEUE, TASK_QUEUE
 from ..activities.drivers import Drivers
 from ..activities.errors import ErrorPolicy
 from ..activities.fabric_commands import FabricCommands
+from ..activities.fleet_header import FleetGuard, for_fleet
 from ..activities.fleet_log import FleetLog
 from ..activities.group_work import GroupWork
 from ..activities.log_writer import LogWriter
@@ -24,8 +25,10 @@ from ..activities.slice_log import SliceLog
 from ..adapters.home import Stores
 from ..adapters.process_pool import ProcessPool, pool_size
 from ..adapters.settings import Settings
+from ..domain.core.identity import FleetIdentity
 from ..workflows.registry import WORKFLOWS, sandbox
 from .drain import Drain
+from .roster import stay_on_roster, worker_identity
 from .tasks import first_to_end
 from .watcher import Watcher
 
@@ -34,24 +37,33 @@ BUILD_ID = f"slicewright-{version('slicewright')}"
 
 
 async def work(
-    client: Client, stores: Stores, settings: Settings, *, profiles_only: bool = False, drain: Drain | None = None
+    client: Client,
+    stores: Stores,
+    fleet: FleetIdentity,
+    settings: Settings,
+    *,
+    profiles_only: bool = False,
+    drain: Drain | None = None,
 ) -> None:
     """Serve the main task queue and the profile queue, or just one as configured, until cancelled."""
-    drain = drain or Drain()
-    duties = [] if profiles_only else [_control(client, stores, settings, drain)]
+    client, drain = for_fleet(client, fleet), drain or Drain()
+    duties = [] if profiles_only else [_control(client, stores, fleet, settings, drain)]
     if profiles_only or settings.profile_processes != 0:
-        duties.append(_parse_profiles(client, stores, settings, drain))
-    await first_to_end(*duties)
+        duties.append(_parse_profiles(client, stores, fleet, settings, drain))
+    await first_to_end(*duties, stay_on_roster(client, fleet))
 
 
-async def _parse_profiles(client: Client, stores: Stores, settings: Settings, drain: Drain) -> None:
+async def _parse_profiles(
+    client: Client, stores: Stores, fleet: FleetIdentity, settings: Settings, drain: Drain
+) -> None:
     with ProcessPool(pool_size(settings.profile_processes or None)) as pool:
         worker = Worker(
             client,
             task_queue=PROFILE_QUEUE,
             build_id=BUILD_ID,
+            identity=worker_identity(fleet),
             activities=_activities_of(ProfileWork(stores.profiles, pool)),
-            interceptors=[drain, ErrorPolicy()],
+            interceptors=[FleetGuard(fleet), drain, ErrorPolicy()],
             graceful_shutdown_timeout=drain.timeout,
             # Files that this worker cannot start at once are left for other workers.
             max_concurrent_activities=pool.size,
@@ -60,7 +72,7 @@ async def _parse_profiles(client: Client, stores: Stores, settings: Settings, dr
         await worker.run()
 
 
-async def _control(client: Client, stores: Stores, settings: Settings, drain: Drain) -> None:
+async def _control(client: Client, stores: Stores, fleet: FleetIdentity, settings: Settings, drain: Drain) -> None:
     """Serve the main task queue, and watch the fleet."""
     writer = LogWriter(stores.journal, stores.fabric, Drivers(client))
     commands, grace = FabricCommands(stores.fabric), timedelta(seconds=settings.grace_seconds)
@@ -72,14 +84,16 @@ async def _control(client: Client, stores: Stores, settings: Settings, drain: Dr
         ClockLog(writer),
         ProfileLog(writer),
     )
+    guard = FleetGuard(fleet)
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
         build_id=BUILD_ID,
+        identity=worker_identity(fleet),
         workflows=WORKFLOWS,
-        activities=[activity for holder in steps for activity in _activities_of(holder)],
+        activities=[guard.identify_fleet, *(activity for holder in steps for activity in _activities_of(holder))],
         workflow_runner=sandbox(),
-        interceptors=[drain, ErrorPolicy()],
+        interceptors=[guard, drain, ErrorPolicy()],
         graceful_shutdown_timeout=drain.timeout,
         max_concurrent_activities=1_000,  # The limit is high because activities mostly wait for the fabric.
         # A dead worker keeps its cached workflows from the others for this long. The default is 10 s.

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ...domain.core.identity import FleetIdentity
 from ...domain.core.text import listed
 from ..fleet_options import FleetOption, PodOptions, PoolOptions
 from ..framework import Session, command, group
@@ -68,7 +69,7 @@ async def up(
                     ("Temporal's UI", addresses.ui),
                     ("Temporal", addresses.temporal),
                 ]
-                out.table(("", ""), [*rows, ("Home", home.path)])
+                out.table(("", ""), [*rows, ("Home", home.path), ("Fleet", stack.fleet.id)])
                 out.line("The stack is up. Ctrl-C stops it.", "green")
             await stack.run(with_worker=not no_worker)
 
@@ -91,9 +92,10 @@ async def init(
 
     home, options = session.home(), StackOptions(read_fleet(fleet, pod or [], pool or []), _checked(time_scale))
     with closing(prepare_stores(home, session.settings(), options)) as stores:
-        sites = list(stores.fabric.sites())
+        sites, identity = list(stores.fabric.sites()), stores.identify()
     session.out.result(
-        {"log": str(home.events), "sites": sites}, lambda: session.out.line(f"{home.events} has {listed(sites, 8)}.")
+        {"log": str(home.events), "sites": sites, "fleet": identity.id},
+        lambda: session.out.line(f"Fleet {identity} has {listed(sites, 8)}."),
     )
 
 
@@ -112,9 +114,9 @@ async def worker(
 
     health = None if health_port is None else listen(health_port, "--health-port", None)
 
-    def on_ready(address: str) -> None:
-        ready = {"temporal": address, "health": health and url_of(health)}
-        session.out.result(ready, lambda: session.out.line(f"Working for the stack at {address}."))
+    def on_ready(address: str, fleet: FleetIdentity) -> None:
+        ready = {"temporal": address, "health": health and url_of(health), "fleet": fleet.id}
+        session.out.result(ready, lambda: session.out.line(f"Working for fleet {fleet.id}, on Temporal at {address}."))
 
     async def until_told_to_drain() -> None:
         await told_to_stop()
