@@ -63,8 +63,8 @@ async def run_worker(
             if temporal := home.find_temporal():
                 try:
                     client = await connect_to_temporal(temporal)
-                    if not temporal.is_embedded:  # The server of `up` is its fleet's own, and has the attributes.
-                        await refuse_if_taken(client, fleet)
+                    await refuse_if_taken(client, fleet)
+                    if not temporal.is_embedded:
                         await ensure_search_attributes(client)
                     on_ready(client.service_client.config.target_host, fleet)
                     working = work(client, stores, fleet, settings, profiles_only=profiles_only, drain=drain)

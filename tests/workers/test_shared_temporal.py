@@ -1,11 +1,13 @@
 """Fleets that `init` made, on a Temporal service that is not theirs alone."""
 
 import asyncio
+import http.client
 import re
 import shutil
 import subprocess
 import uuid
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from urllib.parse import urlsplit
 
 import pytest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, RegisterNamespaceRequest
@@ -27,6 +29,7 @@ from slicewright.workers.replay import replay_files
 from slicewright.workers.stack import StackOptions, prepare_stores
 from slicewright.workers.temporal_server import TemporalServer
 from tests.support.cloud_proxy import cloud_in_front_of
+from tests.support.console import console_of
 from tests.support.live import PATIENCE_SECONDS, Live, failure_of, instrument, until
 from tests.support.profiles import CASES
 from tests.support.world import pods
@@ -130,6 +133,26 @@ async def test_no_request_acts_on_another_fleet(fleet, is_copy):
                 await call()
             assert (refused.value.cause, "is a copy" in str(refused.value)) == ("fleet", is_copy)
         assert (ours.head(), theirs.head()) == heads
+
+
+async def test_nor_does_one_from_the_console_or_the_api(fleet):
+    def post(address, path, body, content_type):
+        with closing(http.client.HTTPConnection(urlsplit(address).netloc, timeout=PATIENCE_SECONDS)) as connection:
+            connection.request("POST", path, body, {"Content-Type": content_type})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    ours, theirs = fleet("ours"), fleet("theirs")
+    heads = ours.head(), theirs.head()
+    template = '{"name": "t", "properties": {"machineType": "ct6e-standard-4t"}}'
+    async with theirs.worker(), console_of(ours.home.path) as address:
+        for request in (
+            ("/slices", "name=s&accelerator=v6e&topology=2x2", "application/x-www-form-urlencoded"),
+            ("/compute/v1/projects/p/global/instanceTemplates", template, "application/json"),
+        ):
+            status, body = await asyncio.to_thread(post, address, *request)
+            assert (status, bool(re.search(names_both(ours, theirs), body))) == (400, True), body
+    assert (ours.head(), theirs.head()) == heads
 
 
 async def test_a_worker_is_refused_beside_a_live_fleet_but_not_beside_its_own_or_after_the_other_stops(fleet):
