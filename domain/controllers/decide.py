@@ -28,7 +28,8 @@ def decide(transaction: Transaction, decider: Decider | None = None, reports: Se
     It is all one append, so no request is judged on stale health or gets in ahead of a waiting repair.
     """
     review_allocations(transaction.fleet)
-    record_health(transaction, reports)
+    if reports:
+        record_health(transaction, reports)
     reconcile(transaction)
     if decider is not None:
         settled_at = transaction.fleet.position
@@ -44,4 +45,5 @@ def reconcile(transaction: Transaction) -> None:
 
 def next_due_at(fleet: Fleet) -> datetime | None:
     """Return when the clock alone next gives the fleet something to decide."""
-    return min(filter(None, (controller.next_due_at(fleet) for controller in CONTROLLERS)), default=None)
+    times = [time for controller in CONTROLLERS if (time := controller.next_due_at(fleet))]
+    return min(times) if times else None

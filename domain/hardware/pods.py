@@ -59,6 +59,10 @@ def pod_of(part_id: str) -> str:
     return "-".join(part_id.split("-", 2)[:2])
 
 
+def accelerator_of(unit: str) -> str:
+    return unit.partition("-")[0]
+
+
 class PodGroup(Input):
     """Some identical pods, as `--pod` or a fleet file describes them."""
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import log, prod
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from .catalog import ACCELERATORS, Accelerator, MachineType, Spelling, names_wit
 from .grid import CUBE, Dims, spelled
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shape:
     """A valid shape in its one canonical spelling. `resolve_shape` makes one from what users type."""
 
@@ -25,7 +25,7 @@ class Shape:
     def __str__(self) -> str:
         return f"{self.accelerator} {self.topology}{' twisted' if self.twisted else ''}"
 
-    @property
+    @cached_property
     def model(self) -> Accelerator:
         return ACCELERATORS[self.accelerator]
 
@@ -33,26 +33,26 @@ class Shape:
     def dims(self) -> Dims:
         return _dims(self.topology)
 
-    @property
+    @cached_property
     def chips(self) -> int:
         return _geometry(self.accelerator, self.topology).chips
 
-    @property
+    @cached_property
     def is_super_slice(self) -> bool:
         """Tell whether the shape is made of whole cubes, joined by the optical switches."""
         return _geometry(self.accelerator, self.topology).is_super_slice
 
-    @property
+    @cached_property
     def box(self) -> Dims:
         """Return the box of chips that the shape takes in each of its units."""
         return _geometry(self.accelerator, self.topology).box
 
-    @property
+    @cached_property
     def layout(self) -> Dims:
         """Return how many units the shape spans along each axis."""
         return _geometry(self.accelerator, self.topology).layout
 
-    @property
+    @cached_property
     def unit_count(self) -> int:
         return prod(self.layout)
 

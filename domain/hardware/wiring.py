@@ -29,7 +29,10 @@ def switches_of(axis: int) -> range:
 
 def circuits_changed(before: Placement | None, after: Placement | None) -> int:
     """Count the circuits that are removed and added in going from one placement to the other."""
-    old, new = (set(joined_faces(each) if each else ()) for each in (before, after))
+    if before is None or after is None:  # Every join comes or goes, so they need not be compared.
+        shapes = [each.shape for each in (before, after) if each and each.shape.is_super_slice]
+        return SWITCHES_PER_AXIS * len(_joins(shapes[0].layout, shapes[0].twisted)) if shapes else 0
+    old, new = (set(joined_faces(each)) for each in (before, after))
     return SWITCHES_PER_AXIS * len(old ^ new)
 
 

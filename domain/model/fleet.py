@@ -54,8 +54,6 @@ class Fleet:
     highest_slice_number: int = 0
     """Every generated name of a slice has a higher number than all before it, so none is ever given out twice."""
     index: SliceIndex = field(default_factory=SliceIndex)
-    queue_changed_at: int = 0
-    """The event at this position was the last that could give a blocked slice a place."""
     clock_offset: timedelta = timedelta(0)
     """The fleet's clock is this far ahead of the log store's."""
 

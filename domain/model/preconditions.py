@@ -22,6 +22,7 @@ from .slices.state import Phase
 _Event = TypeVar("_Event", bound=Event)
 _Objection = Callable[[Fleet, _Event], str | None]
 _OBJECTIONS: dict[type[Event], list[_Objection[Any]]] = {kind: [] for kind in EVENT_TYPES.values()}
+_NEED_NO_SLICE = (slices.SliceRequested, slices.LeakFound, slices.SliceQuarantined, *slices.REMARKS)
 
 
 class ImpossibleEvent(Exception):
@@ -48,8 +49,7 @@ def _slice_exists(fleet: Fleet, event: slices.SliceEvent) -> str | None:
     kind = type(event)
     if event.name in fleet.slices:
         return "a slice of that name exists" if kind is slices.SliceRequested or kind is slices.LeakFound else None
-    needs_none = (slices.SliceRequested, slices.LeakFound, slices.SliceQuarantined, *slices.REMARKS)
-    return None if kind in needs_none else "there is no such slice"
+    return None if kind in _NEED_NO_SLICE else "there is no such slice"
 
 
 @_precondition

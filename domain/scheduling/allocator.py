@@ -1,6 +1,5 @@
 """Choosing hardware for a shape."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 from ..hardware.catalog import Accelerator
@@ -37,7 +36,7 @@ def _place_cubes(capacity: FreeCapacity, previous: Placement | None) -> Placemen
 def _place_box(capacity: FreeCapacity, previous: Placement | None) -> Placement | None:
     before, model, size = previous.chips if previous else {}, capacity.shape.model, capacity.shape.box
     best: tuple[tuple[int, bool, int, int], str, Box] | None = None
-    for unit in _candidate_units(capacity):
+    for unit in capacity.distinct_units():
         closed, cut_links = capacity.obstacles(unit)
         if found := _best_box(model, size, closed, cut_links, before.get(unit, 0)):
             kept_chips, gap, box = found
@@ -45,17 +44,6 @@ def _place_box(capacity: FreeCapacity, previous: Placement | None) -> Placement 
             if best is None or preference < best[0]:
                 best = preference, unit, box
     return Placement(capacity.shape, (best[1],), best[2].origin) if best else None
-
-
-def _candidate_units(capacity: FreeCapacity) -> Iterator[str]:
-    """Yield the units that have an open chip. Untouched units are all alike, so only the first of them is yielded."""
-    offered_untouched = False
-    for pod in capacity.pods:
-        for unit in capacity.unfilled_units(pod):
-            is_untouched = capacity.is_pristine(unit) and unit not in capacity.request.held
-            if not (is_untouched and offered_untouched):
-                yield unit
-            offered_untouched |= is_untouched
 
 
 @lru_cache(maxsize=16_384)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import filterfalse, repeat
+from itertools import chain, filterfalse, islice, repeat
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -35,6 +35,13 @@ class PlacementRequest(NamedTuple):
 
 def is_clear(mask: int, closed: int, cut_links: Iterable[int]) -> bool:
     return not mask & closed and all(ends & mask != ends for ends in cut_links)
+
+
+def has_too_few_chips(hardware: Hardware, request: PlacementRequest) -> bool:
+    """This compares only totals, which is cheap, so it comes before any search."""
+    accelerator = request.shape.accelerator
+    unused = hardware.condition(accelerator).chips - hardware.ledger.chips_in_use.get(accelerator, 0)
+    return unused + sum(map(int.bit_count, request.held.values())) < request.shape.chips
 
 
 class FreeCapacity:
@@ -94,6 +101,14 @@ class FreeCapacity:
         closed, whole = self._closed, self._whole
         return [unit for unit in self.units_in(pod) if closed.get(unit) != whole]
 
+    def distinct_units(self) -> list[str]:
+        """Return the units that have an open chip, in order. Untouched units are all alike, so only one is among them."""
+        touched = self._closed.keys() | self._cut_links.keys() | self.request.held.keys()
+        units = list(chain.from_iterable(map(self.units_in, self.pods)))
+        wanted = {unit for unit, mask in self._closed.items() if mask != self._whole}
+        wanted.update(touched - self._closed.keys(), islice(filterfalse(touched.__contains__, units), 1))
+        return list(filter(wanted.__contains__, units))
+
     def is_open(self, unit: str, mask: int) -> bool:
         return is_clear(mask, *self.obstacles(unit))
 
@@ -141,7 +156,7 @@ class FreeCapacity:
     def has_space(self) -> bool:
         if self.shape.is_super_slice:
             return any(self.count_in(pod) for pod in self.pods)
-        return any(self.open_boxes(unit) for pod in self.pods for unit in self.unfilled_units(pod))
+        return any(map(self.open_boxes, self.distinct_units()))
 
     @cached_property
     def _boxes(self) -> tuple[Box, ...]:

@@ -1,6 +1,6 @@
 """The one ordering that hands out hardware: repairs, then moves, then requests by priority and age."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from ..model.inventory.state import Hardware
 from ..model.slices.spec import ChangeKind
 from ..model.slices.state import Phase, Slice
 from .allocator import place
-from .free_capacity import FreeCapacity, PlacementRequest
+from .free_capacity import FreeCapacity, PlacementRequest, has_too_few_chips
 from .swap import may_take_spares, pods_for_swap
 from .unschedulable import Unschedulable, could_ever_fit
 
@@ -67,12 +67,14 @@ def pending_slices(fleet: Fleet, accelerators: Collection[str], *, whole_classes
         for outage in hardware.condition(accelerator).withdrawals
         for name in hardware.ledger.holders_of(outage.part.unit, outage.part.chips)
     }
-    names = {name for name, each in (*index.blocked.items(), *index.newcomers.items()) if each in accelerators}
+    names = set(leaving)
+    if index.blocked or index.newcomers:
+        names.update(name for name, each in (index.blocked | index.newcomers).items() if each in accelerators)
     for entries in index.queued.values():
-        if fleet.slices[entries[0].slice_name].spec.shape.accelerator in accelerators:
-            names.update(entry.slice_name for entry in (entries if whole_classes else entries[:1]))
+        if fleet.slices[head := entries[0].slice_name].spec.shape.accelerator in accelerators:
+            names.update([entry.slice_name for entry in entries] if whole_classes else [head])
     found: list[PendingSlice] = []
-    for name in names.union(leaving):
+    for name in names:
         slice_ = fleet.slices[name]
         if slice_.phase is Phase.WAITING and slice_.change:
             found.append(pending_slice_of(slice_))
@@ -105,16 +107,20 @@ class Claims:
         spec, need = pending.slice.spec, pending.rank.need
         if need is Need.REQUEST and spec.best_effort:
             return
-        if (spec.shape.accelerator, spec.blocks) in self._with_a_request:
+        if self.is_closed(spec.shape.accelerator, spec.blocks):
             return
         if could_ever_fit(hardware, request := _request_of(pending)):
             self._claims.append((pending, _useful_chips(hardware, request)))
             if need is Need.REQUEST:
                 self._with_a_request.add((spec.shape.accelerator, spec.blocks))
 
+    def is_closed(self, accelerator: str, blocks: Blocks | None) -> bool:
+        """Nothing behind the first blocked request makes a claim."""
+        return (accelerator, blocks) in self._with_a_request
+
     def limit(self, need: Need, request: PlacementRequest) -> tuple[PlacementRequest, list[str]]:
         """Return the request with the claims that bind it, and the names of the slices that made those claims."""
-        if not (ahead := self._binding(need, request.shape, request.blocks)):
+        if not self._claims or not (ahead := self._binding(need, request.shape, request.blocks)):
             return request, []
         claimed = union(*{id(chips): chips for _, chips in ahead}.values())  # Many make the very same claim.
         return request._replace(claimed=claimed), [pending.slice.name for pending, _ in ahead]
@@ -149,6 +155,8 @@ def claims_ahead(fleet: Fleet, accelerator: str, priority: int, but: str = "", b
     for pending in pending_slices(fleet, (accelerator,)):
         if pending.rank < rank and pending.slice.name != but and pending.slice.spec.blocks == blocks:
             claims.add(fleet.hardware, pending)
+            if claims.is_closed(accelerator, blocks):
+                break
     return claims
 
 
@@ -187,19 +195,17 @@ def _request_of(pending: PendingSlice) -> PlacementRequest:
 def _search(
     hardware: Hardware, request: PlacementRequest, previous: Placement | None, ahead: list[str], *, must_leave: bool
 ) -> Placement | Unschedulable:
-    def compromises() -> Iterator[PlacementRequest]:
-        yield request
-        # To run on a drained cube, or to try a suspect one again, is better than not to run.
-        if request.held and not must_leave:
-            yield request._replace(stays_on_withdrawn=True)
-        if request.avoided:
-            yield request._replace(stays_on_withdrawn=True, avoided={})
-
-    tried = request
-    for tried in compromises():
-        if placement := place(FreeCapacity(hardware, tried), previous):
-            return placement
-    return Unschedulable(hardware, tried, ahead)
+    attempts = [request]
+    # To run on a drained cube, or to try a suspect one again, is better than not to run.
+    if request.held and not must_leave:
+        attempts.append(request._replace(stays_on_withdrawn=True))
+    if request.avoided:
+        attempts.append(request._replace(stays_on_withdrawn=True, avoided={}))
+    if not has_too_few_chips(hardware, request):
+        for attempt in attempts:
+            if placement := place(FreeCapacity(hardware, attempt), previous):
+                return placement
+    return Unschedulable(hardware, attempts[-1], ahead)
 
 
 def _useful_chips(hardware: Hardware, request: PlacementRequest) -> Chips:

@@ -11,7 +11,7 @@ from ..hardware.shapes import usual_shapes
 from ..model.inventory.condition import Condition
 from ..model.inventory.state import Hardware
 from ..model.waiting import WaitingFor
-from .free_capacity import FreeCapacity, PlacementRequest
+from .free_capacity import FreeCapacity, PlacementRequest, has_too_few_chips
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Unschedulable:
 
     @property
     def waiting_for(self) -> WaitingFor:
-        return self._diagnosis[0]
+        return WaitingFor.CAPACITY if has_too_few_chips(self.hardware, self.request) else self._diagnosis[0]
 
     @property
     def detail(self) -> str:

@@ -169,7 +169,7 @@ class Run:
 
     def _decide(self, decider: Decider | None = None) -> Sequence[Record]:
         transaction = self._transaction = self._transaction.following(self._setup.start + timedelta(seconds=self._now))
-        # Taking hardware seldom lets a blocked job in, and to check after each placement would slow a run by a third.
+        # Taking hardware seldom lets a blocked job in, and a cycle after each placement would slow a run.
         self.fleet.agenda.allocated.clear()
         reports, self._reports = self._reports, []
         decide(transaction, decider, reports)
@@ -184,8 +184,8 @@ class Run:
             self._on_records(records)
         self.accounts.counts["events"] += len(records)
         is_damaged: dict[str, bool] = {}
-        for event in (record.event for record in records):
-            if isinstance(event, SliceEvent):
+        for record in records:
+            if isinstance(event := record.event, SliceEvent):
                 is_damaged[event.name] = is_damaged.get(event.name) or isinstance(event, SliceDamaged)
             elif isinstance(event, PartEvent):
                 self._vacancy.note_outages(self.fleet.hardware)

@@ -1,6 +1,6 @@
 """The time of the chips that no slice holds."""
 
-from ...hardware.grid import CUBE
+from ...hardware.grid import CUBE, Chips
 from ...hardware.parts import chips_of
 from ...model.inventory.state import Hardware
 from .accounts import Accounts
@@ -30,13 +30,13 @@ class Vacancy:
         """
         seconds, self._charged_until = now - self._charged_until, now
         used = hardware.ledger.used
-        broken = sum((mask & ~used.get(unit, 0)).bit_count() for unit, mask in self._down.items())
-        free = self._chips - sum(map(int.bit_count, used.values())) - broken
+        broken = sum([(mask & ~used.get(unit, 0)).bit_count() for unit, mask in self._down.items()])
+        free = self._chips - sum(hardware.ledger.chips_in_use.values()) - broken
         fragmented = min(max(free - self._spare_chips, 0), wanted_chips)
-        in_spoiled = (
-            (CUBE.whole & ~used.get(cube, 0) & ~self._down.get(cube, 0)).bit_count() for cube in self._spoiled
-        )
-        stranded = min(fragmented, sum(in_spoiled)) if fragmented else 0
+        stranded = min(fragmented, self._free_in_spoiled_cubes(used)) if fragmented else 0
         self._spent["broken"] += (broken + stranded) * seconds
         self._spent["fragmentation"] += (fragmented - stranded) * seconds
         self._spent["idle"] += (free - fragmented) * seconds
+
+    def _free_in_spoiled_cubes(self, used: Chips) -> int:
+        return sum((CUBE.whole & ~used.get(cube, 0) & ~self._down.get(cube, 0)).bit_count() for cube in self._spoiled)

@@ -15,7 +15,8 @@ from .wakeups import pending_slice_work, slice_wakeups
 def review_allocations(fleet: Fleet) -> None:
     """A decision begins by looking again where earlier ones took hardware. Their own cycles had ended by then."""
     agenda = fleet.agenda
-    if allocated := agenda.allocated.copy():
+    if agenda.allocated:
+        allocated = agenda.allocated.copy()
         agenda.queues |= allocated
         agenda.allocated -= allocated
 
@@ -28,7 +29,8 @@ def reconcile_queue(transaction: Transaction) -> None:
     accelerators = {*fleet.agenda.queues, *fleet.index.newcomers.values()}
     while not _run_cycle(transaction, accelerators):
         pass
-    if marked := {name for name, accelerator in transaction.fleet.index.blocked.items() if accelerator in accelerators}:
+    blocked = transaction.fleet.index.blocked
+    if blocked and (marked := {name for name, accelerator in blocked.items() if accelerator in accelerators}):
         waiting = {pending.slice.name for pending in pending_slices(transaction.fleet, accelerators)}
         for name in sorted(marked - waiting):
             transaction.emit(events.SliceUnblocked(name))

@@ -24,6 +24,7 @@ class Condition:
         self, pods: list[TpuPod], faults: Iterable[Outage], withdrawals: list[Outage], windows: list[str]
     ) -> None:
         self.pods = pods
+        self.chips = sum(pod.chips for pod in pods)
         self.has_spares = any(pod.spares for pod in pods)
         self.faults = [fault.part for fault in faults]
         self.withdrawals = withdrawals

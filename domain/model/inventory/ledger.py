@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ...hardware.grid import Chips
+from ...hardware.pods import accelerator_of
 
 
 @dataclass(slots=True)
@@ -14,11 +15,17 @@ class Ledger:
     """
     used: dict[str, int] = field(default_factory=dict[str, int])
 
+    chips_in_use: dict[str, int] = field(default_factory=dict[str, int])
+    """This counts the chips in use by accelerator, so that a search can check the total first."""
+
     def copy(self) -> "Ledger":
-        return Ledger(self.holders.copy(), self.used.copy())
+        return Ledger(self.holders.copy(), self.used.copy(), self.chips_in_use.copy())
 
     def move(self, holder: str, before: Chips, after: Chips) -> None:
         holders, used = self.holders, self.used
+        accelerator = accelerator_of(next(iter(before or after)))
+        gained = sum(map(int.bit_count, after.values())) - sum(map(int.bit_count, before.values()))
+        self.chips_in_use[accelerator] = self.chips_in_use.get(accelerator, 0) + gained
         for unit, mask in before.items():
             if unit in after:
                 continue

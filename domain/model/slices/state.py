@@ -1,11 +1,11 @@
 """A slice, as the log has it."""
 
-from copy import copy
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ...core.errors import Failure
 from ...core.events import Driver
@@ -50,6 +50,9 @@ class QueueDeadline(NamedTuple):
     request_position: int
     slice_name: str
     timeout_seconds: float
+
+
+_BUSY_PHASES = (Phase.FORMING, Phase.CLEARING)
 
 
 class Change(Struct):
@@ -114,9 +117,7 @@ class Slice(Struct):
     leak: Leak | None = None
 
     def copy(self) -> "Slice":
-        twin = copy(self)
-        twin.change = copy(self.change)
-        return twin
+        return replace(self, change=self.change and replace(self.change))
 
     @property
     def is_active(self) -> bool:
@@ -133,7 +134,7 @@ class Slice(Struct):
 
     @property
     def has_fabric_work(self) -> bool:
-        return self.phase in (Phase.FORMING, Phase.CLEARING)
+        return self.phase in _BUSY_PHASES
 
     @property
     def wanted_shape(self) -> Shape:
