@@ -12,6 +12,7 @@ import time
 from collections.abc import Generator
 from contextlib import contextmanager
 from importlib.metadata import entry_points
+from textwrap import shorten
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
@@ -43,7 +44,7 @@ class _Warnings(logging.Handler):
         """This is None while telemetry is being set up."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.problems.append(record.getMessage().partition("\n")[0][:300].rstrip(". ") + ".")
+        self.problems.append(shorten(record.getMessage(), 400).rstrip(".") + ".")
         if self._quiet_until is not None:
             self.report()
 
