@@ -6,7 +6,19 @@ python -m benchmarks.control_plane [MEASURE...]
 import os
 import sys
 
-from benchmarks import console, idle, latency, listing, opening, past, placement, replay, throughput
+from benchmarks import (
+    console,
+    earlier_release,
+    idle,
+    latency,
+    listing,
+    opening,
+    past,
+    placement,
+    replay,
+    scaling,
+    throughput,
+)
 from benchmarks.measuring import environment
 from slicewright.workers.logs import quiet_temporal_core
 from slicewright.workers.telemetry import configure_telemetry
@@ -23,6 +35,10 @@ MEASURES = {
     "idle": idle.idle,
     "list": listing.listing,
     "console": console.console,
+    "settled": scaling.settled_vms,
+    "blocked": scaling.blocked,
+    "large-group": scaling.large_group,
+    "simulation": earlier_release.simulated_month,
 }
 
 

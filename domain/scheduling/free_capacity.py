@@ -102,7 +102,7 @@ class FreeCapacity:
         return [unit for unit in self.units_in(pod) if closed.get(unit) != whole]
 
     def distinct_units(self) -> list[str]:
-        """Return the units that have an open chip, in order. Untouched units are all alike, so only one is among them."""
+        """Return the units that have an open chip, in order. Untouched units are all alike, so one stands for all."""
         touched = self._closed.keys() | self._cut_links.keys() | self.request.held.keys()
         units = list(chain.from_iterable(map(self.units_in, self.pods)))
         wanted = {unit for unit, mask in self._closed.items() if mask != self._whole}
