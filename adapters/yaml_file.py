@@ -25,6 +25,9 @@ ErrorAt = Callable[[int, str], InvalidRequest]
 """Builds the error for a line number and a message."""
 
 _JSON_SURROGATE_PAIR = r"(?i)\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})"
+_MISTAGGED = (LookupError, AttributeError, TypeError)
+"""PyYAML takes a tag's word for it, and so fails with these on `!!bool maybe`."""
+_LONGEST_NUMBER = 100
 
 
 class FileKind(NamedTuple):
@@ -207,6 +210,9 @@ def _value_of(root: yaml.Node, error_at: ErrorAt) -> Any:
         raise error_at(line, f"This is not valid YAML: {error.problem}.") from None
     except ValueError as error:  # A date such as 2026-02-30 has the right form and no value.
         raise error_at(_line_of_bad_scalar(root) or line_of(root), f"This is not valid YAML: {error}.") from None
+    except _MISTAGGED:
+        message = "This is not valid YAML: a value is not what its tag, such as !!bool, says. Remove the tag."
+        raise error_at(_line_of_bad_scalar(root) or line_of(root), message) from None
 
 
 def _line_of_bad_scalar(node: yaml.Node) -> int | None:
@@ -215,7 +221,7 @@ def _line_of_bad_scalar(node: yaml.Node) -> int | None:
         return next(filter(None, map(_line_of_bad_scalar, children)), None)
     try:
         cast(Any, SafeConstructor()).construct_document(node)
-    except (ValueError, yaml.YAMLError):
+    except (ValueError, yaml.YAMLError, *_MISTAGGED):
         return line_of(node)
     return None
 
@@ -227,8 +233,12 @@ def _entries(node: yaml.Node) -> list[tuple[yaml.Node | None, yaml.Node]]:
 
 
 def _keep_as_written(node: yaml.Node, error_at: ErrorAt) -> None:
-    """Stop YAML 1.1 from reading 1:30 as 90, and from silently dropping the first of two equal keys."""
-    if isinstance(node, yaml.ScalarNode) and node.tag.endswith((":int", ":float")) and ":" in node.value:
+    """Stop YAML 1.1 from reading 1:30 as 90, and from silently dropping the first of two equal keys.
+
+    A very long number stays text too, since Python can neither print it nor make a float of it.
+    """
+    is_number = isinstance(node, yaml.ScalarNode) and node.tag.endswith((":int", ":float"))
+    if is_number and (":" in node.value or len(node.value) > _LONGEST_NUMBER):
         node.tag = "tag:yaml.org,2002:str"
     keys: set[str] = set()
     for key, value in _entries(node):

@@ -82,11 +82,13 @@ class Reading:
         if fleet is not None and self._queues_are_whole:
             fleet = with_queues(fleet, self._queues)
             for spec, fields in self._workloads:
+                _stop_after_too_many(errors)
                 errors += [str(fields[problem.aspect].error(problem.message)) for problem in problems_of(fleet, spec)]
                 unfilled = unfilled_labels(fleet, spec, fields, self._flavor_labels)
                 errors += [str(value.wrong("a value")) for value in unfilled]
             for spec, where in self._slices.values():
                 errors += [str(where.error(message)) for message in node_source(fleet).unmet_requirements(spec.shape)]
+        _stop_after_too_many(errors)
         if errors:
             raise InvalidRequest(_joined(errors))
 
@@ -100,8 +102,7 @@ class Reading:
             self.errors.append(str(error))
             if self._budget.is_spent:
                 raise _Stopped(_joined(self.errors)) from None
-            if len(self.errors) > MAX_ERRORS:
-                raise _Stopped(f"{_joined(self.errors[:-1])}\nReading stopped after {MAX_ERRORS} mistakes.") from None
+            _stop_after_too_many(self.errors)
 
     def _read(self, document: Field) -> None:
         kind = document["kind"].text()
@@ -201,6 +202,11 @@ class Reading:
         self._workloads.append((spec, mapped.fields | {"queue": queue, "priority": priority}))
         self._keys.add(spec.key)
         self._order.append(place)
+
+
+def _stop_after_too_many(errors: Sequence[str]) -> None:
+    if len(errors) > MAX_ERRORS:
+        raise _Stopped(f"{_joined(errors[:MAX_ERRORS])}\nReading stopped after {MAX_ERRORS} mistakes.") from None
 
 
 def _joined(errors: Sequence[str]) -> str:
