@@ -16,6 +16,8 @@ from .traces.readers import read_traces
 from .yaml_file import Document, read_documents
 
 MAX_VARIANTS = 200
+MAX_SWEPT_VALUES = 1_000_000
+"""Each variant is read from its own copy of the scenario."""
 _NOT_SWEPT = ("name", "seed", "seeds", "sweep")
 
 
@@ -52,6 +54,12 @@ def read_scenario(
     if (count := prod(map(len, swept.values())) * len(policies or base.policies)) > MAX_VARIANTS:
         raise documents[0].error(
             ["sweep"], f"That is {count:,} variants, and the limit is {MAX_VARIANTS}. Sweep fewer values."
+        )
+    if count * (size := documents[0].count_values()) > MAX_SWEPT_VALUES:
+        raise documents[0].error(
+            ["sweep"],
+            f"That is {count} variants of {size:,} values, and the limit is {MAX_SWEPT_VALUES:,} in all. "
+            "Sweep fewer values, or move long lists to a trace.",
         )
     reader.swept_in_file, reader.variant_count = set(swept) - set(sweep), count
     return [

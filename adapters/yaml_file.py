@@ -70,6 +70,14 @@ class Document:
     value: Any
     root: yaml.Node
 
+    def count_values(self) -> int:
+        """Count the document's keys and values, with every alias expanded."""
+        count, pending = 0, [self.root]
+        while pending:
+            count += 1
+            pending += (child for entry in _entries(pending.pop()) for child in entry if child)
+        return count
+
     def error(self, where: Sequence[str | int], message: str) -> InvalidRequest:
         """Build an error at the line of the deepest value that these keys and indexes lead to."""
         node, line = self.root, line_of(self.root)

@@ -15,7 +15,7 @@ from slicewright.adapters.settings import load_settings
 from slicewright.client import InvalidRequest, plan, simulate
 from slicewright.domain.hardware.pods import TpuPod
 from slicewright.domain.hardware.pools import Pool
-from tests.support.manifests import job, saved, template
+from tests.support.manifests import job, job_set, saved, template, tpus
 from tests.support.scenarios import written
 from tests.support.world import World
 
@@ -89,6 +89,12 @@ def test_the_pods_of_all_workloads_are_added_up(tmp_path):
         plan(saved(tmp_path, *jobs))
 
 
+def test_the_slices_of_all_replicas_are_added_up(tmp_path):
+    sets = [job_set(name, 2_501, 4, tpus("4x4", accelerator="tpu-v6e-slice")) for name in "ab"]
+    with pytest.raises(InvalidRequest, match="at most 5,000 slices, and these ask for 5,002"):
+        plan(saved(tmp_path, *sets))
+
+
 def test_a_new_fleet_is_limited_in_all(tmp_path):
     pool = {"machine_type": "a3-ultragpu-8g", "blocks": 100, "subblocks": 100, "hosts": 10}
     pools = [pool | {"name": f"g{number}"} for number in range(100)]
@@ -118,6 +124,12 @@ def test_a_sweep_cannot_multiply_the_listed_jobs(tmp_path):
     jobs = {"list": [{"topology": "4x4x4", "duration": "1h", "count": 100_000}]}
     with pytest.raises(InvalidRequest, match="All 51 variants together may list 5,000,000 jobs"):
         read_scenario(written(tmp_path, jobs=jobs), {}, {"days": list(range(1, 52))}, ())
+
+
+def test_a_sweep_cannot_multiply_a_long_scenario(tmp_path):
+    path = written(tmp_path, jobs={"list": ONE_JOB["list"] * 1_100})
+    with pytest.raises(InvalidRequest, match=r"200 variants of 5,5\d\d values, and the limit is 1,000,000"):
+        read_scenario(path, {}, {"days": list(range(1, 201))}, ())
 
 
 def test_a_json_trace_cannot_have_a_key_for_each_item(tmp_path):

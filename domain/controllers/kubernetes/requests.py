@@ -25,6 +25,7 @@ from .stopping import stop
 
 MAX_POD_SETS = 5_000
 MAX_PODS = 1_000_000
+MAX_SLICES = 5_000
 
 
 class ManifestRequest(Request):
@@ -119,13 +120,20 @@ def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> N
 
 
 def _check_totals(manifests: Manifests) -> None:
-    counts = [pod_set.count for spec in manifests.workloads for pod_set in spec.pod_sets]
+    pod_sets = [pod_set for spec in manifests.workloads for pod_set in spec.pod_sets]
+    counts = [pod_set.count for pod_set in pod_sets]
     if min(counts, default=0) < 0:
         raise InvalidRequest(f"A pod set cannot have {min(counts):,} pods.")
     if len(counts) > MAX_POD_SETS or sum(counts) > MAX_PODS:
         raise InvalidRequest(
             f"Manifests that are given together have at most {MAX_POD_SETS:,} pod sets, with {MAX_PODS:,} pods in all. "
             f"These have {len(counts):,}, with {sum(counts):,}. Give them in parts."
+        )
+    slices = len(manifests.slices) + round(sum(each.count / each.tpu.shape.vm_count for each in pod_sets if each.tpu))
+    if slices > MAX_SLICES:
+        raise InvalidRequest(
+            f"Manifests that are given together ask for at most {MAX_SLICES:,} slices, and these ask for {slices:,}. "
+            "Lower their replicas, or give them in parts."
         )
 
 
