@@ -4,15 +4,13 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
-from temporalio import activity
-
 from ..adapters.fabric.protocol import Fabric, FabricError, FabricRefusal, PreflightRejection
 from ..domain.controllers.slices.progress import WorkReport
 from ..domain.model.slices.desired_state import DesiredState
 from .fabric_steps import FabricStep, StepFailed, activate, tear_down
 from .slice_steps import step_towards
 
-HEARTBEAT_SECONDS = 1.0
+CHECK_SECONDS = 1.0
 PATIENCE_SECONDS = 60.0
 """A command may take this much longer than the fabric's own delays."""
 
@@ -55,8 +53,8 @@ class FabricCommands:
 
         return await (activate if desired.placement else tear_down)(step_towards(desired), run)
 
-    async def with_heartbeats(self, work: Awaitable[_T]) -> _T:
-        """Wait for `work`, and send heartbeats meanwhile.
+    async def with_patience(self, work: Awaitable[_T]) -> _T:
+        """Wait for `work`, for as long as the fabric may take.
 
         As on real hardware, a command cannot be called back, so it outlives a cancelled activity.
         """
@@ -64,9 +62,8 @@ class FabricCommands:
         self._sent.add(sent)
         sent.add_done_callback(self._forget)
         waited_seconds = 0.0
-        while not (await asyncio.wait([sent], timeout=HEARTBEAT_SECONDS))[0]:
-            activity.heartbeat()
-            waited_seconds += HEARTBEAT_SECONDS
+        while not (await asyncio.wait([sent], timeout=CHECK_SECONDS))[0]:
+            waited_seconds += CHECK_SECONDS
             if waited_seconds > PATIENCE_SECONDS:
                 delays = await asyncio.to_thread(self._fabric.delays)
                 if waited_seconds > PATIENCE_SECONDS + delays.total_seconds:

@@ -5,21 +5,32 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio import activity
-from temporalio.service import RPCError
 
-from ..domain.controllers.controller import PendingWork
 from ..domain.controllers.kubernetes.requests import CHANGE_MANIFESTS, ManifestRequest
 from ..domain.controllers.maintenance import CHANGE_HARDWARE, MaintenanceRequest
 from ..domain.controllers.wakeups import pending_work
 from .log_writer import LogWriter
-
-CONCURRENT_CALLS = 16
+from .runs import witness
 
 
 @dataclass(frozen=True, slots=True)
 class MaintenanceLogged:
     part: str
     position: int
+    witness: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class MaintenanceResult:
+    part: str
+    position: int
+    recorded: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ManifestsLogged:
+    position: int
+    witness: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +48,13 @@ class FleetLog:
     @activity.defn(name="request_upkeep")
     async def request_maintenance(self, request: MaintenanceRequest) -> MaintenanceLogged:
         logged = await self._writer.submit(CHANGE_HARDWARE, request)
-        return MaintenanceLogged(logged.event.subject, logged.position)
+        return MaintenanceLogged(logged.event.subject, logged.position, witness(logged, logged.author))
 
     @activity.defn(name="request_manifests")
-    async def request_manifests(self, request: ManifestRequest) -> int:
-        return (await self._writer.submit(CHANGE_MANIFESTS, request)).position
+    async def request_manifests(self, request: ManifestRequest) -> ManifestsLogged | int:
+        """Histories from 0.1.0 have only the position."""
+        logged = await self._writer.submit(CHANGE_MANIFESTS, request)
+        return ManifestsLogged(logged.position, witness(logged, logged.author))
 
     @activity.defn(name="settle_fleet")
     async def reconcile_fleet(self) -> int:
@@ -53,14 +66,5 @@ class FleetLog:
     async def wake_drivers(self) -> WakeupCounts:
         fleet = await asyncio.to_thread(self._writer.journal.current)
         now = await asyncio.to_thread(self._writer.journal.now, fleet)
-        slots = asyncio.Semaphore(CONCURRENT_CALLS)
-
-        async def ensure_driver(work: PendingWork) -> bool | None:
-            async with slots:
-                try:
-                    return await self._writer.drivers.ensure_driver(work)
-                except RPCError:
-                    return None  # The work stays pending, so the watchers ask for another pass.
-
-        results = await asyncio.gather(*map(ensure_driver, pending_work(fleet, now, self._grace)))
+        results = await self._writer.drivers.ensure_drivers(pending_work(fleet, now, self._grace))
         return WakeupCounts(len(results), results.count(True), results.count(None))

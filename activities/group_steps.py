@@ -43,6 +43,8 @@ class GroupStep:
     """This is true when the fabric failed on every slice of the last wave."""
     result: Json | None = None
     failure: Failure | None = None
+    witness: str | None = None
+    """The step is news to the run with this id. See `runs.witness`."""
 
 
 def next_group_step(fleet: Fleet, request: Record, status: GroupRequestStatus) -> GroupStep:

@@ -16,6 +16,7 @@ from ..domain.model.transaction import Transaction
 from .fabric_commands import FabricCommands
 from .group_steps import MAX_WAVE_SLICES, GroupRequestRef, GroupStep, next_group_step
 from .log_writer import LogWriter
+from .runs import witness
 
 COMMAND_ATTEMPTS = 4
 FIRST_RETRY_SECONDS = 0.2
@@ -66,7 +67,7 @@ class GroupWork:
 
         One append records the results and decides the next wave.
         """
-        return await self._commands.with_heartbeats(self._wave(request_ref.request_id))
+        return await self._commands.with_patience(self._wave(request_ref.request_id))
 
     async def _wave(self, request_id: str) -> GroupStep:
         asked = (await asyncio.to_thread(self._journal.request, request_id)).event
@@ -100,6 +101,7 @@ class GroupWork:
         def read() -> GroupStep:
             request, fleet = self._journal.request(request_id), self._journal.current()
             request_status = self._journal.group_request_status(request)
-            return next_group_step(self._journal.current() if request_status.ended else fleet, request, request_status)
+            step = next_group_step(self._journal.current() if request_status.ended else fleet, request, request_status)
+            return replace(step, witness=witness(request, request_status.ended_by))
 
         return await asyncio.to_thread(read)

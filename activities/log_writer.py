@@ -1,6 +1,9 @@
 """The one way that activities write to the log."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from contextvars import copy_context
 from typing import TypeVar
 
 import structlog
@@ -21,6 +24,7 @@ from ..domain.model.transaction import Transaction
 from .drivers import Drivers
 from .metrics import record_durations
 
+URGENT_WORKFLOWS = ("Reconcile", "RepairSlice")
 _Request = TypeVar("_Request", bound=Request)
 _log = structlog.get_logger()
 
@@ -30,9 +34,15 @@ class LogWriter:
         self.journal = journal
         self.fabric = fabric
         self.drivers = drivers
+        self._thread = ThreadPoolExecutor(1, "decisions")
+        """Decisions take turns anyway. In asyncio's own pool, those that wait would leave no thread for readers."""
+        self._ordinary_turn = asyncio.Lock()
+        """Ordinary decisions go to the thread one at a time, so an urgent one passes all that wait here."""
 
     async def write(self, decider: Decider | None = None) -> Fleet:
-        before, transaction = await asyncio.to_thread(self._write, decider)
+        async with nullcontext() if activity.info().workflow_type in URGENT_WORKFLOWS else self._ordinary_turn:
+            deciding = self._thread.submit(copy_context().run, self._write, decider)
+            before, transaction = await asyncio.wrap_future(deciding)
         waiting = workflows_to_wake(before, transaction.fleet, transaction.records)
         await asyncio.gather(*(self.drivers.wake(driver, generation) for driver, generation in waiting.items()))
         return transaction.fleet
@@ -48,7 +58,7 @@ class LogWriter:
 
         fleet = await self.write(unless_known)
         logged = await asyncio.to_thread(self.journal.request, request_id)
-        handler.check_same(logged.event, request, fleet)
+        handler.check_same(logged, request, fleet)
         return logged
 
     def _write(self, decider: Decider | None) -> tuple[Fleet, Transaction]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..domain.model.profiles.events import AnalysisRequested, Tally
+from ..domain.model.profiles.events import AnalysisRequested, BatchOutcome, Tally
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,3 +29,14 @@ class Cursor:
     """This counts the batch's files, and is None until they have been listed."""
     started: int = 0
     done: Tally = field(default_factory=Tally)
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedOutcome(BatchOutcome):
+    witness: str | None = None
+    """The outcome is news to the run with this id. See `runs.witness`."""
+
+
+@dataclass(frozen=True, slots=True)
+class BatchResult(BatchOutcome):
+    recorded: bool = False

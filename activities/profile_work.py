@@ -14,7 +14,7 @@ from ..adapters.profiles.jobs import conclude_batch, list_batch
 from ..adapters.profiles.parsing import settle, tally
 from ..adapters.profiles.results import ProfileStore
 from ..domain.model.profiles.events import AnalysisRequested, BatchOutcome, Tally
-from .fabric_commands import HEARTBEAT_SECONDS
+from .heartbeats import HEARTBEAT_SECONDS
 from .profile_steps import Chunk, Listing
 
 _T = TypeVar("_T")

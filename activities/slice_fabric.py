@@ -33,4 +33,4 @@ class SliceFabric:
         slice_ = (await asyncio.to_thread(self._writer.journal.current)).slices.get(step.name)
         if slice_ is None or slice_.generation != step.generation or not slice_.has_fabric_work:
             return WorkReport(step.generation, "overtaken")
-        return await self._commands.with_heartbeats(self._commands.carry_out(name, desired_state_of(slice_)))
+        return await self._commands.with_patience(self._commands.carry_out(name, desired_state_of(slice_)))

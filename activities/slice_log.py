@@ -4,6 +4,7 @@ Like every decision, each also reads the fabric's health, and signals the workfl
 """
 
 import asyncio
+from dataclasses import replace
 from typing import TypeVar
 
 from temporalio import activity
@@ -13,6 +14,7 @@ from ..domain.controllers.slices import requests
 from ..domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
 from ..domain.controllers.slices.progress import record_work
 from .log_writer import LogWriter
+from .runs import witness
 from .slice_steps import RecordWorkInput, RequestRef, Step, next_step
 
 _R = TypeVar("_R", bound=SliceRequest)
@@ -64,6 +66,10 @@ class SliceLog:
 
     async def _next_step(self, request_id: str) -> Step:
         journal = self._writer.journal
-        return await asyncio.to_thread(
-            lambda: next_step(journal.request_status(journal.request(request_id)), request_id)
-        )
+
+        def read() -> Step:
+            request = journal.request(request_id)
+            status = journal.request_status(request)
+            return replace(next_step(status, request_id), witness=witness(request, status.ended_by))
+
+        return await asyncio.to_thread(read)

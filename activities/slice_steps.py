@@ -53,6 +53,8 @@ class Step:
     failure: Failure | None = None
     repair: str = ""
     """During a repair, this says what failed, and which hardware leaves and comes."""
+    witness: str | None = None
+    """The step is news to the run with this id. See `runs.witness`."""
 
 
 @dataclass(frozen=True, slots=True)

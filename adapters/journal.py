@@ -35,6 +35,8 @@ class Journal:
         self._clock = StoreClock(store)
         self._fleet: Fleet | None = None
         self._lock = threading.RLock()
+        self._writing = threading.RLock()
+        """Writers take turns under a lock of their own, so that no reader waits for a decision."""
 
     def current(self) -> Fleet:
         with self._lock:
@@ -71,7 +73,7 @@ class Journal:
 
     def write(self, author: Author, decide: Callable[[Transaction], None]) -> Transaction:
         """Catch up, decide and append. `decide` runs again whenever another process got in first."""
-        with self._lock:
+        with self._writing:
             for attempt in range(MAX_APPEND_ATTEMPTS):
                 before, store_time = self.current(), self._clock.read()
                 transaction = Transaction(before, store_time + before.clock_offset, author)
@@ -83,7 +85,8 @@ class Journal:
                 except AppendConflict:
                     time.sleep(random.uniform(0, 0.001 * attempt))
                     continue
-                self._fleet = transaction.fleet
+                with self._lock:
+                    self._fleet = transaction.fleet
                 self._store_checkpoints(before, transaction.fleet.position)
                 return transaction
         raise StorageBusy(f"Other writers got to the log first {MAX_APPEND_ATTEMPTS} times in a row.")

@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     delays: Delays = Field(default_factory=Delays)
     grace_seconds: float = Field(default=2.0, gt=0, le=3_600)
     """A change may show no progress for this long before the reconciler checks on its workflow."""
+    stall_seconds: float = Field(default=60, ge=0.1, le=86_400)
+    """Due work may make no progress for this long, beyond the fabric's delays, before the health check fails."""
     drain_seconds: float = Field(default=20, ge=0, le=3_600)
     """A worker that is told to stop gives its running activities this long to finish."""
     profile_processes: int | None = Field(default=None, ge=0, le=1_024)

@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, TypedDict
 
 from ..domain.controllers.compute.inputs import ComputeCall
-from ..domain.controllers.compute.requests import decide_call
+from ..domain.controllers.compute.requests import COMPUTE_CALL, decide_call
 from ..domain.core.errors import DoesNotFit, NotFound, OperationFailed, StackUnreachable, WaitTimedOut
 from ..domain.core.events import Record
 from ..domain.core.text import quoted
@@ -122,6 +122,7 @@ class ComputeCalls:
                 await handle.terminate(reason="No worker took the request in time, and its caller was told so")
                 raise StackUnreachable("No worker took the request in time. Is one running?") from None
             await self._reach_the_fabric(handle, _acceptance(request, warn=False))
+        COMPUTE_CALL.check_same(request, call, await self.connection.fleet())
         _acceptance(request, warn=False)
         return views.view_operation(request, self.base)
 

@@ -23,8 +23,9 @@ async def watch_request(
 ) -> AsyncGenerator[Record]:
     """Yield the request's record once it is logged, and again whenever the log has grown."""
     store = connection.journal.store
-    key = request_id or handle.first_execution_run_id or handle.run_id or ""
-    closing = asyncio.ensure_future((await connection.launcher()).closing(handle))
+    launcher = await connection.launcher()
+    key = request_id or await launcher.request_id_of(handle)
+    closing = asyncio.ensure_future(launcher.closing(handle))
     request, seen_head = None, -1
     try:
         async for _ in polls(timeout, closing):

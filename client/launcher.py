@@ -23,6 +23,7 @@ from ..activities.conventions import (
 )
 from ..activities.fleet_header import for_fleet
 from ..activities.payloads import check_argument
+from ..activities.runs import request_id_of
 from ..adapters.home import TemporalAt
 from ..domain.core.errors import InvalidRequest, OperationFailed, SlicewrightError, StackUnreachable
 from ..domain.core.identity import FleetIdentity
@@ -109,6 +110,15 @@ class Launcher:
                     f"`temporal operator namespace create --namespace {temporal.namespace}`."
                 ) from error
             raise StackUnreachable(f"Temporal did not confirm the request: {error.message}") from error
+
+    async def request_id_of(self, handle: WorkflowHandle[Any, Any]) -> str:
+        """A handle that came from a start stands for the first run. Any other may name a reset or a later firing."""
+        if handle.first_execution_run_id and not handle.run_id:
+            return handle.first_execution_run_id
+        try:
+            return await request_id_of(self.temporal, handle.id, handle.run_id) or handle.run_id or ""
+        except RPCError as error:
+            raise StackUnreachable(f"Temporal did not say what {handle.id} asks for: {error.message}") from error
 
     async def closing(self, handle: WorkflowHandle[Any, Any]) -> SlicewrightError | None:
         """Wait until the run closes, through outages. Return its error, if it has one."""

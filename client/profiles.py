@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from ..activities.profile_steps import BatchResult
 from ..adapters.journal import Journal
 from ..adapters.profiles.results import ProfileStore
 from ..domain.core.errors import InvalidRequest, NotFound, OperationFailed, WaitTimedOut, suggestion
 from ..domain.core.events import Record
 from ..domain.core.text import check_timeout, counted, quoted
-from ..domain.model.profiles.events import AnalysisEnded, AnalysisRequested, BatchOutcome
+from ..domain.model.profiles.events import AnalysisEnded, AnalysisRequested
 from ..domain.views.profiles import BatchView, view_batches
 from .analysis import Analysis, OnProgress, analysis_request
 from .connection import Connection, polls
@@ -77,7 +78,7 @@ class Profiles:
         summary = f"Analyze the profiles at {counted(len(request.paths), 'path')}"
         launcher = await self._connection.launcher()
         return await launcher.start(
-            "AnalyzeProfiles", request, label="profiles", summary=summary, result_type=BatchOutcome
+            "AnalyzeProfiles", request, label="profiles", summary=summary, result_type=BatchResult
         )
 
     async def accepted(self, handle: "Handle", *, timeout: float | None = None) -> str:
@@ -96,7 +97,8 @@ class Profiles:
             raise WaitTimedOut(f"Workflow {handle.id} goes on, but the wait ended after {timeout:g} s.") from None
         ended = await asyncio.to_thread(self._connection.journal.store.find_last, batch)
         outcome = ended.event.outcome if ended and isinstance(ended.event, AnalysisEnded) else None
-        if outcome is None or outcome.state == "CANCELLED":
+        is_own = ended is not None and ended.author.workflow_id == handle.id
+        if outcome is None or outcome.state == "CANCELLED" or (outcome.state == "FAILED" and not is_own):
             raise OperationFailed(f"Workflow {handle.id} was stopped. Another batch will reuse what it had parsed.")
         analysis = await self.get(batch) if outcome.state == "DONE" or outcome.files.failed else None
         if analysis is None or (outcome.state == "FAILED" and analysis.sessions):

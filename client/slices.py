@@ -3,14 +3,17 @@
 import asyncio
 import builtins
 from contextlib import aclosing
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from ..domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
+from ..domain.core.events import Author
 from ..domain.core.inputs import read_choice
 from ..domain.core.text import check_timeout
 from ..domain.model.slices.names import check_name
 from ..domain.model.slices.state import SliceState
+from ..domain.views.answers import as_recorded, is_news
 from ..domain.views.fleet import slices_by_name
 from ..domain.views.slices import SliceView, view_slice, view_slices
 from .connection import Connection
@@ -145,16 +148,18 @@ class Slices:
         on_event: OnEvent | None = None,
     ) -> SliceView:
         """Wait for the outcome of a started request, even if its workflow is terminated and another finishes it."""
-        narrator = Narrator(self._connection, on_event)
+        narrator, recorded = Narrator(self._connection, on_event), True
         async with aclosing(watch_request(self._connection, handle, request_id, timeout)) as changes:
             while True:
                 request = await anext(changes)
                 status = await asyncio.to_thread(self._connection.journal.request_status, request)
                 await narrator.catch_up(request.event.subject, request.position)
+                run = Author(handle.id, handle.run_id or handle.result_run_id or request.author.run_id)
+                recorded &= not is_news(request, status.ended_by, run)
                 if status.failure:
-                    raise status.failure.as_error()
+                    raise (as_recorded(status.failure) if recorded else status.failure).as_error()
                 if status.ended and status.slice:
-                    return view_slice(status.slice)
+                    return replace(view_slice(status.slice), recorded=recorded)
 
     async def accepted(
         self, handle: "Handle", *, request_id: str | None = None, timeout: float | None = None

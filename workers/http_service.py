@@ -16,6 +16,7 @@ from ..web.app import create_app
 from ..web.console.story import TemporalUi
 from ..web.server import serve
 from .service import open_when_up
+from .stalls import watching_for_stalls
 
 
 async def run_http(
@@ -28,11 +29,14 @@ async def run_http(
 
         async def checks() -> dict[str, bool]:
             try:
-                return await check_health((await connection.launcher()).temporal, stores)
+                return await check_health((await connection.launcher()).temporal, stores) | stalls.checks()
             except StackUnreachable:
-                return await check_health(None, stores)
+                return await check_health(None, stores) | stalls.checks()
 
-        async with serve(create_app(connection, checks, token, _temporal_ui(home, settings)), listener):
+        async with (
+            watching_for_stalls(stores, settings) as stalls,
+            serve(create_app(connection, checks, token, _temporal_ui(home, settings)), listener),
+        ):
             on_ready()
             await asyncio.Future()
 

@@ -19,6 +19,7 @@ from ..domain.core.errors import StackUnreachable, StorageBusy
 from ..domain.core.identity import FleetIdentity
 from .drain import Drain
 from .roster import refuse_if_taken
+from .stalls import StallWatch, watching_for_stalls
 from .tasks import first_to_end
 from .worker import work
 
@@ -39,6 +40,7 @@ async def run_worker(
     home.require_temporal()
     client: Client | None = None
     stores: Stores | None = None
+    stalls: StallWatch | None = None
     drain = Drain(settings.drain_seconds)
 
     async def stack_leaves(address: str) -> None:
@@ -49,7 +51,7 @@ async def run_worker(
         drain.skip()
 
     async def checks() -> dict[str, bool]:
-        return await check_health(client, stores) if stores else UNCONNECTED
+        return (await check_health(client, stores) if stores else UNCONNECTED) | (stalls.checks() if stalls else {})
 
     async with AsyncExitStack() as opened:
         if health:
@@ -59,6 +61,8 @@ async def run_worker(
             await opened.enter_async_context(serve(create_health_app(checks), health))
         stores = opened.enter_context(closing(await open_when_up(home)))
         fleet = await _when_up(stores.identify)
+        if not profiles_only:
+            stalls = await opened.enter_async_context(watching_for_stalls(stores, settings))
         while True:
             if temporal := home.find_temporal():
                 try:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 
 from temporalio.client import Client
 
@@ -25,6 +24,7 @@ from ..web.console.story import TemporalUi
 from ..web.guard import is_loopback
 from ..web.server import serve
 from .ports import LOOPBACK, hand_over, listen, url_of
+from .stalls import watching_for_stalls
 from .tasks import first_to_end
 from .temporal_binary import OnProgress, find_temporal
 from .temporal_server import TemporalServer
@@ -81,7 +81,12 @@ async def open_stack(
             Connection(home, server.address, stores),
             TemporalUi(settings.temporal_ui or server.ui, NAMESPACE),
         )
-        app = create_app(connection, partial(check_health, temporal, stores), token, ui)
+        stalls = await opened.enter_async_context(watching_for_stalls(stores, settings))
+
+        async def checks() -> dict[str, bool]:
+            return await check_health(temporal, stores) | stalls.checks()
+
+        app = create_app(connection, checks, token, ui)
         await opened.enter_async_context(serve(app, http))
         opened.enter_context(home.advertise(addresses))
         yield Stack(addresses, temporal, stores, await asyncio.to_thread(stores.identify), server, settings)

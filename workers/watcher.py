@@ -2,22 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import Hashable
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import timedelta
 
 import structlog
 from temporalio.client import Client
 from temporalio.service import RPCError
 
 from ..activities.conventions import RECONCILE_ID, TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL
-from ..activities.drivers import RPC_TIMEOUT
+from ..activities.drivers import repairs_first
 from ..activities.log_writer import LogWriter
-from ..domain.controllers.decide import next_due_at
-from ..domain.controllers.wakeups import pending_work
+from ..activities.runs import RPC_TIMEOUT
+from ..domain.controllers.controller import PendingWork
 from ..domain.core.errors import StorageError
-from ..domain.core.events import Driver
+from .concerns import Concern, Concerns
 
 TICK_SECONDS = 0.1
+MAX_WORK_PER_TICK = 64
+"""The rest waits for the next tick, so that a new repair is never behind a long list."""
 LONGEST_BACKOFF_SECONDS = 10.0
 RECONCILE_TIMEOUT = timedelta(seconds=30)
 """A Reconcile run is cut off after this long.
@@ -28,15 +30,23 @@ signal.
 _log = structlog.get_logger()
 
 
+@dataclass
+class _Backoff:
+    act_at: float
+    pause: float
+    has_asked_reconciler: bool = False
+
+    def put_off(self, now: float) -> None:
+        self.act_at, self.pause = now + self.pause, max(self.pause, min(self.pause * 2, LONGEST_BACKOFF_SECONDS))
+
+
 class Watcher:
     def __init__(self, client: Client, writer: LogWriter, grace: timedelta) -> None:
         self._client = client
-        self._due: tuple[int, datetime | None] = (-1, None)
-        """This caches the next deadline, with the position of the log at which it was computed."""
-        self._writer = writer
+        self._drivers = writer.drivers
+        self._concerns = Concerns(writer.journal, writer.fabric, grace)
         self._grace = grace
-        self._backoff: dict[Hashable, tuple[float, float]] = {}
-        """For each open concern, this holds when to act on it again, and how long to pause after that."""
+        self._backoff: dict[Concern, _Backoff] = {}
 
     async def run(self) -> None:
         while True:
@@ -48,38 +58,30 @@ class Watcher:
             await asyncio.sleep(TICK_SECONDS)
 
     async def _tick(self) -> None:
-        concerns = await asyncio.to_thread(self._concerns)
-        now = time.monotonic()
-        self._backoff = {key: self._backoff.get(key, (now, self._grace.total_seconds())) for key in concerns}
-        due = [key for key, (act_at, _) in self._backoff.items() if act_at <= now]
-        for key in due:
-            pause = self._backoff[key][1]
-            self._backoff[key] = (now + pause, max(pause, min(pause * 2, LONGEST_BACKOFF_SECONDS)))
-        for driver in (concerns[key] for key in due):
-            if driver is None or not await self._writer.drivers.live_run(driver):
+        """Work goes to the reconciler first, which keeps several workers from all starting its workflow.
+
+        The reconciler begins with a decision, which may be slow. So work that it has left for a whole grace gets its
+        workflow from here, which takes no decision.
+        """
+        concerns = await asyncio.to_thread(self._concerns.read)
+        now, grace = time.monotonic(), self._grace.total_seconds()
+        self._backoff = {key: self._backoff.get(key) or _Backoff(now, grace) for key in concerns}
+        due = [(concerns[key], backoff) for key, backoff in self._backoff.items() if backoff.act_at <= now]
+        left = [(work, backoff) for work, backoff in due if work and backoff.has_asked_reconciler]
+        left = sorted(left, key=lambda each: (repairs_first(each[0]), each[1].act_at))[:MAX_WORK_PER_TICK]
+        fresh = [(work, backoff) for work, backoff in due if not (work and backoff.has_asked_reconciler)]
+        for _, backoff in (*left, *fresh):
+            backoff.put_off(now)
+        await self._drivers.ensure_drivers(work for work, _ in left)
+        for work, _ in sorted(fresh, key=lambda each: bool(each[0] and not each[0].needs_waking)):
+            if await self._needs_reconciler(work):
                 await self._reconcile()
+                for _, backoff in fresh:
+                    backoff.has_asked_reconciler = True
                 return
 
-    def _concerns(self) -> dict[Hashable, Driver | None]:
-        """Return what may need the reconciler.
-
-        A concern that has a driver needs it only if that workflow has closed.
-        """
-        cursor = self._writer.fabric.watermark().health_cursor
-        fleet = self._writer.journal.current()
-        now = self._writer.journal.now(fleet)
-        concerns: dict[Hashable, Driver | None] = {}
-        if cursor > fleet.hardware.health_cursor:
-            concerns["health", cursor] = None
-        if self._writer.journal.is_clock_behind(fleet):
-            concerns["clock", fleet.time] = None
-        if self._due[0] != fleet.position:
-            self._due = fleet.position, next_due_at(fleet)
-        if (due_at := self._due[1]) and due_at <= now:
-            concerns["due", due_at] = None
-        for work in pending_work(fleet, now, self._grace):
-            concerns[work.workflow_id, work.position] = None if work.needs_waking else work.driver
-        return concerns
+    async def _needs_reconciler(self, work: PendingWork | None) -> bool:
+        return work is None or work.driver is None or work.needs_waking or not await self._drivers.live_run(work.driver)
 
     async def _reconcile(self) -> None:
         await self._client.start_workflow(

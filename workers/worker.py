@@ -16,10 +16,12 @@ from ..activities.fabric_commands import FabricCommands
 from ..activities.fleet_header import FleetGuard, for_fleet
 from ..activities.fleet_log import FleetLog
 from ..activities.group_work import GroupWork
+from ..activities.heartbeats import Heartbeats
 from ..activities.log_writer import LogWriter
 from ..activities.metrics import observe_chips
 from ..activities.profile_log import ProfileLog
 from ..activities.profile_work import ProfileWork
+from ..activities.runs import Runs
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
 from ..adapters.home import Stores
@@ -82,7 +84,8 @@ async def _control(client: Client, stores: Stores, fleet: FleetIdentity, setting
         GroupWork(writer, commands),
         FleetLog(writer, grace),
         ClockLog(writer),
-        ProfileLog(writer),
+        ProfileLog(writer, stores.profiles),
+        Runs(client),
     )
     guard = FleetGuard(fleet)
     worker = Worker(
@@ -93,7 +96,7 @@ async def _control(client: Client, stores: Stores, fleet: FleetIdentity, setting
         workflows=WORKFLOWS,
         activities=[guard.identify_fleet, *(activity for holder in steps for activity in _activities_of(holder))],
         workflow_runner=sandbox(),
-        interceptors=[guard, drain, ErrorPolicy()],
+        interceptors=[guard, drain, Heartbeats(), ErrorPolicy()],
         graceful_shutdown_timeout=drain.timeout,
         max_concurrent_activities=1_000,  # The limit is high because activities mostly wait for the fabric.
         # A dead worker keeps its cached workflows from the others for this long. The default is 10 s.

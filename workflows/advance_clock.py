@@ -32,7 +32,7 @@ class AdvanceClock:
 
     @workflow.run
     async def run(self, *arguments: Any) -> None:
-        request = read_request(AdvanceRequest, arguments)
+        request = await read_request(AdvanceRequest, arguments)
         self._remaining_seconds, self._stops = request.seconds, request.stops_made
         while self._remaining_seconds:
             self._remaining_seconds = await self._step(request, "Move the clock to the next deadline")

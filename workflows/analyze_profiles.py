@@ -11,13 +11,14 @@ from temporalio.exceptions import ActivityError, CancelledError
 
 from ..activities.conventions import PROFILE_QUEUE, PROGRESS_QUERY, application_error
 from ..activities.profile_log import ProfileLog
-from ..activities.profile_steps import Chunk, Cursor, Listing
+from ..activities.profile_steps import BatchResult, Chunk, Cursor, Listing
 from ..activities.profile_work import ProfileWork
 from ..domain.analysis.profiles.batches import AnalysisRequest, requested
 from ..domain.core.errors import Failure
 from ..domain.core.text import counted
 from ..domain.model.profiles.events import BatchOutcome, Tally
-from .common import on_log, read_request
+from ..domain.views.answers import as_recorded
+from .common import is_recorded, on_log, read_request, show_details
 from .driver import DriverWorkflow, shielded
 
 LARGEST_CHUNK = 10
@@ -41,6 +42,7 @@ class AnalyzeProfiles(DriverWorkflow):
     def __init__(self) -> None:
         super().__init__()
         self._progress: dict[str, Any] = {"step": "Logging the batch"}
+        self._request_id: str | None = None
 
     @workflow.query(name=PROGRESS_QUERY)
     def progress(self) -> dict[str, Any]:
@@ -48,7 +50,7 @@ class AnalyzeProfiles(DriverWorkflow):
 
     @workflow.run
     @shielded
-    async def run(self, *arguments: Any) -> BatchOutcome:
+    async def run(self, *arguments: Any) -> BatchResult:
         cursor, paths = await self._begin(arguments)
         batch = cursor.asked.batch
         try:
@@ -57,7 +59,7 @@ class AnalyzeProfiles(DriverWorkflow):
                 cursor.files = await self._one(ProfileWork.list_profiles, Listing(batch, paths), "Find the files")
             await self._parse(cursor, cursor.files)
             if cursor.started < cursor.files:
-                workflow.continue_as_new({"cursor": cursor})
+                workflow.continue_as_new({"cursor": cursor, "request_id": self._request_id})
             self._show(cursor, "Diagnosing the sessions")
             outcome = await self._one(ProfileWork.diagnose_profiles, cursor.asked, "Diagnose each session")
         except _Cancelled:
@@ -66,20 +68,25 @@ class AnalyzeProfiles(DriverWorkflow):
             outcome = BatchOutcome(batch, "FAILED", cursor.done, reason=str(error.cause))
 
         outcome = await on_log(ProfileLog.log_batch_outcome, outcome, summary="Log the outcome")
-        self._show(cursor, outcome.state.capitalize())
+        recorded = is_recorded(outcome.witness)
+        self._show(cursor, outcome.state.capitalize(), recorded=recorded)
         if outcome.state == "DONE":
-            return outcome
+            return BatchResult(
+                batch, "DONE", outcome.files, outcome.sessions, outcome.findings, outcome.reason, recorded
+            )
         if workflow.cancellation_reason() is not None:
             raise CancelledError(outcome.reason)
         is_the_inputs_fault = outcome.files.failed == cursor.files
-        raise application_error(Failure("InvalidRequest" if is_the_inputs_fault else "OperationFailed", outcome.reason))
+        failure = Failure("InvalidRequest" if is_the_inputs_fault else "OperationFailed", outcome.reason)
+        raise application_error(as_recorded(failure) if recorded else failure)
 
     async def _begin(self, arguments: Sequence[Any]) -> tuple[Cursor, tuple[str, ...]]:
         # A retry of the whole workflow also names an earlier run, but has the first argument again.
         if workflow.info().continued_run_id and "cursor" in arguments[0]:
+            self._request_id = arguments[0].get("request_id")
             return TypeAdapter(Cursor).validate_python(arguments[0]["cursor"]), ()
-        request = read_request(AnalysisRequest, arguments)
-        asked = requested(request)
+        request = await read_request(AnalysisRequest, arguments)
+        asked, self._request_id = requested(request), request.request_id
         await on_log(ProfileLog.log_batch, request.request_id, asked, summary=f"Log {asked.batch}")
         return Cursor(asked, request.concurrency), request.paths
 
@@ -113,9 +120,9 @@ class AnalyzeProfiles(DriverWorkflow):
                 each.cancel()
             raise _Cancelled
 
-    def _show(self, cursor: Cursor, step: str) -> None:
+    def _show(self, cursor: Cursor, step: str, *, recorded: bool = False) -> None:
         self._progress = {"step": step, "batch": cursor.asked.batch, "files": cursor.files, "done": cursor.done}
-        workflow.set_current_details(f"{step}. To read it: `slicewright profile show {cursor.asked.batch}`")
+        show_details(f"{step}. To read it: `slicewright profile show {cursor.asked.batch}`", recorded=recorded)
 
 
 def _start(step: Callable[..., Awaitable[_T]], argument: Any, summary: str) -> workflow.ActivityHandle[_T]:

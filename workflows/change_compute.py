@@ -19,7 +19,7 @@ class ChangeCompute(GroupDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> Json:
-        call = read_request(ComputeCall, arguments)
+        call = await read_request(ComputeCall, arguments)
         is_accepted = await self.submit(call)
         if is_accepted and call.kind is Kind.INSTANCE and call.verb in ("stop", "delete"):
             await self.end_vm()

@@ -5,9 +5,9 @@ from typing import Any
 from temporalio import workflow
 
 from ..activities.conventions import PROGRESS_QUERY
-from ..activities.fleet_log import FleetLog, MaintenanceLogged
+from ..activities.fleet_log import FleetLog, MaintenanceResult
 from ..domain.controllers.maintenance import MaintenanceRequest
-from .common import on_log, read_request
+from .common import is_recorded, on_log, read_request, show_details
 
 
 @workflow.defn(name="ChangeHardware")
@@ -22,9 +22,10 @@ class ChangeHardware:
         return {"step": self._step}
 
     @workflow.run
-    async def run(self, *arguments: Any) -> MaintenanceLogged:
-        request = read_request(MaintenanceRequest, arguments)
+    async def run(self, *arguments: Any) -> MaintenanceResult:
+        request = await read_request(MaintenanceRequest, arguments)
         logged = await on_log(FleetLog.request_maintenance, request, summary=f"Log the request to {request.action}")
         self._step = f"Logged the request to {request.action} {logged.part} at position {logged.position}"
-        workflow.set_current_details(self._step)
-        return logged
+        recorded = is_recorded(logged.witness)
+        show_details(self._step, recorded=recorded)
+        return MaintenanceResult(logged.part, logged.position, recorded)

@@ -5,9 +5,9 @@ from typing import Any
 from temporalio import workflow
 
 from ..activities.conventions import PROGRESS_QUERY
-from ..activities.fleet_log import FleetLog
+from ..activities.fleet_log import FleetLog, ManifestsLogged
 from ..domain.controllers.kubernetes.requests import ManifestRequest
-from .common import on_log, read_request
+from .common import is_recorded, on_log, read_request, show_details
 
 
 @workflow.defn(name="ChangeManifests")
@@ -26,11 +26,13 @@ class ChangeManifests:
         return {"step": self._step}
 
     @workflow.run
-    async def run(self, *arguments: Any) -> dict[str, int]:
-        request = read_request(ManifestRequest, arguments)
-        position = await on_log(
+    async def run(self, *arguments: Any) -> dict[str, Any]:
+        request = await read_request(ManifestRequest, arguments)
+        logged = await on_log(
             FleetLog.request_manifests, request, summary=f"Check and log the request to {request.action}"
         )
-        self._step = f"Logged the request to {request.action} at position {position}"
-        workflow.set_current_details(self._step)
-        return {"position": position}
+        logged = ManifestsLogged(logged) if isinstance(logged, int) else logged
+        self._step = f"Logged the request to {request.action} at position {logged.position}"
+        recorded = is_recorded(logged.witness)
+        show_details(self._step, recorded=recorded)
+        return {"position": logged.position, "recorded": recorded}

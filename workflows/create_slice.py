@@ -21,7 +21,7 @@ class CreateSlice(SliceDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> SliceView:
-        request = _with_queue_timeout(read_request(CreateRequest, arguments))
+        request = _with_queue_timeout(await read_request(CreateRequest, arguments))
         # If no hardware is free, the request fails here with the reason, or joins the queue.
         await self.submit(SliceLog.request_create, request, "Allocate hardware")
         while step := await self.wait_for_work():

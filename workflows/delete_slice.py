@@ -20,7 +20,7 @@ class DeleteSlice(SliceDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> SliceView:
-        request = read_request(SliceRequest, arguments)
+        request = await read_request(SliceRequest, arguments)
         # The deletion takes a new generation, which overrides any other change and fences out its late commands.
         await self.submit(SliceLog.request_delete, request, "Take over the slice for deletion")
         while step := await self.wait_for_work():

@@ -10,6 +10,7 @@ from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from ..activities.conventions import WAKE_SIGNAL
+from .common import is_recorded
 
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 15.0
@@ -17,6 +18,8 @@ FIRST_SLEEP_SECONDS = 5.0
 LONGEST_SLEEP_SECONDS = 600.0
 MAX_HISTORY_EVENTS = 500
 """This is far below Temporal's limit, so that a worker which has to replay a run is quick about it."""
+MAX_CRON_HISTORY_EVENTS = 20_000
+"""To continue as new ends a cron, because Temporal's SDK cannot pass the schedule on. So a firing puts that off."""
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -41,6 +44,8 @@ class DriverWorkflow:
         self._woken = False
         self._latest_generation = 0
         self._withdrawn = False
+        self._is_recorded = True
+        """This stays true while all that the run has read from the log was settled before the run began."""
         self._pause_seconds = FIRST_PAUSE_SECONDS
         self._sleep_seconds = FIRST_SLEEP_SECONDS
 
@@ -53,7 +58,17 @@ class DriverWorkflow:
         return workflow.cancellation_reason() is not None and not self._withdrawn
 
     def _history_is_long(self) -> bool:
-        return workflow.info().get_current_history_length() > MAX_HISTORY_EVENTS and not self._withdrawn
+        info = workflow.info()
+        if info.get_current_history_length() <= MAX_HISTORY_EVENTS:
+            return False
+        if self._withdrawn:
+            return workflow.patched("bound-a-withdrawn-run")
+        if info.cron_schedule and workflow.patched("keep-a-cron-firing"):
+            return info.get_current_history_length() > MAX_CRON_HISTORY_EVENTS
+        return True
+
+    def _note(self, witness: str | None) -> None:
+        self._is_recorded &= is_recorded(witness)
 
     async def _pause(self, summary: str) -> None:
         """Back off before another try at what has just failed."""

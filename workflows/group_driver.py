@@ -18,18 +18,19 @@ from ..activities.group_work import GroupWork
 from ..domain.controllers.compute.inputs import ComputeCall, ResizeRequest, UpdateRequest
 from ..domain.core.errors import Failure, InvalidRequest
 from ..domain.model.compute.bodies import Json
-from .common import on_fabric, on_log, read_request
+from ..domain.views.answers import as_recorded
+from .common import UNTIL_THE_STORE_IS_FREE, on_fabric, on_log, read_request, show_details
 from .driver import DriverWorkflow
 
 _log = structlog.get_logger()
 
 
-def read_call(arguments: Sequence[Any], public: type[ResizeRequest | UpdateRequest]) -> ComputeCall:
+async def read_call(arguments: Sequence[Any], public: type[ResizeRequest | UpdateRequest]) -> ComputeCall:
     """Read the workflow's own argument, or the call that the SDK or an earlier run has made of it."""
     if any(isinstance(argument, dict) and "verb" in argument for argument in arguments):
-        return read_request(ComputeCall, arguments)
+        return await read_request(ComputeCall, arguments)
     try:
-        return read_request(public, arguments).call()
+        return (await read_request(public, arguments)).call()
     except InvalidRequest as error:
         raise application_error(Failure.of(error)) from None
 
@@ -56,13 +57,14 @@ class GroupDriver(DriverWorkflow):
         return not self._step.failure
 
     async def end_vm(self) -> None:
-        self._step = await on_fabric(
-            GroupWork.end_vm, self._ref, summary=f"Tell the fabric to {self._call.verb} the VM"
-        )
+        """No other workflow would take this step over, so it is retried through any outage."""
+        summary = f"Tell the fabric to {self._call.verb} the VM"
+        self._step = await on_fabric(GroupWork.end_vm, self._ref, summary=summary, retries=UNTIL_THE_STORE_IS_FREE)
 
     async def wait_for_wave(self) -> GroupStep | None:
         """Wait until the log has a wave for this workflow. Return None once the request has ended."""
         while self._step.action != "finish":
+            self._note(self._step.witness)
             self._show(self._step.progress)
             if self._must_withdraw():
                 self._withdrawn = True
@@ -89,11 +91,12 @@ class GroupDriver(DriverWorkflow):
 
     def outcome(self) -> Json:
         step = self._step
+        self._note(step.witness)
         if step.failure:
             self._show(replace(step.progress, step=f"Failed: {step.failure.message}"))
-            raise application_error(step.failure)
+            raise application_error(as_recorded(step.failure) if self._is_recorded else step.failure)
         self._show(step.progress)
-        return step.result or {}
+        return (step.result or {}) | {"recorded": self._is_recorded}
 
     def _show(self, progress: GroupProgress) -> None:
         self._progress = progress
@@ -102,5 +105,5 @@ class GroupDriver(DriverWorkflow):
         lines = [progress.group and f"{counts}, {progress.available} available", progress.step, progress.reason]
         if self._last_wave and self._step.action != "wave":  # A finished run still says what it did.
             lines.append(f"The last {self._last_wave[0].lower()}{self._last_wave[1:]}")
-        workflow.set_current_details("\n\n".join(filter(None, lines)))
+        show_details(*lines, recorded=self._is_recorded)
         _log.info(progress.step, group=progress.group, up_to_date=progress.up_to_date, available=progress.available)

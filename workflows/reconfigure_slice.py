@@ -20,7 +20,7 @@ class ReconfigureSlice(SliceDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> SliceView:
-        request = read_request(ReconfigureRequest, arguments)
+        request = await read_request(ReconfigureRequest, arguments)
         # The new shape goes on the cubes that the slice has, and on free ones. If it does not fit, nothing changes.
         await self.submit(SliceLog.request_reconfigure, request, "Plan the new shape")
         while step := await self.wait_for_work():

@@ -7,6 +7,7 @@ from .analyze_profiles import AnalyzeProfiles
 from .change_compute import ChangeCompute
 from .change_hardware import ChangeHardware
 from .change_manifests import ChangeManifests
+from .close_batch import CloseBatch
 from .create_slice import CreateSlice
 from .delete_slice import DeleteSlice
 from .reconcile import Reconcile
@@ -32,6 +33,7 @@ WORKFLOWS: list[type] = [
     AdvanceClock,
     Reconcile,
     AnalyzeProfiles,
+    CloseBatch,
 ]
 
 

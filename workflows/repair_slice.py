@@ -20,7 +20,7 @@ class RepairSlice(SliceDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> SliceView:
-        request = read_request(RepairRequest, arguments)
+        request = await read_request(RepairRequest, arguments)
         await self.submit(SliceLog.request_repair, request, "Take on the repair")
         # A repair takes spares ahead of all new requests. If there are none, it says so and waits here.
         while step := await self.wait_for_work():

@@ -22,7 +22,7 @@ class ResumeGroup(GroupDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> Json:
-        await self.submit(read_request(ComputeCall, arguments))
+        await self.submit(await read_request(ComputeCall, arguments))
         while wave := await self.wait_for_wave():
             await self.run_wave(wave)
         return self.outcome()

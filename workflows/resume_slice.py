@@ -20,7 +20,7 @@ class ResumeSlice(SliceDriver):
     @workflow.run
     @shielded
     async def run(self, *arguments: Any) -> SliceView:
-        request = read_request(SliceRequest, arguments)
+        request = await read_request(SliceRequest, arguments)
         # The log holds the desired state, so it makes no difference how far the lost workflow got.
         await self.submit(SliceLog.request_resume, request, "Take over the unfinished change")
         while step := await self.wait_for_work():

@@ -18,7 +18,7 @@ class RollingUpdate(GroupDriver):
     @shielded
     async def run(self, *arguments: Any) -> Json:
         # The update is checked against the group's rules, and supersedes any earlier one.
-        await self.submit(read_call(arguments, UpdateRequest))
+        await self.submit(await read_call(arguments, UpdateRequest))
         # A wave is due once the last one's VMs run, pass their health check and have been ready long enough.
         # A rollout that cannot go on says why, and waits here.
         while wave := await self.wait_for_wave():

@@ -6,6 +6,7 @@ failure or a cancellation puts a new desired state in the log, and the workflow 
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 import structlog
 from temporalio import workflow
@@ -18,8 +19,9 @@ from ..activities.slice_log import SliceLog
 from ..activities.slice_steps import FabricStepInput, Progress, RecordWorkInput, RequestRef, Step
 from ..domain.controllers.slices.inputs import SliceRequest
 from ..domain.controllers.slices.progress import WorkReport
+from ..domain.views.answers import as_recorded
 from ..domain.views.slices import SliceView
-from .common import on_fabric, on_log
+from .common import on_fabric, on_log, show_details
 from .driver import DriverWorkflow
 
 _ACTIVITIES: dict[FabricStep, Callable[..., Awaitable[WorkReport]]] = {
@@ -55,6 +57,7 @@ class SliceDriver(DriverWorkflow):
         The wait may be for capacity, or for another workflow that drives the same change.
         """
         while self._step.action != "finish":
+            self._note(self._step.witness)
             self._index()
             if self._must_withdraw():
                 self._withdrawn = True
@@ -62,6 +65,8 @@ class SliceDriver(DriverWorkflow):
                     SliceLog.withdraw_request, self._ref, summary="Withdraw the cancelled request"
                 )
             elif self._history_is_long():
+                if self._withdrawn:  # A new run would not know of the cancellation. The reconciler takes over.
+                    raise asyncio.CancelledError
                 workflow.continue_as_new(self._request)  # The next run finds its request in the log, and goes on.
             elif self._step.action != "wait":
                 return self._step
@@ -109,12 +114,14 @@ class SliceDriver(DriverWorkflow):
 
     def outcome(self) -> SliceView:
         step = self._step
+        self._note(step.witness)
         self._index()
         self._show(f"Failed: {step.failure.message}" if step.failure else "Done")
         if step.failure:
-            raise asyncio.CancelledError if self._withdrawn else application_error(step.failure)
+            failure = as_recorded(step.failure) if self._is_recorded else step.failure
+            raise asyncio.CancelledError if self._withdrawn else application_error(failure)
         assert step.result is not None
-        return step.result
+        return replace(step.result, recorded=self._is_recorded)
 
     def _show(self, doing: str) -> None:
         name, step = self._ref.name, self._step
@@ -127,7 +134,7 @@ class SliceDriver(DriverWorkflow):
             step.reason,
             doing,
         ]
-        workflow.set_current_details("\n\n".join(filter(None, lines)))
+        show_details(*lines, recorded=self._is_recorded)
         _log.info(doing, slice=name, generation=step.generation)
 
     def _index(self) -> None:

@@ -25,6 +25,8 @@ class PendingWork:
     """This is true when no workflow is known to have seen the latest desired state."""
     generation: int = 0
     slice: str | None = None
+    may_be_quiet: bool = False
+    """This is true for work that logs nothing until it ends, so that its silence is no sign of a stall."""
 
 
 class Wakeup(NamedTuple):

@@ -9,11 +9,12 @@ from ..model.transaction import Transaction
 from .compute.controller import GROUPS
 from .kubernetes.controller import WORKLOADS
 from .maintenance import MAINTENANCE
+from .profiles import BATCHES
 from .slices.controller import SLICES, review_allocations
 from .slices.health import record_health
 from .slices.queue_timeouts import QUEUE_TIMEOUTS
 
-CONTROLLERS = (MAINTENANCE, QUEUE_TIMEOUTS, SLICES, GROUPS, WORKLOADS)
+CONTROLLERS = (MAINTENANCE, QUEUE_TIMEOUTS, SLICES, GROUPS, WORKLOADS, BATCHES)
 """Earlier controllers get hardware first.
 
 Repairs and queued slices therefore come before what groups and workloads add.

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from ..core.errors import Conflict, NotFound
-from ..core.events import Event
+from ..core.events import Record
 from ..core.inputs import Request
 from ..core.text import LONGEST_DURATION, check_time
 from ..hardware.parts import PartKind, find_part
@@ -54,7 +54,13 @@ def request_maintenance(transaction: Transaction, request: MaintenanceRequest, r
     transaction.emit(event, request_id=request_id)
 
 
-def _matches(logged: Event, request: MaintenanceRequest, fleet: Fleet) -> bool:
+def _matches(record: Record, request: MaintenanceRequest, fleet: Fleet) -> bool:
+    logged = record.event
+    if isinstance(logged, events.MaintenanceScheduled) and (
+        logged.starts_at != (check_time(request.starts_at) if request.starts_at else record.time)
+        or request.duration_seconds not in (None, logged.duration_seconds)
+    ):
+        return False
     kinds = {"drain": events.HardwareDrained, "undrain": events.HardwareUndrained, "cancel": events.MaintenanceEnded}
     expected = kinds.get(request.action, events.MaintenanceScheduled)
     return isinstance(logged, expected) and logged.subject == find_part(fleet.hardware.sites, request.part).id

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
+from hashlib import sha256
 from typing import Annotated, Any, Self, TypeVar, cast, get_args
 
+import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails, PydanticCustomError, to_json
 
@@ -109,3 +111,8 @@ class Request(Input):
     """A workflow's argument. Requests that share a `request_id` take effect once."""
 
     request_id: str | None = Field(default=None, pattern=r"^[!-~]{1,200}$")
+
+    def digest(self) -> str:
+        """Sum up what is asked. Defaults are left out, so that a release which adds a field gets the same digest."""
+        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"request_id"})
+        return sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:16]

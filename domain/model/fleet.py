@@ -8,7 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
-from ..core.events import DECLARED_TYPES, Event, Record
+from ..core.events import DECLARED_TYPES, Driver, Event, Record
 from ..hardware.catalog import ACCELERATORS
 from .agenda import PLAIN_NODES, Agenda
 from .clock import ClockAdvanced, ClockCaughtUp, ClockEvent
@@ -22,6 +22,7 @@ from .inventory.state import Hardware
 from .kubernetes.fold import CLUSTER_RULES, WORKLOAD_RULES, apply_to_cluster, note_fault
 from .kubernetes.state import Cluster
 from .profiles.events import AnalysisEnded, AnalysisRequested
+from .profiles.state import OpenBatch
 from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceDeleted, SliceEvent, SlicePlaced
 from .slices.fold import SLICE_RULES, evolve
 from .slices.index import SliceIndex
@@ -49,6 +50,8 @@ class Fleet:
     """Deleted slices drop out, so the state does not grow with history."""
     compute: ComputeState = field(default_factory=ComputeState)
     cluster: Cluster = field(default_factory=Cluster)
+    batches: dict[str, OpenBatch] = field(default_factory=dict[str, OpenBatch])
+    """These batches of profiles have no outcome yet. Fleets share the dictionary, so it is replaced and not edited."""
     confirmed_generation: int = 0
     """The fabric is known to have carried out this generation."""
     highest_slice_number: int = 0
@@ -160,7 +163,9 @@ def _fold_clock(fleet: Fleet, event: ClockEvent, record: Record, batch_start: in
 
 
 def _fold_profiles(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
-    """No decision depends on a batch of profiles, so the fleet keeps nothing of it."""
+    fleet.batches = {name: batch for name, batch in fleet.batches.items() if name != event.subject}
+    if isinstance(event, AnalysisRequested):
+        fleet.batches[event.batch] = OpenBatch(Driver(record.request_id or "", record.author), record.position)
 
 
 _NO_CHIPS: dict[str, int] = {}

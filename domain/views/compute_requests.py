@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..core.errors import Conflict, Failure, OperationFailed
-from ..core.events import Record
+from ..core.events import Author, Record
 from ..model.compute import events
 
 
@@ -13,35 +13,37 @@ class GroupRequestStatus:
     ended: bool = False
     failure: Failure | None = None
     stall: events.GroupStalled | None = None
+    ended_by: Author | None = None
+    """This workflow run logged the event that ended the request."""
 
 
 def group_request_status(request: Record, milestones: Iterable[Record]) -> GroupRequestStatus:
     """Work out a request's status from the milestones that its subject logged after it."""
     asked = request.event
     if isinstance(asked, events.OperationRefused):
-        return GroupRequestStatus(ended=True, failure=asked.failure)
+        return _ended(request, asked.failure)
     assert isinstance(asked, events.OperationAccepted)
     if asked.awaits == "nothing":
-        return GroupRequestStatus(ended=True)
+        return _ended(request)
     name, stall = asked.ref.name, None
     for record in milestones:
         match record.event:
             case events.GroupEvent(ref) if ref != asked.ref:
                 pass  # This is another group of the same name.
             case events.GroupDeleted():
-                return GroupRequestStatus(ended=True)
+                return _ended(record)
             case events.GroupDeletionStarted() if asked.awaits != "deletion":
-                return GroupRequestStatus(
-                    True, Failure.of(OperationFailed(f"{name} was deleted before it was stable."))
-                )
+                return _ended(record, Failure.of(OperationFailed(f"{name} was deleted before it was stable.")))
             case events.GoalChanged(goal=goal) if asked.awaits == "rollout" and record.cause != request.position:
-                return GroupRequestStatus(
-                    True, Failure.of(Conflict(f"The update of {name} was superseded by one to {goal}."))
-                )
+                return _ended(record, Failure.of(Conflict(f"The update of {name} was superseded by one to {goal}.")))
             case events.GroupSettled(reached=reached, failure=failure) if reached or asked.awaits == "rest":
-                return GroupRequestStatus(True, Failure.of(OperationFailed(f"{name}: {failure}")) if failure else None)
+                return _ended(record, Failure.of(OperationFailed(f"{name}: {failure}")) if failure else None)
             case events.GroupStalled() as stalled:
                 stall = stalled
             case _:
                 stall = None
     return GroupRequestStatus(stall=stall)
+
+
+def _ended(last: Record, failure: Failure | None = None) -> GroupRequestStatus:
+    return GroupRequestStatus(ended=True, failure=failure, ended_by=last.author)

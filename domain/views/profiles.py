@@ -12,7 +12,7 @@ from ..model.profiles.events import AnalysisEnded, AnalysisRequested, BatchOutco
 class BatchView:
     batch: str
     state: str
-    """A batch is RUNNING until its outcome is logged, so it stays RUNNING if its workflow was terminated."""
+    """A batch is RUNNING until its outcome is logged. The reconciler logs one if its workflow is gone."""
     requested_at: datetime
     workflow_id: str
     paths: list[str]

@@ -1,6 +1,6 @@
 """Slices and their VMs, as users see them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 
@@ -45,6 +45,8 @@ class SliceView:
     """While the slice waits for hardware, this is `capacity`, `fragmentation`, `health` or `queue`."""
     created_at: datetime
     group: str | None = None
+    recorded: bool = field(default=False, compare=False)
+    """This is true in the result of a request that was made before. It shows the slice as that request left it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,12 @@ from contextlib import chdir
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
+from slicewright.adapters.event_store.sql import SqlEventStore
 from slicewright.client import MULTI_HOST
 from slicewright.domain.controllers.compute.templates import RESERVATION_KEY
+from slicewright.domain.core.errors import StorageBusy
 from slicewright.domain.core.events import Author
 from slicewright.domain.model.clock import ClockCaughtUp
 from slicewright.domain.model.inventory.events import HardwareUndrained
@@ -69,12 +72,34 @@ async def queues(live):
     await slices.accepted(follower)
     await waiting[1].cancel()
     yield "create-queued-and-cancelled", waiting[1]
+    yield "create-queue-timeout", await slices.start_create("hasty", "v4", "4x4x4", queue=True, queue_timeout=0.2)
     yield "delete", await slices.start_delete("holder")
     yield "create-queued", waiting[0]
     yield "create-following-another", follower
     yield "delete-unknown", await slices.start_delete("nobody")
     await live.faults.inject("command", "disconnect", effect="error", times=4)
     yield "delete-fabric-failed", await slices.start_delete("first")
+
+
+async def reruns(live):
+    """A step is tried again as an ordinary activity, and a cron fires twice."""
+    with patch.object(SqlEventStore, "append", side_effect=StorageBusy("The database is down.")) as append:
+        handle = await live.slices.start_repair("a")
+        await until(lambda: append.call_count > 1)
+    yield "repair-after-an-outage", handle
+    cron = await live.plain.start_workflow(
+        "DeleteSlice", {"name": "nightly"}, id="nightly", task_queue="slicewright", cron_schedule="@every 1s"
+    )
+
+    async def later_firing():
+        return (await live.events("nightly"))[1:]
+
+    position = (await until(later_firing))[0].position
+    (record,) = live.client._connection.journal.store.read(position - 1, limit=1)
+    firing = live.plain.get_workflow_handle(cron.id, run_id=record.author.run_id)
+    await asyncio.gather(firing.result(follow_runs=False), return_exceptions=True)
+    await live.plain.get_workflow_handle(cron.id).terminate()
+    yield "delete-by-a-cron", firing
 
 
 async def reconfigurations(live):
@@ -214,6 +239,15 @@ async def profiles(live):
         await until(lambda: has_parsed_some(cancelled))
         await cancelled.cancel()
         yield "profiles-cancelled", cancelled
+        terminated = await live.start("AnalyzeProfiles", many)
+        await until(lambda: has_parsed_some(terminated))
+        batch = await live.client.profiles.accepted(terminated)
+        await terminated.terminate()
+
+        async def has_ended():
+            return (await live.events(batch))[1:]
+
+        yield "profiles-closed", live.plain.get_workflow_handle((await until(has_ended))[0].workflow_id)
         first = await live.start(
             "AnalyzeProfiles", {"paths": ["logs", *(f"gs://bucket/{n}" for n in range(900))], "concurrency": 1}
         )
@@ -281,6 +315,7 @@ async def all_runs(live):
     for scenario in (
         creations,
         queues,
+        reruns,
         reconfigurations,
         repairs,
         groups,

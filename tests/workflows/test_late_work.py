@@ -79,6 +79,7 @@ async def test_resetting_an_old_run_changes_nothing(live, old_run, task):
     again = await (await reset(live, runs[old_run], task)).result()
 
     assert again["generation"] == (await runs[old_run].result()).generation
+    assert (again["recorded"], (await runs[old_run].result()).recorded) == (True, False)
     assert (await live.client.state(), await live.client.fabric.show()) == (state, fabric)
 
 

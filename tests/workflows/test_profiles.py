@@ -53,7 +53,7 @@ async def test_any_client_can_start_one_and_the_same_request_is_one_batch(live):
     argument = {"paths": [str(CASES / "multi_host")], "request_id": "nightly"}
     first = await (await live.start("AnalyzeProfiles", argument)).result()
     assert (first["state"], first["sessions"], first["findings"]["slow-receiver"]) == ("DONE", 1, 1)
-    assert await (await live.start("AnalyzeProfiles", argument)).result() == first
+    assert await (await live.start("AnalyzeProfiles", argument)).result() == first | {"recorded": True}
     assert len(await live.events(first["batch"])) == 2
 
 

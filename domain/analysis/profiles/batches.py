@@ -1,4 +1,4 @@
-"""The request to analyze a batch of profiles, and the event that logs it. The fleet's state keeps none of it."""
+"""The request to analyze a batch of profiles, and the event that logs it."""
 
 from hashlib import sha256
 from typing import Annotated

@@ -49,7 +49,9 @@ class CallContext:
         return ref
 
     def accept(self, ref: Ref, awaits: events.Awaits = "nothing", warnings: Iterable[str] = ()) -> None:
-        accepted = events.OperationAccepted(ref, self.call.verb, awaits, tuple(dict.fromkeys(warnings)))
+        accepted = events.OperationAccepted(
+            ref, self.call.verb, awaits, tuple(dict.fromkeys(warnings)), self.call.digest()
+        )
         self.position = self.transaction.emit(accepted, request_id=self.request_id)
 
     def emit(self, event: events.ComputeEvent) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...core.errors import Failure, SlicewrightError
-from ...core.events import Event, Record
+from ...core.events import Record
 from ...model.compute.bodies import merge_patch
 from ...model.compute.events import GroupConfigured, OperationAccepted, OperationRefused
 from ...model.compute.refs import Kind, not_emulated
@@ -66,12 +66,16 @@ def request_call(transaction: Transaction, call: ComputeCall, request_id: str) -
         decide_call(transaction, call, request_id)
     except SlicewrightError as error:
         ref = CallContext(transaction, call, request_id).assumed_ref()
-        transaction.emit(OperationRefused(ref, call.verb, Failure.of(error)), request_id=request_id)
+        transaction.emit(OperationRefused(ref, call.verb, Failure.of(error), call.digest()), request_id=request_id)
 
 
-def _matches(logged: Event, call: ComputeCall, fleet: Fleet) -> bool:
-    is_a_call = isinstance(logged, OperationAccepted | OperationRefused)
-    return is_a_call and (logged.verb, logged.subject) == (call.verb, call.name)
+def _matches(record: Record, call: ComputeCall, fleet: Fleet) -> bool:
+    logged = record.event
+    return (
+        isinstance(logged, OperationAccepted | OperationRefused)
+        and (logged.verb, logged.ref.kind, logged.subject) == (call.verb, call.kind, call.name)
+        and logged.digest in ("", call.digest())
+    )
 
 
 COMPUTE_CALL = RequestHandler(request_call, _matches)

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from ...core.errors import Conflict, InvalidRequest, NotFound, suggestion
-from ...core.events import Event
+from ...core.events import Record
 from ...core.inputs import Request
 from ...core.text import listed, quoted
 from ...model.fleet import Fleet
@@ -57,9 +57,9 @@ def find_workload(fleet: Fleet, name: str, namespace: str | None = None) -> Work
 def request_manifests(transaction: Transaction, request: ManifestRequest, request_id: str) -> None:
     match request.action:
         case "apply":
-            _apply(transaction, request.manifests, request_id)
+            _apply(transaction, request.manifests, request_id, request.digest())
         case "delete":
-            _delete(transaction, request.manifests, request_id)
+            _delete(transaction, request.manifests, request_id, request.digest())
         case "finish":
             workloads = [find_workload(transaction.fleet, key) for key in request.keys]
             if idle := next(
@@ -67,7 +67,9 @@ def request_manifests(transaction: Transaction, request: ManifestRequest, reques
             ):
                 raise Conflict(f"{idle.spec.name} is {idle.state}, so it has nothing to finish. Delete it instead.")
             keys = tuple(each.spec.key for each in workloads)
-            cause = transaction.emit(events.ManifestsReceived("finish", keys, ()), request_id=request_id)
+            cause = transaction.emit(
+                events.ManifestsReceived("finish", keys, (), request.digest()), request_id=request_id
+            )
             for workload in workloads:
                 if workload.state in (WorkloadState.STARTING, WorkloadState.RUNNING) or (
                     workload.admission and workload.fate == "requeued"
@@ -75,14 +77,19 @@ def request_manifests(transaction: Transaction, request: ManifestRequest, reques
                     stop(transaction, workload.spec.key, "finished", "finished", "it has finished", cause)
 
 
-def _matches(logged: Event, request: ManifestRequest, fleet: Fleet) -> bool:
-    return isinstance(logged, events.ManifestsReceived) and logged.action == request.action
+def _matches(record: Record, request: ManifestRequest, fleet: Fleet) -> bool:
+    logged = record.event
+    return (
+        isinstance(logged, events.ManifestsReceived)
+        and logged.action == request.action
+        and logged.digest in ("", request.digest())
+    )
 
 
 CHANGE_MANIFESTS = RequestHandler(request_manifests, _matches)
 
 
-def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> None:
+def _apply(transaction: Transaction, manifests: Manifests, request_id: str, digest: str) -> None:
     _check_totals(manifests)
     fleet, cluster = with_queues(transaction.fleet, manifests.queues), transaction.fleet.cluster
     specs = _named(manifests.workloads, fleet)
@@ -105,7 +112,7 @@ def _apply(transaction: Transaction, manifests: Manifests, request_id: str) -> N
                 f"The Slice {slice_.name} exists, and its topology and partition ids cannot change. Delete it first."
             )
     received = events.ManifestsReceived(
-        "apply", tuple(spec.key for spec in specs), tuple(each.name for each in manifests.slices)
+        "apply", tuple(spec.key for spec in specs), tuple(each.name for each in manifests.slices), digest
     )
     cause = transaction.emit(received, request_id=request_id)
     if fleet.cluster.queues != cluster.queues:
@@ -137,14 +144,14 @@ def _check_totals(manifests: Manifests) -> None:
         )
 
 
-def _delete(transaction: Transaction, manifests: Manifests, request_id: str) -> None:
+def _delete(transaction: Transaction, manifests: Manifests, request_id: str, digest: str) -> None:
     cluster = transaction.fleet.cluster
     keys = tuple(spec.key for spec in manifests.workloads if spec.key in cluster.workloads)
     slices = tuple(each.name for each in manifests.slices if each.name in cluster.slice_objects)
     changes_queues = cluster.queues.without(manifests.queues) != cluster.queues
     if not keys and not slices and not changes_queues:
         raise NotFound("Nothing that these files describe is on the fleet.")
-    cause = transaction.emit(events.ManifestsReceived("delete", keys, slices), request_id=request_id)
+    cause = transaction.emit(events.ManifestsReceived("delete", keys, slices, digest), request_id=request_id)
     for key in keys:
         stop(transaction, key, "deleted", "deleted", "it was deleted", cause)
     for name in slices:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...core.errors import Conflict, Failure, NotFound, OperationFailed, SlicewrightError, suggestion
-from ...core.events import Event
+from ...core.events import Record
 from ...hardware.shapes import parse_topology, reshaped
 from ...model.fleet import Fleet
 from ...model.slices import events
@@ -176,24 +176,26 @@ def _decide_or_refuse(
         transaction.emit(events.RequestRefused(name, operation, Failure.of(error)), request_id=request_id)
 
 
-def _is_about(logged: Event, request: SliceRequest, kind: ChangeKind | None) -> bool:
-    return logged.subject == request.name and kind in (None, change_kind_of(logged))
+def _is_about(logged: Record, request: SliceRequest, kind: ChangeKind | None) -> bool:
+    return logged.event.subject == request.name and kind in (None, change_kind_of(logged.event))
 
 
-def _matches_create(logged: Event, request: CreateRequest, fleet: Fleet) -> bool:
-    same_spec = not isinstance(logged, events.SliceRequested) or logged.spec == request.spec()
+def _matches_create(logged: Record, request: CreateRequest, fleet: Fleet) -> bool:
+    same_spec = not isinstance(logged.event, events.SliceRequested) or logged.event.spec == request.spec()
     return same_spec and _is_about(logged, request, ChangeKind.CREATE)
 
 
-def _matches_reconfigure(logged: Event, request: ReconfigureRequest, fleet: Fleet) -> bool:
-    if isinstance(logged, events.ReconfigurationRequested):
-        same_topology = request.topology is None or parse_topology(request.topology) == logged.shape.dims
-        if not same_topology or request.twisted not in (None, logged.shape.twisted):
+def _matches_reconfigure(logged: Record, request: ReconfigureRequest, fleet: Fleet) -> bool:
+    if isinstance(logged.event, events.ReconfigurationRequested | events.RequestJoined) and (
+        shape := logged.event.shape
+    ):
+        same_topology = request.topology is None or parse_topology(request.topology) == shape.dims
+        if not same_topology or request.twisted not in (None, shape.twisted):
             return False
     return _is_about(logged, request, ChangeKind.RECONFIGURE)
 
 
-def _matches_repair(logged: Event, request: RepairRequest, fleet: Fleet) -> bool:
+def _matches_repair(logged: Record, request: RepairRequest, fleet: Fleet) -> bool:
     return _is_about(logged, request, None if request.automatic else ChangeKind.REPAIR)
 
 

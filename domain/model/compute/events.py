@@ -46,6 +46,8 @@ class OperationAccepted(ComputeEvent):
     verb: str
     awaits: Awaits
     warnings: tuple[str, ...] = ()
+    digest: str = ""
+    """This tells the request from another with the same id. Release 0.1.0 logged none."""
 
     def summary(self) -> str:
         return f"{self.verb} was requested of the {self.ref.kind.noun}"
@@ -55,6 +57,7 @@ class OperationAccepted(ComputeEvent):
 class OperationRefused(ComputeEvent):
     verb: str
     failure: Failure
+    digest: str = ""
 
     def summary(self) -> str:
         return f"{self.verb} was refused: {self.failure.message}"

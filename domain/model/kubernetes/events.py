@@ -59,6 +59,8 @@ class ManifestsReceived(ClusterEvent):
     workloads: tuple[str, ...]
     """Workloads are named by their keys, `namespace/Kind/name`."""
     slices: tuple[str, ...]
+    digest: str = ""
+    """This tells the request from another with the same id. Release 0.1.0 logged none."""
 
     def summary(self) -> str:
         return (
