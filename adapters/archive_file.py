@@ -22,6 +22,8 @@ MAX_HEADER_BYTES = 4_096
 MAX_LINE_BYTES = 32 * 2**20
 FREE_BYTES, MAX_EXPANSION = 32 * 2**20, 100
 """A file may unpack to `FREE_BYTES`, plus this many times its size. So its size bounds the work of reading it."""
+LEAST_LINE_BYTES = 1_024
+"""A shorter line counts as this long, since storing a row costs more than reading its bytes."""
 
 Row = tuple[str, str, Mapping[str, Any]]
 """A row names its store and its table, and then gives its values."""
@@ -57,11 +59,13 @@ def write_archive(path: Path, schemas: Mapping[str, int], rows: Callable[[], Ite
             with gzip.GzipFile(filename="", fileobj=raw, mode="wb", compresslevel=level) as file:
                 digest.update(line := _encode({"format": FORMAT, "version": VERSION, "schemas": schemas}))
                 file.write(line)
+                unpacked = _counted_size(line)
                 for row in rows():
                     digest.update(line := _encode(row))
                     file.write(line)
-                file.write(_encode({"sha256": digest.hexdigest()}))
-                unpacked = file.tell()
+                    unpacked += _counted_size(line)
+                file.write(line := _encode({"sha256": digest.hexdigest()}))
+                unpacked += _counted_size(line)
             raw.flush()
             os.fsync(raw.fileno())
             if unpacked <= _most_unpacked(raw.tell()):
@@ -115,14 +119,15 @@ def _lines(path: Path) -> Generator[bytes]:
             # The header's own limit is checked by the caller, which first looks at whether this is an export at all.
             line = file.readline(MAX_HEADER_BYTES + 1)
             while line:
-                unpacked += len(line)
+                unpacked += _counted_size(line)
                 line = line.removesuffix(b"\n").removesuffix(b"\r") + b"\n"
                 if len(line) > MAX_LINE_BYTES:
                     raise Damaged(f"line {number:,} is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
                 if is_packed and unpacked > most:
                     raise Damaged(
                         f"it unpacks to more than the limit of {FREE_BYTES >> 20} MiB plus {MAX_EXPANSION} times "
-                        "its size (if you trust it, gunzip it first)"
+                        f"its size, with each line counted as at least {LEAST_LINE_BYTES:,} bytes "
+                        "(if you trust it, gunzip it first)"
                     )
                 yield line
                 line, number = file.readline(MAX_LINE_BYTES + 2), number + 1
@@ -134,6 +139,10 @@ def _lines(path: Path) -> Generator[bytes]:
 
 def _encode(value: object) -> bytes:
     return json.dumps(value, default=lambda data: base64.b64encode(data).decode()).encode() + b"\n"
+
+
+def _counted_size(line: bytes) -> int:
+    return max(len(line), LEAST_LINE_BYTES)
 
 
 def _most_unpacked(size: int) -> int:

@@ -117,6 +117,12 @@ def test_valid_rows_cannot_unpack_without_end(tmp_path, monkeypatch):
     assert "limit of 1 MiB plus 100 times its size" in refusal(tmp_path, gzip.compress(sealed(HEADER, *rows)))
 
 
+def test_small_rows_of_a_table_with_no_key_cannot_repeat_without_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive_file, "FREE_BYTES", MIB)
+    rows = [b'["events", "snapshots", {"position": 0, "data": ""}]'] * 5_000
+    assert "each line counted as at least 1,024 bytes" in refusal(tmp_path, gzip.compress(sealed(HEADER, *rows)))
+
+
 def home_after(tmp_path, store, statement):
     home = restore(STORED_HOMES[0], tmp_path / "old")
     with closing(sqlite3.connect(home / f"{store}.db")) as connection, connection:
@@ -126,7 +132,7 @@ def home_after(tmp_path, store, statement):
 
 def test_a_fleet_that_compresses_too_well_is_exported_so_that_it_imports(tmp_path, monkeypatch):
     monkeypatch.setattr(archive_file, "FREE_BYTES", 0)
-    monkeypatch.setattr(archive_file, "MAX_EXPANSION", 2)
+    monkeypatch.setattr(archive_file, "MAX_EXPANSION", 5)
     written = export_fleet(Home(restore(STORED_HOMES[0], tmp_path / "old")), tmp_path / "fleet.gz")
     assert import_fleet(Home(tmp_path / "new"), tmp_path / "fleet.gz", log_only=False) == written
 
