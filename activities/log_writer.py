@@ -17,7 +17,6 @@ from ..domain.controllers.requests import RequestHandler
 from ..domain.controllers.wakeups import workflows_to_wake
 from ..domain.core.events import Author, Record
 from ..domain.core.inputs import Request
-from ..domain.model.clock import ClockCaughtUp
 from ..domain.model.fleet import Fleet
 from ..domain.model.slices.events import SliceEvent
 from ..domain.model.transaction import Transaction
@@ -80,8 +79,7 @@ class LogWriter:
 
 
 def _narrate(record: Record, before: Fleet, after: Fleet) -> None:
-    event = record.event
-    say = _log.warning if isinstance(event, ClockCaughtUp) else _log.info
+    event, say = record.event, _log.info
     about = {"slice": event.name} if isinstance(event, SliceEvent) else {"subject": event.subject}
     if isinstance(event, SliceEvent) and (slice_ := after.slices.get(event.name) or before.slices.get(event.name)):
         # The owner's events already say what happens to a slice with a generated name.

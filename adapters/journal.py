@@ -1,5 +1,6 @@
 """A fleet's log together with its cached fold."""
 
+import logging
 import random
 import threading
 import time
@@ -24,6 +25,7 @@ from .event_store.protocol import PAGE_SIZE, AppendConflict, EventStore
 MAX_APPEND_ATTEMPTS = 100
 FOLD_PAGE_SIZE = 250
 """A page this small is folded before Python's cycle collector looks at it, which saves a fifth of a replay's time."""
+_log = logging.getLogger(__name__)
 
 
 class Journal:
@@ -87,6 +89,8 @@ class Journal:
                     continue
                 with self._lock:
                     self._fleet = transaction.fleet
+                if lag:
+                    _log.warning("the log's last event was %s in the future, so the clock goes on from its time", lag)
                 self._store_checkpoints(before, transaction.fleet.position)
                 return transaction
         raise StorageBusy(f"Other writers got to the log first {MAX_APPEND_ATTEMPTS} times in a row.")

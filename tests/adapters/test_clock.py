@@ -71,11 +71,12 @@ def test_the_offset_survives_an_export_and_an_import(stores, store_clock, tmp_pa
         assert imported.journal.now() == store_clock.time + DAY
 
 
-def test_time_moves_on_from_a_last_event_that_is_in_the_future(stores, store_clock):
+def test_time_moves_on_from_a_last_event_that_is_in_the_future(stores, store_clock, caplog):
     journal, last = stores.journal, write(stores.journal)[0].time
     store_clock.time -= DAY
     assert (journal.now(), journal.is_clock_behind(journal.current())) == (last, True)
     assert write(journal)[0].event == ClockCaughtUp(DAY.total_seconds())
+    assert "was 1 day, 0:00:00 in the future" in caplog.text
     store_clock.time += HOUR
     assert not journal.is_clock_behind(journal.current())
     assert [record.time for record in write(journal)] == [last + HOUR]
