@@ -7,6 +7,7 @@ import os
 import sys
 
 from benchmarks import (
+    backlog,
     console,
     earlier_release,
     idle,
@@ -30,6 +31,9 @@ MEASURES = {
     "full-pod": latency.full_pod,
     "repair": latency.repair,
     "placement": placement.placement,
+    "backlog": backlog.backlog,
+    "preemption": backlog.preemption,
+    "node-fault": backlog.node_fault,
     "open": opening.opening,
     "past": past.past,
     "idle": idle.idle,

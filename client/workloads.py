@@ -135,14 +135,14 @@ class Workloads:
 
 
 def _is_at_rest(fleet: Fleet, received: ManifestsReceived) -> bool:
-    """Tell whether the workloads have settled: none awaits its own slices, or another workload that is stopping."""
+    """Tell whether the workloads have settled: none awaits its first try, its slices, or a stopping workload."""
     if any(name in fleet.slices and fleet.slices[name].change for name in received.slices):
         return False
     room_is_coming = any(each.state is WorkloadState.STOPPING for each in fleet.cluster.workloads.values())
     for workload in filter(None, map(fleet.cluster.workloads.get, received.workloads)):
         slices = filter(None, map(fleet.slices.get, workload.slice_names))
         if any(slice_.has_fabric_work for slice_ in slices) or (
-            workload.state is WorkloadState.PENDING and room_is_coming
+            workload.state is WorkloadState.PENDING and (room_is_coming or not workload.waiting_for)
         ):
             return False
     return True

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from math import inf
 
 from ..controllers.decide import decide
 from ..controllers.kubernetes.requests import ManifestRequest, request_manifests
@@ -28,6 +29,7 @@ def dry_run(
 ) -> tuple[Fleet, tuple[str, ...]]:
     """Return the fleet at rest after the manifests, and the keys of their workloads. `slices` exist beforehand."""
     transaction = Transaction(fleet, now, Author())
+    transaction.steps.per_pass = inf  # Nobody else waits for this fleet.
     busy = {name for name, used in fleet.cluster.bound.items() if used.get(labels.TPU)}
     for vm in [vm for vm in tpu_nodes(fleet) if vm.node.name in busy and not vm.node.used] if busy else ():
         transaction.emit(SliceRequested(vm.node.name, SliceSpec(vm.placement.shape)), cause=fleet.position)

@@ -16,14 +16,15 @@ from .compute.events import ComputeEvent, ResourceStored
 from .compute.fold import COMPUTE_RULES, GROUP_RULES, apply_to_compute
 from .compute.refs import Kind
 from .compute.state import ComputeState
-from .inventory.events import HardwareFailed, LogRecovered, PartEvent, PodAdded
+from .inventory.events import LogRecovered, PartEvent, PodAdded
 from .inventory.fold import HARDWARE_RULES
 from .inventory.state import Hardware
-from .kubernetes.fold import CLUSTER_RULES, WORKLOAD_RULES, apply_to_cluster, note_fault
+from .kubernetes.changes import note_hardware, note_slice
+from .kubernetes.fold import CLUSTER_RULES, WORKLOAD_RULES, apply_to_cluster
 from .kubernetes.state import Cluster
 from .profiles.events import AnalysisEnded, AnalysisRequested
 from .profiles.state import OpenBatch
-from .slices.events import HardwareReleased, SliceActivated, SliceDamaged, SliceDeleted, SliceEvent, SlicePlaced
+from .slices.events import HardwareReleased, SliceActivated, SliceDeleted, SliceEvent, SlicePlaced
 from .slices.fold import SLICE_RULES, evolve
 from .slices.index import SliceIndex
 from .slices.names import number_in
@@ -39,7 +40,7 @@ class Fleet:
     """The fold of a log up to `position`.
 
     Each subject folds its own events. This module adds what crosses subjects: a slice's chips go into the ledger, and
-    a fault reaches the workloads that run on the part.
+    a change of slices or hardware reaches the workloads that it concerns.
     """
 
     position: int = 0
@@ -123,8 +124,8 @@ def _fold_slice(fleet: Fleet, event: SliceEvent, record: Record, batch_start: in
         del fleet.slices[name]
     else:
         fleet.slices[name] = slice_
-    if type(event) is SliceDamaged:
-        note_fault(fleet.cluster, event, record.position)
+    if fleet.cluster.workloads:
+        note_slice(fleet.cluster, slice_, event, record.position)
 
 
 def _fold_hardware(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
@@ -136,8 +137,8 @@ def _fold_hardware(fleet: Fleet, event: Event, record: Record, batch_start: int)
         if accelerator != PLAIN_NODES:
             fleet.agenda.queues.add(accelerator)
             fleet.agenda.recall_groups_awaiting(accelerator, record.position)
-    if isinstance(event, HardwareFailed):
-        note_fault(fleet.cluster, event, record.position)
+    if fleet.cluster.workloads:
+        note_hardware(fleet.cluster, fleet.hardware, event, record.position)
 
 
 def _fold_compute(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:

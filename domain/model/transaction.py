@@ -1,5 +1,6 @@
 """The transaction in which deciders emit their events."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 from ..core.events import Author, Event, Record
@@ -7,6 +8,15 @@ from .fleet import Fleet
 from .preconditions import check_possible
 from .slices.events import SliceEvent
 from .slices.state import Slice
+
+
+@dataclass(slots=True)
+class Steps:
+    """The work of one decision, with that of its trials. Each event is a step, and a controller may count others."""
+
+    taken: int = 0
+    per_pass: float = 1_000
+    """A controller with a budget starts nothing new after this many steps, and leaves the rest to the next append."""
 
 
 class Transaction:
@@ -18,6 +28,7 @@ class Transaction:
         self.now = max(now, fleet.time)
         self.author = author
         self.records: list[Record] = []
+        self.steps = Steps()
         self._owns_fleet = False
 
     @property
@@ -35,7 +46,9 @@ class Transaction:
 
     def fork(self) -> "Transaction":
         """Begin a trial that can be dropped. Emit nothing here until the fork has been adopted or dropped."""
-        return Transaction(self.fleet, self.now, self.author)
+        fork = Transaction(self.fleet, self.now, self.author)
+        fork.steps = self.steps
+        return fork
 
     def adopt(self, fork: "Transaction") -> None:
         self.fleet = fork.fleet
@@ -54,4 +67,5 @@ class Transaction:
         record = Record(self.fleet.position + 1, self.now, event, self.author, cause, request_id)
         self.fleet.apply((record,))  # A batch of one leaves the slices that a decider holds as they were.
         self.records.append(record)
+        self.steps.taken += 1
         return record.position

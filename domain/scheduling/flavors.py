@@ -8,7 +8,7 @@ from ..model.fleet import Fleet
 from ..model.kubernetes.nodes import PODS, UNIT, Node, Resources, amount_text
 from ..model.kubernetes.queues import ClusterQueue, Flavor, Quota, ResourceGroup
 from ..model.kubernetes.spec import PodSet, Queues, WorkloadSpec
-from .quota import available, usage_of
+from .quota import Usage, available, usage_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +31,14 @@ def requests_in(group: ResourceGroup, pod_set: PodSet) -> Resources:
     return {resource: wanted[resource] * pod_set.count for resource in group.covered if wanted.get(resource)}
 
 
-def choose_flavors(fleet: Fleet, spec: WorkloadSpec, queue: ClusterQueue, *, borrow: bool = True) -> Choice | Blocked:
-    queues, usage, choice = fleet.cluster.queues, usage_of(fleet), Choice()
+def choose_flavors(
+    fleet: Fleet, spec: WorkloadSpec, queue: ClusterQueue, *, borrow: bool = True, usage: Usage | None = None
+) -> Choice | Blocked:
+    """`usage` stands in for the quota that is in use now."""
+    queues, in_use, choice = fleet.cluster.queues, usage_of(fleet) if usage is None else usage, Choice()
 
     def quota_left(flavor: str, resource: str, *, borrow: bool) -> int:
-        free = available(queue, queues.cluster_queues.values(), usage, flavor, resource, borrow=borrow)
+        free = available(queue, queues.cluster_queues.values(), in_use, flavor, resource, borrow=borrow)
         return free - choice.quota[flavor, resource]
 
     for together in _sharing_a_flavor(spec):

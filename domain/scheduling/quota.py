@@ -25,9 +25,11 @@ def available(
 
 def usage_of(fleet: Fleet) -> Counter[tuple[str, str, str]]:
     """A workload that is stopping still holds its quota."""
-    usage = Counter[tuple[str, str, str]]()
-    for admission in (workload.admission for workload in fleet.cluster.workloads.values()):
-        if admission and admission.cluster_queue:
-            for flavor, resource, amount in admission.quota:
-                usage[admission.cluster_queue, flavor, resource] += amount
-    return usage
+    return Counter(
+        {
+            (queue, flavor, resource): amount
+            for queue, flavors in fleet.cluster.admissions.quota.items()
+            for flavor, used in flavors.items()
+            for resource, amount in used.items()
+        }
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..controllers.kubernetes.retrying import present_obstacle
 from ..model.fleet import Fleet
 from ..model.kubernetes.nodes import Node, amount_text
 from ..model.kubernetes.state import Eviction, SliceObject, Workload, WorkloadState
@@ -52,7 +53,8 @@ class WorkloadView:
 def view_workload(fleet: Fleet, workload: Workload) -> WorkloadView:
     spec, admission = workload.spec, workload.admission
     slices, nodes = _places(fleet, workload)
-    waiting_for, reason = workload.waiting_for, workload.reason
+    obstacle = present_obstacle(fleet, workload)
+    waiting_for, reason = obstacle.waiting_for, obstacle.reason
     blocked = [each for name in workload.slice_names if (each := fleet.slices.get(name)) and each.blocked]
     if blocked and workload.state is WorkloadState.STARTING:
         (first,) = view_slices(fleet, blocked[:1])

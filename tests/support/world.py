@@ -10,6 +10,7 @@ from slicewright.activities.fabric_commands import FabricCommands
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejection
 from slicewright.domain.controllers.decide import decide, next_due_at
+from slicewright.domain.controllers.kubernetes.controller import WORKLOADS
 from slicewright.domain.controllers.maintenance import MaintenanceRequest, request_maintenance
 from slicewright.domain.controllers.slices import requests
 from slicewright.domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
@@ -178,10 +179,13 @@ class World:
         self.write()
         for _ in range(5_000):
             busy = next((slice_ for slice_ in self.fleet.slices.values() if slice_.has_fabric_work), None)
-            if busy is None:
+            if busy is not None:
+                self.drive(busy.name)
+            elif WORKLOADS.next_due_at(self.fleet):
+                self.write()
+            else:
                 assert self.violations() == []
                 return
-            self.drive(busy.name)
         raise AssertionError(f"the fleet does not settle: {busy.name} is {busy.state}, and {busy.reason}")
 
     def inventory(self):

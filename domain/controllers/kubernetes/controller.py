@@ -1,8 +1,10 @@
 """The controller of workloads. It admits and starts them, restarts them after a fault, and stops them."""
 
 from collections import Counter
+from datetime import datetime
 
 from ...core.text import listed
+from ...model.fleet import Fleet
 from ...model.kubernetes import events
 from ...model.kubernetes.state import Workload, WorkloadState
 from ...model.slices.spec import ChangeKind
@@ -16,6 +18,7 @@ from ...scheduling.topology.replacement import replace_node
 from ...scheduling.topology.request import NoFit
 from ..controller import Controller
 from .admission import admit_workloads
+from .retrying import is_due
 from .slice_objects import reconcile_slice_objects
 from .stopping import finish_stopping, is_quarantined, stop
 
@@ -32,9 +35,13 @@ def reconcile_workloads(transaction: Transaction) -> None:
 
 
 def _reconcile_admitted(transaction: Transaction) -> None:
-    for key, workload in list(transaction.fleet.cluster.workloads.items()):
+    cluster = transaction.fleet.cluster
+    users = cluster.admissions.users
+    on_lost_nodes = [key for node in users.keys() & unusable_nodes(transaction.fleet.hardware) for key in users[node]]
+    concerned = [cluster.workloads[key] for key in {*cluster.unsettled, *on_lost_nodes}]
+    for workload in sorted(concerned, key=lambda each: each.submitted_position):
         if workload.state is WorkloadState.STOPPING:
-            finish_stopping(transaction, key)
+            finish_stopping(transaction, workload.spec.key)
         elif workload.admission:
             _reconcile_workload(transaction, workload, workload.admission)
 
@@ -114,4 +121,9 @@ def _replace_nodes(
     return None
 
 
-WORKLOADS = Controller(reconcile_workloads)
+def _next_due_at(fleet: Fleet) -> datetime | None:
+    """What a pass has left untried is due at once."""
+    return fleet.time if any(is_due(fleet, bucket) for bucket in fleet.cluster.backlog.buckets.values()) else None
+
+
+WORKLOADS = Controller(reconcile_workloads, _next_due_at)

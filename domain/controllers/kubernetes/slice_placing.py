@@ -1,6 +1,7 @@
 """Finding slices for the pod sets of a workload, on the simulated fleet."""
 
 import re
+from dataclasses import replace
 
 from ...core.text import counted
 from ...hardware import labels
@@ -17,10 +18,11 @@ from ...model.slices.spec import RepairPolicy, SliceSpec
 from ...model.slices.state import Slice
 from ...model.transaction import Transaction
 from ...scheduling.flavors import Blocked
+from ...scheduling.free_capacity import FreeCapacity, PlacementRequest
 from ...scheduling.nodes import node_source
 from ...scheduling.nodes.fleet_source import TPU_LABELS
 from ...scheduling.nodes.simulated import PARTITION_SHAPES, machine_resources
-from ...scheduling.queue import find_place_for_request
+from ...scheduling.queue import Need, claims_ahead, find_place_for_request
 from ...scheduling.unschedulable import Unschedulable
 from ..slices import transitions
 
@@ -54,6 +56,9 @@ def slices_for(
     spot = (labels.SPOT, "true") in first.filter.selector
     failures: list[tuple[int, Unschedulable]] = []
     for pods in [(pod,) for pod in allowed] if one_block else [tuple(allowed)]:
+        if count > 1 and (failure := _too_few(transaction.fleet, request.shape, count, priority, pods or None)):
+            failures.append(failure)
+            continue
         trial, names = transaction.fork(), list[str]()
         while len(names) < count:
             found = find_place_for_request(trial.fleet, request.shape, priority, pods=pods or None)
@@ -67,6 +72,30 @@ def slices_for(
     fitted, unschedulable = max(failures, key=lambda failure: failure[0])
     counts = f"only {fitted} of its {count} slices fit{' in one block' if one_block else ''}: " if count > 1 else ""
     return Blocked(unschedulable.waiting_for.value, f"pod set {first.name}: {counts}{unschedulable.detail}.")
+
+
+def _too_few(
+    fleet: Fleet, shape: Shape, count: int, priority: int, pods: tuple[str, ...] | None
+) -> tuple[int, Unschedulable] | None:
+    """If fewer than `count` slices fit, return how many do and why the next does not. This forms none of them."""
+    request, _ = claims_ahead(fleet, shape.accelerator, priority).limit(
+        Need.REQUEST, PlacementRequest(shape, pods=pods)
+    )
+    capacity, taken = FreeCapacity(fleet.hardware, request), dict[str, int]()
+    for pod in capacity.pods:
+        if shape.is_super_slice:
+            cubes = capacity.whole_units(pod)
+            taken |= dict.fromkeys(cubes[: len(cubes) - len(cubes) % shape.unit_count], shape.model.grid.whole)
+        else:
+            taken |= {unit: sum(box.mask for box in capacity.open_boxes(unit)) for unit in capacity.unfilled_units(pod)}
+    fitting = sum(map(int.bit_count, taken.values())) // shape.chips
+    if fitting >= count:
+        return None
+    filled = fleet.hardware.copy()
+    if fitting:
+        filled.ledger.move("", {}, {unit: chips for unit, chips in taken.items() if chips})
+    found = find_place_for_request(replace(fleet, hardware=filled), shape, priority, pods=pods)
+    return (fitting, found) if isinstance(found, Unschedulable) else None
 
 
 def form_slice(
@@ -108,7 +137,7 @@ def _selects(fleet: Fleet, pod_set: PodSet, shape: Shape, pod: str) -> bool:
 def _existing(
     fleet: Fleet, pod_set: PodSet, request: TpuRequest, count: int, taken: list[str]
 ) -> tuple[str, ...] | Blocked:
-    in_use = {*taken, *(name for workload in fleet.cluster.workloads.values() for name in workload.slice_names)}
+    in_use = {*taken, *fleet.cluster.admissions.users}
     shape = request.shape
 
     def suits(slice_: Slice) -> bool:

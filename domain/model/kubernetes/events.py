@@ -78,6 +78,25 @@ class QueuesChanged(ClusterEvent):
         return "Kueue's objects changed"
 
 
+@dataclass(frozen=True, slots=True)
+class Tried:
+    """The first `count` workloads of a bucket of the backlog do not fit. `Bucket` explains `least_chips`."""
+
+    bucket: str
+    count: int
+    least_chips: int | None
+
+
+@event
+class WorkloadsTried(ClusterEvent):
+    buckets: tuple[Tried, ...]
+    rules_version: int
+
+    def summary(self) -> str:
+        waiting = counted(sum(each.count for each in self.buckets), "pending workload")
+        return f"{waiting} cannot be admitted until hardware, quota or queues change"
+
+
 @event_base
 class SliceObjectEvent(ClusterEvent):
     name: str
@@ -133,6 +152,8 @@ class WorkloadBlocked(WorkloadEvent):
     cause: str
     reason: str
     has_preempted: bool = False
+    is_held: bool = False
+    """Its queue, or a workload ahead of it, kept it from being tried."""
 
     def summary(self) -> str:
         return f"waiting ({self.cause}): {self.reason}"

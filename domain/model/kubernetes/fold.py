@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from ...core.events import Record
 from ...hardware import labels
-from ..inventory.events import HardwareFailed
 from ..rules import Rules, editable
-from ..slices.events import SliceDamaged
 from . import events
-from .state import FORMED_ON_LISTED_NODES, Cluster, Eviction, PendingFault, SliceObject, Workload, WorkloadState
+from .backlog import RULES_VERSION
+from .changes import note_configuration, note_workload
+from .state import FORMED_ON_LISTED_NODES, Cluster, Eviction, SliceObject, Workload, WorkloadState
 
 KEPT_EVICTIONS = 20
 _FINAL_STATES = {"finished": WorkloadState.FINISHED, "failed": WorkloadState.FAILED}
@@ -20,29 +20,24 @@ WORKLOAD_RULES = Rules[Workload]()
 
 def apply_to_cluster(cluster: Cluster, record: Record, batch_start: int) -> None:
     event = record.event
-    if isinstance(event, events.WorkloadEvent) and event.key in cluster.workloads:
+    if not isinstance(event, events.WorkloadEvent):
+        CLUSTER_RULES[type(event)](cluster, event, record)
+        return
+    before = None
+    if event.key in cluster.workloads:
         workload = editable(cluster.workloads, event.key, batch_start)
-        workload.position = record.position
-        if rule := WORKLOAD_RULES.get(type(event)):
-            rule(workload, event, record)
-            return
-    CLUSTER_RULES[type(event)](cluster, event, record)
-
-
-def note_fault(cluster: Cluster, event: HardwareFailed | SliceDamaged, position: int) -> None:
-    """The fold remembers a fault for each running workload, since it may have cleared before the next decision."""
-    for key, workload in cluster.workloads.items():
-        admission = workload.admission
-        if admission and workload.state is WorkloadState.RUNNING and workload.fault is None:
-            places = admission.slices if isinstance(event, SliceDamaged) else admission.nodes
-            if any(event.subject in names for names in places.values()):
-                hit = cluster.workloads[key] = workload.copy()
-                hit.fault = PendingFault(event.part, position)
+        before, workload.position = workload.copy(), record.position
+    if rule := WORKLOAD_RULES.get(type(event)):
+        rule(cluster.workloads[event.key], event, record)
+    else:
+        CLUSTER_RULES[type(event)](cluster, event, record)
+    note_workload(cluster, event.key, before, record.position)
 
 
 @CLUSTER_RULES.add
 def _configured(cluster: Cluster, event: events.ClusterConfigured, record: Record) -> None:
     cluster.settings = event.settings
+    note_configuration(cluster, record.position)
 
 
 @CLUSTER_RULES.add
@@ -53,6 +48,17 @@ def _manifests_received(cluster: Cluster, event: events.ManifestsReceived, recor
 @CLUSTER_RULES.add
 def _queues_changed(cluster: Cluster, event: events.QueuesChanged, record: Record) -> None:
     cluster.queues = cluster.queues.without(event.removed).merged(event.stored)
+    note_configuration(cluster, record.position)
+
+
+@CLUSTER_RULES.add
+def _tried(cluster: Cluster, event: events.WorkloadsTried, record: Record) -> None:
+    buckets = cluster.backlog.buckets
+    for each in event.buckets if event.rules_version == RULES_VERSION else ():
+        if bucket := buckets.get(each.bucket):
+            buckets[each.bucket] = replace(
+                bucket, tried=each.count, tried_at=record.position, least_chips=each.least_chips
+            )
 
 
 @CLUSTER_RULES.add
@@ -71,6 +77,7 @@ def _slice_object_checked(cluster: Cluster, event: events.SliceObjectChecked, re
             replace(node, labels=node.labels | formed) if node.labels.get(key) in spec.partition_ids else node
             for node in cluster.listed_nodes or ()
         )
+        note_configuration(cluster, record.position)
 
 
 @CLUSTER_RULES.add
@@ -94,6 +101,7 @@ def _stopped(cluster: Cluster, event: events.WorkloadStopped, record: Record) ->
 @WORKLOAD_RULES.add
 def _blocked(workload: Workload, event: events.WorkloadBlocked, record: Record) -> None:
     workload.waiting_for, workload.reason, workload.has_preempted = event.cause, event.reason, event.has_preempted
+    workload.is_held = event.is_held
 
 
 @WORKLOAD_RULES.add

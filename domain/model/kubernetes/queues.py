@@ -52,6 +52,10 @@ class ClusterQueue:
     reclaims: Literal["Never", "LowerPriority", "Any"] = "Never"
 
     @property
+    def preempts(self) -> bool:
+        return self.preempts_within != "Never" or self.reclaims != "Never"
+
+    @property
     def flavor_names(self) -> list[str]:
         return list(dict.fromkeys(name for group in self.groups for name in group.flavors))
 

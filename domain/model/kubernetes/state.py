@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from .admissions import Admissions
+from .backlog import Backlog
 from .events import Admission, Fate
 from .nodes import Node, Resources
 from .spec import ClusterSettings, Queues, SliceObjectSpec, WorkloadSpec
@@ -47,6 +49,7 @@ class Workload(Struct):
     waiting_for: str = ""
     reason: str = ""
     has_preempted: bool = False
+    is_held: bool = False
     admission: Admission | None = None
     admitted_position: int = 0
     restarts: int = 0
@@ -57,6 +60,13 @@ class Workload(Struct):
 
     def copy(self) -> "Workload":
         return copy(self)
+
+    @property
+    def did_not_fit(self) -> bool:
+        """Say whether its reason for waiting is that of a search for quota and hardware."""
+        return (
+            self.state is WorkloadState.PENDING and bool(self.waiting_for) and not (self.is_held or self.has_preempted)
+        )
 
     @property
     def slice_names(self) -> list[str]:
@@ -83,8 +93,13 @@ class Cluster:
     bound: dict[str, Resources] = field(default_factory=dict[str, Resources])
     """The Pods that such files show as bound use this much of each of the fleet's nodes."""
     policy: Policy = "tightest"
+    backlog: Backlog = field(default_factory=Backlog)
+    admissions: Admissions = field(default_factory=Admissions)
+    unsettled: dict[str, None] = field(default_factory=dict[str, None])
+    """These workloads are starting or stopping, or something has happened to what they run on."""
 
     def copy(self) -> "Cluster":
         twin = copy(self)
         twin.workloads, twin.slice_objects = self.workloads.copy(), self.slice_objects.copy()
+        twin.backlog, twin.unsettled = self.backlog.copy(), self.unsettled.copy()
         return twin

@@ -1,0 +1,112 @@
+"""The pending workloads, and which of them are worth trying.
+
+Whether a workload fits depends only on its scopes: the hardware that it can use, its cohort's quota, and the cluster's
+configuration. The fold notes when each scope last changed, and `WorkloadsTried` says when each workload last failed.
+One that has failed since all of its scopes changed would fail again.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from ...hardware import labels
+from ...hardware.catalog import ACCELERATORS
+from .nodes import Node
+from .queues import ClusterQueue
+from .spec import PodSet, Queues, WorkloadSpec
+
+RULES_VERSION = 1
+"""Raise this when the rules of admission or the scopes change. Tries under other rules then count for nothing."""
+CONFIGURATION = "configuration"
+NODES = "nodes"
+"""This scope is all nodes on which pods are booked directly. The scope of TPU hardware is its accelerator's name."""
+
+
+class BacklogEntry(NamedTuple):
+    """Entries sort in the order of their queue."""
+
+    has_not_preempted: bool
+    negated_priority: int
+    submitted_position: int
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Bucket:
+    """The pending workloads of one ClusterQueue, or of none, that have the same scopes."""
+
+    queue: str | None
+    hardware: tuple[str, ...]
+    quota: tuple[str, ...]
+    entries: tuple[BacklogEntry, ...] = ()
+    tried: int = 0
+    """This many of the first entries were found not to fit."""
+    tried_at: int = 0
+    least_chips: int | None = None
+    """No change of hardware can help those entries while fewer chips than this are free. With None, none ever can."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.queue or ''}/{'+'.join(self.hardware)}"
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        return *self.hardware, *self.quota
+
+
+@dataclass(slots=True)
+class Backlog:
+    buckets: dict[str, Bucket] = field(default_factory=dict[str, Bucket])
+    changed_at: dict[str, int] = field(default_factory=dict[str, int])
+    """The event at this position was the last to change each scope."""
+
+    def copy(self) -> "Backlog":
+        return Backlog(self.buckets.copy(), self.changed_at.copy())
+
+    def touch(self, scopes: Iterable[str], position: int) -> None:
+        for scope in scopes:
+            self.changed_at[scope] = position
+
+    def has_changed(self, scopes: Iterable[str], since: int) -> bool:
+        return any(self.changed_at.get(scope, 0) > since for scope in scopes)
+
+    def add(self, empty: Bucket, entry: BacklogEntry) -> None:
+        bucket = self.buckets.get(empty.name, empty)
+        at = bisect_left(bucket.entries, entry)
+        entries = (*bucket.entries[:at], entry, *bucket.entries[at:])
+        self.buckets[empty.name] = replace(bucket, entries=entries, tried=min(bucket.tried, at))
+
+    def remove(self, empty: Bucket, entry: BacklogEntry) -> None:
+        bucket = self.buckets.pop(empty.name)
+        at = bisect_left(bucket.entries, entry)
+        if entries := bucket.entries[:at] + bucket.entries[at + 1 :]:
+            self.buckets[empty.name] = replace(bucket, entries=entries, tried=bucket.tried - (at < bucket.tried))
+
+
+def empty_bucket_for(spec: WorkloadSpec, queues: Queues, *, on_listed_nodes: bool) -> Bucket:
+    queue = queues.cluster_queue_of(spec)
+    hardware = {NODES} if on_listed_nodes else {scope for each in spec.pod_sets for scope in _hardware_of(each, queues)}
+    return Bucket(queue.name if queue else None, tuple(sorted(hardware)), quota_scopes(queue))
+
+
+def quota_scopes(queue: ClusterQueue | None) -> tuple[str, ...]:
+    """Queues of one cohort lend to, preempt and hold up each other, so they are one scope."""
+    if queue is None:
+        return ()
+    return (f"queue/{queue.name}" if queue.cohort is None else f"cohort/{queue.cohort}",)
+
+
+def _hardware_of(pod_set: PodSet, queues: Queues) -> Iterable[str]:
+    if pod_set.tpu:
+        return (pod_set.tpu.shape.accelerator,)
+    if not pod_set.requests.get(labels.TPU):
+        return () if pod_set.beside else (NODES,)
+    if any(topology.levels[-1] != labels.HOSTNAME for topology in queues.topologies.values()):
+        return ACCELERATORS  # Selectors are held against a leaf only if it is one node.
+    pods = pod_set.filter.limited_to({labels.ACCELERATOR})
+    return [
+        name
+        for name, model in ACCELERATORS.items()
+        if pods.objection(Node(name, {labels.ACCELERATOR: model.machine_types[-1].gke_label}, {})) is None
+    ]

@@ -1,0 +1,106 @@
+"""Noting, as events are folded, what has become worth the attention of the workloads' controller.
+
+Noting too much costs only time. Noting too little leaves a workload waiting, so each function errs on the safe side.
+"""
+
+from ...core.events import Event
+from ...hardware.pods import pod_of
+from ..inventory.events import HardwareFailed, PartEvent, PreemptionReported, VmEndReported
+from ..inventory.state import Hardware
+from ..slices.events import SliceDamaged
+from ..slices.state import Slice
+from .backlog import CONFIGURATION, NODES, Backlog, BacklogEntry, Bucket, empty_bucket_for, quota_scopes
+from .state import Cluster, PendingFault, Workload, WorkloadState
+
+_IN_MOTION = (WorkloadState.STARTING, WorkloadState.STOPPING)
+
+
+def note_workload(cluster: Cluster, key: str, before: Workload | None, position: int) -> None:
+    after = cluster.workloads.get(key)
+    if after and after.state in _IN_MOTION:
+        cluster.unsettled[key] = None
+    elif cluster.unsettled:
+        cluster.unsettled.pop(key, None)
+    if before and after and _looks_the_same_to_others(before, after):
+        return
+    held, holds = (each.admission if each else None for each in (before, after))
+    if held is not holds:
+        cluster.admissions = cluster.admissions.changed(key, held, holds)
+    backlog = cluster.backlog
+    for workload, move in ((before, backlog.remove), (after, backlog.add)):
+        if workload is None:
+            continue
+        bucket = _bucket_for(cluster, workload)
+        if workload.state is WorkloadState.PENDING:
+            move(bucket, _entry_for(cluster, workload))
+        backlog.touch(bucket.quota, position)
+        if workload.admission:
+            # Its LocalQueue may have been pointed elsewhere since it was admitted.
+            lender = cluster.queues.cluster_queues.get(workload.admission.cluster_queue or "")
+            backlog.touch((*bucket.hardware, *quota_scopes(lender)), position)
+            if workload.admission.nodes and NODES not in bucket.hardware:
+                backlog.touch((NODES,), position)
+
+
+def note_configuration(cluster: Cluster, position: int) -> None:
+    """Sort the backlog anew, since each workload's queue, priority and scopes may have changed."""
+    cluster.backlog = Backlog(changed_at={CONFIGURATION: position})
+    for workload in cluster.workloads.values():
+        if workload.state is WorkloadState.PENDING:
+            cluster.backlog.add(_bucket_for(cluster, workload), _entry_for(cluster, workload))
+
+
+def note_hardware(cluster: Cluster, hardware: Hardware, event: Event, position: int) -> None:
+    if isinstance(event, PartEvent):
+        pod = hardware.pods.get(pod_of(event.part))
+        cluster.backlog.touch((pod.accelerator if pod else NODES,), position)
+    elif not isinstance(event, PreemptionReported | VmEndReported):  # What these do shows in their slices' events.
+        cluster.backlog.touch((CONFIGURATION,), position)
+    if isinstance(event, HardwareFailed):
+        _note_fault(cluster, event, position)
+
+
+def note_slice(cluster: Cluster, slice_: Slice, event: Event, position: int) -> None:
+    cluster.backlog.changed_at[CONFIGURATION if slice_.quarantined else slice_.spec.shape.accelerator] = position
+    for key in cluster.admissions.users.get(slice_.name, ()):
+        if slice_.change or not slice_.is_active:
+            cluster.unsettled[key] = None
+        # What a possible victim holds is part of what a preemptor could have.
+        admission, queues = cluster.workloads[key].admission, cluster.queues.cluster_queues
+        queue = queues.get(admission.cluster_queue or "") if admission else None
+        if queue and any(other.preempts and queue.shares_with(other) for other in queues.values()):
+            cluster.backlog.touch(quota_scopes(queue), position)
+    if type(event) is SliceDamaged:
+        _note_fault(cluster, event, position)
+
+
+def _note_fault(cluster: Cluster, event: HardwareFailed | SliceDamaged, position: int) -> None:
+    """The fold remembers a fault for each running workload, since it may have cleared before the next decision."""
+    for key in cluster.admissions.users.get(event.subject, ()):
+        workload = cluster.workloads[key]
+        admission = workload.admission
+        if admission and workload.state is WorkloadState.RUNNING and workload.fault is None:
+            places = admission.slices if isinstance(event, SliceDamaged) else admission.nodes
+            if any(event.subject in names for names in places.values()):
+                hit = cluster.workloads[key] = workload.copy()
+                hit.fault = PendingFault(event.part, position)
+                cluster.unsettled[key] = None
+
+
+def _looks_the_same_to_others(before: Workload, after: Workload) -> bool:
+    on_hardware = (WorkloadState.STARTING, WorkloadState.RUNNING)
+    return (
+        (before.state is after.state or (before.state in on_hardware and after.state in on_hardware))
+        and before.admission is after.admission
+        and (before.has_preempted, before.submitted_position) == (after.has_preempted, after.submitted_position)
+    )
+
+
+def _bucket_for(cluster: Cluster, workload: Workload) -> Bucket:
+    return empty_bucket_for(workload.spec, cluster.queues, on_listed_nodes=cluster.listed_nodes is not None)
+
+
+def _entry_for(cluster: Cluster, workload: Workload) -> BacklogEntry:
+    # A preemptor goes first, or its victim could be admitted again, and evicted again, for ever.
+    priority = cluster.queues.priority_of(workload.spec)
+    return BacklogEntry(not workload.has_preempted, -priority, workload.submitted_position, workload.spec.key)
