@@ -103,7 +103,12 @@ def backlog() -> None:
 
 def preemption() -> None:
     for what, resource, pods in (("nodes", labels.GPU, _gpus("preferred")), ("slices", labels.TPU, _tpus("2x2x1"))):
-        many, few = medians(*(_preempting(victims, resource, pods) for victims in (640, 64)))
+        sides = [_preempting(victims, resource, pods) for victims in (640, 64)]
+        # The smaller side takes only milliseconds, so three runs of it are too few.
+        many, few = (
+            Cost(median(each.seconds for each in side), 0)
+            for side in zip(*(medians(*sides) for _ in range(3)), strict=True)
+        )
         _report(f"Preempting 640 victims on {what}, over 64", many, few, at_most=15)
 
 
