@@ -7,6 +7,7 @@ from ..hardware.reports import HealthReport
 from ..model.fleet import Fleet
 from ..model.transaction import Transaction
 from .compute.controller import GROUPS
+from .controller import Controller
 from .kubernetes.controller import WORKLOADS
 from .maintenance import MAINTENANCE
 from .profiles import BATCHES
@@ -23,7 +24,12 @@ Repairs and queued slices therefore come before what groups and workloads add.
 Decider = Callable[[Transaction], None]
 
 
-def decide(transaction: Transaction, decider: Decider | None = None, reports: Sequence[HealthReport] = ()) -> None:
+def decide(
+    transaction: Transaction,
+    decider: Decider | None = None,
+    reports: Sequence[HealthReport] = (),
+    controllers: Sequence[Controller] = CONTROLLERS,
+) -> None:
     """Bring health and time up to date, decide, and hand out whatever that freed.
 
     It is all one append, so no request is judged on stale health or gets in ahead of a waiting repair.
@@ -31,20 +37,20 @@ def decide(transaction: Transaction, decider: Decider | None = None, reports: Se
     review_allocations(transaction.fleet)
     if reports:
         record_health(transaction, reports)
-    reconcile(transaction)
+    reconcile(transaction, controllers)
     if decider is not None:
         settled_at = transaction.fleet.position
         decider(transaction)
         if transaction.fleet.position != settled_at:
-            reconcile(transaction)
+            reconcile(transaction, controllers)
 
 
-def reconcile(transaction: Transaction) -> None:
-    for controller in CONTROLLERS:
+def reconcile(transaction: Transaction, controllers: Sequence[Controller] = CONTROLLERS) -> None:
+    for controller in controllers:
         controller.reconcile(transaction)
 
 
-def next_due_at(fleet: Fleet) -> datetime | None:
+def next_due_at(fleet: Fleet, controllers: Sequence[Controller] = CONTROLLERS) -> datetime | None:
     """Return when the clock alone next gives the fleet something to decide."""
-    times = [time for controller in CONTROLLERS if (time := controller.next_due_at(fleet))]
+    times = [time for controller in controllers if (time := controller.next_due_at(fleet))]
     return min(times) if times else None

@@ -37,6 +37,10 @@ class TpuPod:
         return _units(self.id, self.cubes)
 
     @property
+    def unit_set(self) -> frozenset[str]:
+        return _unit_set(self.id, self.cubes)
+
+    @property
     def chips(self) -> int:
         return len(self.units) * self.model.grid.chip_count
 
@@ -48,6 +52,11 @@ class TpuPod:
 @cache
 def _units(pod_id: str, cubes: int) -> tuple[str, ...]:
     return tuple(f"{pod_id}-c{index:03}" for index in range(cubes)) or (pod_id,)
+
+
+@cache
+def _unit_set(pod_id: str, cubes: int) -> frozenset[str]:
+    return frozenset(_units(pod_id, cubes))
 
 
 def host_id(unit: str, index: int) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain, filterfalse, islice, repeat
+from itertools import filterfalse, islice, repeat
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -65,6 +65,8 @@ class FreeCapacity:
         self._grid = shape.model.grid
         self._whole = self._grid.whole
         self._closed = (without(hardware.ledger.used, held) if held else hardware.ledger.used.copy()) if taken else {}
+        self._partly_closed = [*hardware.ledger.partly_used] if taken else []
+        """Every unit that is closed only in part is among these, or among the request's own."""
         self._cut_links = condition.cut_links if outages else {}
         if outages and request.stays_on_withdrawn:
             self._close(condition.broken)
@@ -103,11 +105,11 @@ class FreeCapacity:
 
     def distinct_units(self) -> list[str]:
         """Return the units that have an open chip, in order. Untouched units are all alike, so one stands for all."""
-        touched = self._closed.keys() | self._cut_links.keys() | self.request.held.keys()
-        units = list(chain.from_iterable(map(self.units_in, self.pods)))
-        wanted = {unit for unit, mask in self._closed.items() if mask != self._whole}
-        wanted.update(touched - self._closed.keys(), islice(filterfalse(touched.__contains__, units), 1))
-        return list(filter(wanted.__contains__, units))
+        closed, whole, order = self._closed, self._whole, self._order()
+        special = {*self._partly_closed, *self._cut_links, *self.request.held}
+        found = [unit for unit in special if unit in order and closed.get(unit) != whole]
+        found += islice(filterfalse(special.__contains__, filterfalse(closed.__contains__, order)), 1)
+        return sorted(found, key=order.__getitem__)
 
     def is_open(self, unit: str, mask: int) -> bool:
         return is_clear(mask, *self.obstacles(unit))
@@ -139,9 +141,7 @@ class FreeCapacity:
         With fixed wiring, a cube counts only if its whole block is usable.
         """
         blocks, cubes = self.request.blocks, self.shape.unit_count
-        pristine = list(filterfalse(self._closed.__contains__, self.units_in(pod)))
-        if self._cut_links:
-            pristine = list(filterfalse(self._cut_links.__contains__, pristine))
+        pristine = sorted(self._unit_set(pod).difference(self._closed, self._cut_links))
         if blocks is None or cubes == 1:
             return pristine
         fixed = blocks.in_pod(pod, cubes) if len(pristine) >= cubes else ()
@@ -162,6 +162,19 @@ class FreeCapacity:
     def _boxes(self) -> tuple[Box, ...]:
         return self._grid.boxes(self.shape.box)
 
+    def _order(self) -> dict[str, int]:
+        """Number the units that the request may use, pod by pod."""
+        answers = self.hardware.condition(self.shape.accelerator).answers
+        if (key := (FreeCapacity, self.request.pods, self.request.blocks)) not in answers:
+            answers[key] = {
+                unit: at for at, unit in enumerate(unit for pod in self.pods for unit in self.units_in(pod))
+            }
+        return answers[key]
+
+    def _unit_set(self, pod: TpuPod) -> frozenset[str]:
+        """A pod's units sort by their ids into the pod's own order."""
+        return frozenset(self.units_in(pod)) if self.request.blocks else pod.unit_set
+
     def _close(self, chips: Chips) -> None:
         closed = self._closed
         if len(chips) > 8 and set(chips.values()) == {self._whole}:  # Most claims close whole units, many at a time.
@@ -169,12 +182,13 @@ class FreeCapacity:
         else:
             for unit, mask in chips.items():
                 closed[unit] = closed.get(unit, 0) | mask
+            self._partly_closed += chips
 
     def _hosts_split_otherwise(self) -> Chips:
         """A host carries VMs of one size, so one-chip and four-chip VMs never share one."""
         grid = self._grid
         closed: dict[str, int] = {}
-        for unit in (unit for pod in self.pods for unit in self.unfilled_units(pod)):
+        for unit in self.distinct_units():
             other_size = sum(
                 chips
                 for holder, chips in self.hardware.ledger.holders.get(unit, {}).items()

@@ -9,10 +9,10 @@ from itertools import count
 from math import inf
 
 from ...controllers.decide import Decider, decide, next_due_at
-from ...controllers.maintenance import MaintenanceRequest, request_maintenance
-from ...controllers.slices.inputs import SliceRequest
+from ...controllers.maintenance import MAINTENANCE, MaintenanceRequest, request_maintenance
+from ...controllers.slices.controller import SLICES
 from ...controllers.slices.progress import WorkReport, record_work
-from ...controllers.slices.requests import create_slice, request_delete
+from ...controllers.slices.requests import create_slice, delete_slice
 from ...core.errors import Conflict
 from ...core.events import Author, Record
 from ...hardware.parts import find_part
@@ -34,6 +34,8 @@ from .vacancy import Vacancy
 OnRecords = Callable[[Sequence[Record]], None]
 # Within one instant, endings come first, so that they free their hardware for what begins.
 _ENDS, _BREAKS, _REPORTS, _ARRIVES = range(4)
+_CONTROLLERS = (MAINTENANCE, SLICES)
+"""A simulated fleet has no groups, workloads or queue timeouts."""
 
 
 class Run:
@@ -72,7 +74,7 @@ class Run:
     def to_its_end(self) -> Accounts:
         end, reported = self._setup.scenario.seconds, 0.0
         while True:
-            due_at = next_due_at(self.fleet)
+            due_at = next_due_at(self.fleet, _CONTROLLERS)
             due = (due_at - self._setup.start).total_seconds() if due_at else inf
             listed = self._agenda[0][0] if self._agenda else inf
             if (now := min(due, listed, end)) > self._now:
@@ -172,7 +174,7 @@ class Run:
         # Taking hardware seldom lets a blocked job in, and a cycle after each placement would slow a run.
         self.fleet.agenda.allocated.clear()
         reports, self._reports = self._reports, []
-        decide(transaction, decider, reports)
+        decide(transaction, decider, reports, _CONTROLLERS)
         self._follow(transaction.records)
         return transaction.records
 
@@ -241,8 +243,7 @@ class Run:
         training.stop(loses_work=False)
         training.stage = Stage.LEAVING
         self.accounts.counts["jobs_finished"] += 1
-        request = SliceRequest(name=training.job.name)
-        self._decide(lambda transaction: request_delete(transaction, request, self._request_id()))
+        self._decide(lambda transaction: delete_slice(transaction, training.job.name, self._request_id()))
 
     def _begin_fabric_work(self, training: Training, slice_: Slice) -> None:
         training.generation = slice_.generation

@@ -101,7 +101,7 @@ def _stall(group_tx: GroupTransaction) -> tuple[str, str] | None:
     Another try at a failing VM does not count as progress.
     """
     status, group = group_tx.status, group_tx.group
-    for instance in status.all:
+    for instance in reversed(status.all):  # The newest VMs are the likeliest to be under way.
         slice_ = status.slice_of(instance)
         is_another_try = instance.failures and bool(group.stall)
         if (slice_ and slice_.has_fabric_work and not is_another_try) or ready_at(status, instance):

@@ -21,7 +21,7 @@ def reconcile_instances(group_tx: GroupTransaction) -> None:
 
     def vms_where(condition: Callable[[GroupStatus, Instance], object]) -> tuple[str, ...]:
         status = group_tx.status
-        return names_of(instance for instance in status.all if condition(status, instance))
+        return names_of(instance for instance in status.may_have_work if condition(status, instance))
 
     def is_due(deadline: Callable[[GroupStatus, Instance], datetime | None]) -> Callable[[GroupStatus, Instance], bool]:
         return lambda status, instance: (time := deadline(status, instance)) is not None and time <= now
@@ -49,7 +49,7 @@ def reconcile_instances(group_tx: GroupTransaction) -> None:
 def _resume_after_recovery(group_tx: GroupTransaction) -> None:
     """A restored log may have lost a slice's deletion, and a user may delete a quarantined slice under its VMs."""
     status, orphans = group_tx.status, defaultdict[Version, list[Instance]](list)
-    for vm in status.all:
+    for vm in status.may_have_work:
         slice_, is_leaving = status.slice_of(vm), vm.action is CurrentAction.DELETING or not vm.launched
         if slice_ is None and not is_leaving and vm.action not in _BOOTING:
             orphans[vm.version].append(vm)
@@ -94,7 +94,9 @@ def repair_at(status: GroupStatus, instance: Instance) -> datetime | None:
 
 
 def deadlines(status: GroupStatus) -> list[datetime]:
-    return [time for vm in status.live for rule in (relaunch_at, ready_at, repair_at) if (time := rule(status, vm))]
+    return [
+        time for vm in status.may_have_work for rule in (relaunch_at, ready_at, repair_at) if (time := rule(status, vm))
+    ]
 
 
 def _backoff(instance: Instance) -> int:

@@ -16,6 +16,8 @@ def converge(group_tx: GroupTransaction) -> None:
     if group_tx.group.size == 0 or group_tx.group.config.is_multi_host:
         _all_or_nothing(group_tx)
         return
+    if not group_tx.status.outdated and not group_tx.status.lacking:
+        return
     _shrink(group_tx)
     substituted, spoken_for = _update_in_place(group_tx)
     _retire(group_tx, substituted)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from itertools import groupby
 
 from ...model.compute.config import Version
 from ...model.compute.state import CurrentAction, Group, Instance, Resource
@@ -10,7 +11,9 @@ from ...model.slices.state import Slice, SliceState
 from .rollout_budget import budget_of
 from .templates import is_never_healthy
 
+# Python 3.11 is slow to look an enum's member up, and these are needed for each of up to 4,000 VMs.
 _SERVING = (CurrentAction.NONE, CurrentAction.REFRESHING)
+_NONE, _DELETING, _FAILED = CurrentAction.NONE, CurrentAction.DELETING, SliceState.FAILED
 
 
 class GroupStatus:
@@ -25,7 +28,8 @@ class GroupStatus:
         self.config = group.config
         self.budget = budget_of(group.config.update, group.size)
         self.all = list(group.instances.values())
-        self.live = [instance for instance in self.all if instance.action is not CurrentAction.DELETING]
+        self.live = [instance for instance in self.all if instance.action is not _DELETING]
+        self._healthy_versions: dict[int, bool] = {}
 
     def slice_of(self, instance: Instance) -> Slice | None:
         return self.fleet.slices.get(instance.slice)
@@ -34,6 +38,20 @@ class GroupStatus:
     def slices(self) -> list[Slice]:
         names = dict.fromkeys(instance.slice for instance in self.all)
         return [self.fleet.slices[name] for name in names if name in self.fleet.slices]
+
+    @cached_property
+    def may_have_work(self) -> list[Instance]:
+        """Leave out the VMs that simply serve, and those that wait for their slices. In a large group that is most."""
+        slices, is_checked, found = self.fleet.slices, self.config.health_check is not None, list[Instance]()
+        for vm in self.all:
+            slice_ = slices.get(vm.slice)
+            if (
+                slice_ is None
+                or slice_.state is _FAILED
+                or (slice_.change is None and (vm.action is not _NONE or (is_checked and not self.is_healthy(vm))))
+            ):
+                found.append(vm)
+        return found
 
     def template(self, version: Version) -> Resource:
         return self.fleet.compute.resource(version.template)
@@ -55,9 +73,11 @@ class GroupStatus:
         """Every VM counts as healthy in a group that has no health check."""
         if self.config.health_check is None:
             return True
-        if instance.healthy is None:
-            return not is_never_healthy(self.template(instance.version).properties)
-        return instance.healthy
+        if instance.healthy is not None:
+            return instance.healthy
+        if (key := id(instance.version)) not in self._healthy_versions:
+            self._healthy_versions[key] = not is_never_healthy(self.template(instance.version).properties)
+        return self._healthy_versions[key]
 
     def health_of(self, instance: Instance) -> str:
         """Return the VM's `detailedHealthState`, as Compute Engine spells it."""
@@ -78,6 +98,8 @@ class GroupStatus:
         Unavailable VMs come first.
         """
         places_left = Counter(self.config.goal.quotas(self.group.size))
+        if self._unforced.total() == len(self.live) and self._unforced <= places_left:
+            return []
         beyond: list[Instance] = []
         for instance in sorted(self.live, key=lambda each: (bool(each.selected), not self.is_available(each))):
             if places_left[instance.version] > 0 and not instance.forced:
@@ -89,8 +111,16 @@ class GroupStatus:
     @cached_property
     def lacking(self) -> list[Version]:
         """Return a version for each VM that the goal still needs, with the canary's first."""
-        have = Counter(instance.version for instance in self.live if not instance.forced)
-        return list((Counter(self.config.goal.quotas(self.group.size)) - have).elements())
+        return list((Counter(self.config.goal.quotas(self.group.size)) - self._unforced).elements())
+
+    @cached_property
+    def _unforced(self) -> Counter[Version]:
+        """VMs that were launched together share one version object, so each run of them is hashed only once."""
+        counts = Counter[Version]()
+        for _, run in groupby([instance.version for instance in self.live if not instance.forced], id):
+            versions = list(run)
+            counts[versions[0]] += len(versions)
+        return counts
 
     @cached_property
     def rolling(self) -> list[Instance]:
@@ -111,7 +141,7 @@ class GroupStatus:
         return (
             not self.group.deleting
             and len(self.all) == self.group.size
-            and all(instance.action is CurrentAction.NONE for instance in self.all)
+            and all(instance.action is _NONE for instance in reversed(self.all))
             and not any(slice_.change or slice_.quarantined for slice_ in self.slices)
             and not self.rolling
         )

@@ -97,8 +97,10 @@ def request_repair(transaction: Transaction, request: RepairRequest, request_id:
 
 
 def request_delete(transaction: Transaction, request: SliceRequest, request_id: str) -> None:
-    name = request.name
+    delete_slice(transaction, request.name, request_id)
 
+
+def delete_slice(transaction: Transaction, name: str, request_id: str) -> None:
     def decide() -> None:
         if name not in transaction.fleet.slices:
             transaction.emit(events.RequestJoined(name, ChangeKind.DELETE), request_id=request_id)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ...hardware.catalog import ACCELERATORS
 from ...hardware.grid import Chips
 from ...hardware.pods import accelerator_of
 
@@ -17,28 +18,34 @@ class Ledger:
 
     chips_in_use: dict[str, int] = field(default_factory=dict[str, int])
     """This counts the chips in use by accelerator, so that a search can check the total first."""
+    partly_used: dict[str, None] = field(default_factory=dict[str, None])
+    """Small slices go to these units first, so a search need not look through the full ones."""
 
     def copy(self) -> "Ledger":
-        return Ledger(self.holders.copy(), self.used.copy(), self.chips_in_use.copy())
+        return Ledger(self.holders.copy(), self.used.copy(), self.chips_in_use.copy(), self.partly_used.copy())
 
     def move(self, holder: str, before: Chips, after: Chips) -> None:
         holders, used = self.holders, self.used
         accelerator = accelerator_of(next(iter(before or after)))
-        gained = sum(map(int.bit_count, after.values())) - sum(map(int.bit_count, before.values()))
-        self.chips_in_use[accelerator] = self.chips_in_use.get(accelerator, 0) + gained
-        for unit, mask in before.items():
-            if unit in after:
+        whole, gained = ACCELERATORS[accelerator].grid.whole, 0
+        for unit in {**before, **after} if before and after else before or after:
+            old, new = before.get(unit, 0), after.get(unit, 0)
+            if old == new:
                 continue
-            if len(holders[unit]) == 1:
+            gained += new.bit_count() - old.bit_count()
+            now = used.get(unit, 0) & ~old | new
+            if not now:
                 del holders[unit], used[unit]
+            elif now == new:
+                holders[unit], used[unit] = {holder: new}, now
             else:
-                holders[unit] = {name: chips for name, chips in holders[unit].items() if name != holder}
-                used[unit] &= ~mask
-        for unit, mask in after.items():
-            if unit not in holders:
-                holders[unit], used[unit] = {holder: mask}, mask
-            elif mask != (old := before.get(unit, 0)):
-                holders[unit], used[unit] = holders[unit] | {holder: mask}, used[unit] & ~old | mask
+                others = {name: chips for name, chips in holders[unit].items() if name != holder}
+                holders[unit], used[unit] = others | {holder: new} if new else others, now
+            if now and now != whole:
+                self.partly_used[unit] = None
+            elif unit in self.partly_used:
+                del self.partly_used[unit]
+        self.chips_in_use[accelerator] = self.chips_in_use.get(accelerator, 0) + gained
 
     def holders_of(self, unit: str, mask: int) -> list[str]:
         return sorted(holder for holder, chips in self.holders.get(unit, {}).items() if chips & mask)
