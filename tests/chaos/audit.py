@@ -160,14 +160,14 @@ def check_settled(fleet, watermark):
         yield "the log is behind the fabric's health"
     waiting = waiting_reasons(fleet)
     for name, slice_ in fleet.slices.items():
-        if slice_.change and (name not in waiting or waiting[name].cause == "health"):
+        if slice_.change and (name not in waiting or waiting[name].waiting_for == "health"):
             yield f"{name} is still {slice_.state}"
     for group in fleet.compute.groups.values():
         status = GroupStatus(fleet, group)
         if not (status.is_stable and status.is_reached) and group.stall_kind not in NO_ROOM:
             yield f"the group {group.ref.name} is still changing"
     for key, workload in fleet.cluster.workloads.items():
-        if workload.state in ("STARTING", "STOPPING") or (workload.state == "PENDING" and not workload.cause):
+        if workload.state in ("STARTING", "STOPPING") or (workload.state == "PENDING" and not workload.waiting_for):
             yield f"{key} is still {workload.state}"
 
 

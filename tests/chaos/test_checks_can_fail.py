@@ -220,8 +220,23 @@ def test_the_audit_notices_quota_that_is_handed_out_twice(tmp_path):
     world = WorkloadWorld(tmp_path)
     world.apply(*queue("q", 8), job("a", 1, gpus(), "q"))
     assert list(check_every_position(world.records, Receipts())) == []
-    ((key, workload),) = world.fleet.cluster.workloads.items()
-    doubled = replace(workload.admission, quota=workload.admission.quota * 2)
-    world.write(lambda transaction: transaction.emit(WorkloadAdmitted(key, doubled)))
-    (finding,) = check_every_position(world.records, Receipts())
+
+    def doubled(record):
+        """A transaction refuses a second admission, so the first is forged to take the quota twice."""
+        if not isinstance(record.event, WorkloadAdmitted):
+            return record
+        admission = replace(record.event.admission, quota=record.event.admission.quota * 2)
+        return structs.replace(record, event=WorkloadAdmitted(record.event.key, admission))
+
+    (finding,) = check_every_position(map(doubled, world.records), Receipts())
     assert finding.endswith("q uses more nvidia.com/gpu than its quota")
+
+
+def test_what_waits_for_room_and_says_so_has_settled(tmp_path):
+    world = WorkloadWorld(tmp_path, ("v5p", 1))
+    world.create("s", "v5p", "4x4x4")
+    world.start_create("queued", "v5p", "4x4x4", queue=True)
+    world.apply(*queue("q", 8), job("a", 2, gpus(), "q"))
+    assert list(check_settled(world.fleet, world.inventory().watermark)) == []
+    world.fleet.cluster.workloads["default/Job/a"].waiting_for = ""
+    assert list(check_settled(world.fleet, world.inventory().watermark)) == ["default/Job/a is still PENDING"]
