@@ -93,7 +93,7 @@ def _reconcile_pinned_slices(transaction: Transaction, accelerators: set[str]) -
     windows = {
         name: window for name, window in hardware.maintenance.items() if window.state is not MaintenanceState.SCHEDULED
     }
-    pinned = map(transaction.slice, transaction.fleet.index.pinned)
+    pinned = sorted(map(transaction.slice, transaction.fleet.index.pinned), key=lambda each: each.created_position)
     for name in [each.name for each in pinned if not each.change and each.spec.shape.accelerator in accelerators]:
         for part, window in windows.items():
             slice_ = transaction.slice(name)

@@ -44,7 +44,7 @@ class Placement:
 
     @property
     def chips(self) -> dict[str, int]:
-        return dict.fromkeys(self.units, self.mask)
+        return dict.fromkeys(self.units, _mask(self.shape.accelerator, self.shape.topology, self.origin))
 
     def vm_sites(self) -> list[VmSite]:
         """List the VMs in rank order. Ranks run cube by cube, so a swap leaves the other cubes' ranks in place."""

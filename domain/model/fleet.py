@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
+from msgspec import Struct
+
 from ..core.events import DECLARED_TYPES, Driver, Event, Record
 from ..hardware.catalog import ACCELERATORS
+from ..hardware.grid import without
 from .agenda import PLAIN_NODES, Agenda
 from .clock import ClockAdvanced, ClockCaughtUp, ClockEvent
 from .compute.events import ComputeEvent, ResourceStored
@@ -24,7 +26,15 @@ from .kubernetes.fold import CLUSTER_RULES, WORKLOAD_RULES, apply_to_cluster
 from .kubernetes.state import Cluster
 from .profiles.events import AnalysisEnded, AnalysisRequested
 from .profiles.state import OpenBatch
-from .slices.events import HardwareReleased, SliceActivated, SliceDeleted, SliceEvent, SlicePlaced
+from .slices.events import (
+    HardwareReleased,
+    LeakFound,
+    SliceActivated,
+    SliceDeleted,
+    SliceEvent,
+    SliceQuarantined,
+    SliceRequested,
+)
 from .slices.fold import SLICE_RULES, evolve
 from .slices.index import SliceIndex
 from .slices.names import number_in
@@ -35,8 +45,15 @@ EVENT_TYPES = DECLARED_TYPES
 """Take the types of event from here, where every subject has been imported and has declared its own."""
 
 
-@dataclass
-class Fleet:
+class _WithAgenda:
+    """The agenda is no field of the fleet, so that it is neither stored nor compared."""
+
+    __slots__ = ("agenda",)
+    agenda: Agenda
+
+
+@dataclass(slots=True)
+class Fleet(_WithAgenda):
     """The fold of a log up to `position`.
 
     Each subject folds its own events. This module adds what crosses subjects: a slice's chips go into the ledger, and
@@ -61,9 +78,9 @@ class Fleet:
     clock_offset: timedelta = timedelta(0)
     """The fleet's clock is this far ahead of the log store's."""
 
-    @cached_property
-    def agenda(self) -> Agenda:
-        return Agenda({*ACCELERATORS}, {*ACCELERATORS, PLAIN_NODES}, dict.fromkeys(self.compute.groups, self.position))
+    def __post_init__(self) -> None:
+        groups = dict.fromkeys(self.compute.groups, self.position)
+        self.agenda = Agenda({*ACCELERATORS}, {*ACCELERATORS, PLAIN_NODES}, groups)
 
     def copy(self) -> "Fleet":
         """The two fleets share their slices, groups and workloads, which `apply` copies before it changes them."""
@@ -81,54 +98,78 @@ class Fleet:
         """Return a number for a generated name. It and all higher ones are unused by any owner."""
         return max(at_least, self.highest_slice_number + 1)
 
-    def apply(self, batch: Iterable[Record]) -> None:
-        """Fold records into this fleet. A slice, group or workload is copied once, however many of them change it."""
-        batch_start = self.position
-        for record in batch:
+    def apply(self, records: Iterable[Record]) -> None:
+        """Fold a batch into this fleet. A slice is copied and indexed once, however many of the records change it."""
+        batch = _Batch(self.position, {})
+        for record in records:
             event = record.event
-            FOLDS[type(event)](self, event, record, batch_start)
+            FOLDS[type(event)](self, event, record, batch)
             self.position, self.time = record.position, record.time
+        if batch.slices_before:
+            _account_for_slices(self, batch.slices_before)
 
 
-def _fold_slice(fleet: Fleet, event: SliceEvent, record: Record, batch_start: int) -> None:
-    name, hardware, kind = event.name, fleet.hardware, type(event)
-    slice_, held, affects_queue = fleet.slices.get(name), _NO_CHIPS, False
-    if slice_ is not None:
-        held, affects_queue = slice_.held, fleet.index.remove(slice_)
-        if slice_.position <= batch_start:
-            slice_ = slice_.copy()
-        if held and (kind is SliceActivated or kind is HardwareReleased):
-            fleet.confirmed_generation = max(fleet.confirmed_generation, slice_.generation)
+class _Batch(Struct):
+    start: int
+    slices_before: dict[str, Slice | None]
+    """Each slice that the batch has touched is kept as the batch found it."""
+
+
+def _fold_slice(fleet: Fleet, event: SliceEvent, record: Record, batch: _Batch) -> None:
+    name, kind = event.name, type(event)
+    slice_ = fleet.slices.get(name)
+    if name not in batch.slices_before:
+        batch.slices_before[name], slice_ = slice_, slice_ and slice_.copy()
+    if (kind is SliceActivated or kind is HardwareReleased) and slice_ and slice_.held:
+        fleet.confirmed_generation = max(fleet.confirmed_generation, slice_.generation)
     if (slice_ := evolve(slice_, event, record)) is None:
         return
-    if slice_.held is not held and slice_.held != held:
-        hardware.ledger.move(name, held, slice_.held)
-        affects_queue |= kind is not SlicePlaced
-    agenda, spec = fleet.agenda, slice_.spec
-    accelerator = spec.shape.accelerator
-    if fleet.index.add(slice_) or affects_queue or hardware.drains or hardware.maintenance:
-        agenda.queues.add(accelerator)
-    elif kind is SlicePlaced:
-        agenda.allocated.add(accelerator)
-    if hardware.maintenance or fleet.index.pinned:
-        agenda.maintenance.add(accelerator)
-    if spec.owner and spec.owner.path in fleet.compute.groups:
-        agenda.groups[spec.owner.path] = record.position
-    if agenda.groups_awaiting:
-        agenda.recall_groups_awaiting(accelerator, record.position)
-    if slice_.created_position == record.position and (number := number_in(name)):
-        fleet.highest_slice_number = max(fleet.highest_slice_number, number)
+    fleet.slices[name] = slice_
     if slice_.generation > fleet.generation:
         fleet.generation = slice_.generation
-    if kind is SliceDeleted:
+    if kind in _CREATIONS:
+        fleet.highest_slice_number = max(fleet.highest_slice_number, number_in(name) or 0)
+    elif kind is SliceDeleted:
         del fleet.slices[name]
-    else:
-        fleet.slices[name] = slice_
+        if batch.slices_before[name] is None:  # It came and went within the batch, so it leaves no trace.
+            del batch.slices_before[name]
     if fleet.cluster.workloads:
         note_slice(fleet.cluster, slice_, event, record.position)
 
 
-def _fold_hardware(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
+def _account_for_slices(fleet: Fleet, slices_before: dict[str, Slice | None]) -> None:
+    """Bring the ledger, the index and the agenda up to date. All release their chips before any takes them."""
+    ledger, index = fleet.hardware.ledger, fleet.index
+    for name, before in slices_before.items():
+        if before is not None:
+            after, affects_queue = fleet.slices.get(name), index.remove(before)
+            if before.held and (after is None or after.held != before.held):
+                ledger.release(name, before.held)
+                affects_queue |= after is None or bool(without(before.held, after.held))
+            if affects_queue or after is None or after.created_position != before.created_position:
+                _put_on_agenda(fleet, before, affects_queue)
+    for name, before in slices_before.items():
+        if (after := fleet.slices.get(name)) is not None:
+            if after.held and (before is None or after.held != before.held):
+                ledger.take(name, after.held)
+                fleet.agenda.allocated.add(after.spec.shape.accelerator)
+            _put_on_agenda(fleet, after, index.add(after))
+
+
+def _put_on_agenda(fleet: Fleet, slice_: Slice, affects_queue: bool) -> None:
+    agenda, hardware, spec = fleet.agenda, fleet.hardware, slice_.spec
+    # A slice may have become active on withdrawn hardware, which it then has to leave.
+    if affects_queue or hardware.drains or hardware.maintenance:
+        agenda.queues.add(spec.shape.accelerator)
+    if hardware.maintenance or fleet.index.pinned:
+        agenda.maintenance.add(spec.shape.accelerator)
+    if spec.owner and spec.owner.path in fleet.compute.groups:
+        agenda.groups[spec.owner.path] = fleet.position
+    if agenda.groups_awaiting:
+        agenda.recall_groups_awaiting(spec.shape.accelerator, fleet.position)
+
+
+def _fold_hardware(fleet: Fleet, event: Event, record: Record, batch: _Batch) -> None:
     HARDWARE_RULES[type(event)](fleet.hardware, event, record)
     if isinstance(event, PartEvent | PodAdded):
         accelerator = fleet.hardware.accelerator_of(event.subject)
@@ -141,36 +182,36 @@ def _fold_hardware(fleet: Fleet, event: Event, record: Record, batch_start: int)
         note_hardware(fleet.cluster, fleet.hardware, event, record.position)
 
 
-def _fold_compute(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
-    apply_to_compute(fleet.compute, record, batch_start)
+def _fold_compute(fleet: Fleet, event: Event, record: Record, batch: _Batch) -> None:
+    apply_to_compute(fleet.compute, record, batch.start)
     if isinstance(event, ResourceStored):  # A health check or an autoscaler may have changed under any group.
         fleet.agenda.groups.update(dict.fromkeys(fleet.compute.groups, record.position))
     elif isinstance(event, ComputeEvent) and event.ref.kind is Kind.GROUP:
         fleet.agenda.groups[event.ref.path] = record.position
 
 
-def _fold_cluster(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
-    apply_to_cluster(fleet.cluster, record, batch_start)
+def _fold_cluster(fleet: Fleet, event: Event, record: Record, batch: _Batch) -> None:
+    apply_to_cluster(fleet.cluster, record, batch.start)
 
 
-def _fold_recovery(fleet: Fleet, event: LogRecovered, record: Record, batch_start: int) -> None:
+def _fold_recovery(fleet: Fleet, event: LogRecovered, record: Record, batch: _Batch) -> None:
     fleet.generation = event.generation
     fleet.compute.serial = max(fleet.compute.serial, event.vm_serial)
     fleet.highest_slice_number = max(fleet.highest_slice_number, event.vm_serial)
 
 
-def _fold_clock(fleet: Fleet, event: ClockEvent, record: Record, batch_start: int) -> None:
+def _fold_clock(fleet: Fleet, event: ClockEvent, record: Record, batch: _Batch) -> None:
     fleet.clock_offset += timedelta(seconds=event.seconds)
 
 
-def _fold_profiles(fleet: Fleet, event: Event, record: Record, batch_start: int) -> None:
+def _fold_profiles(fleet: Fleet, event: Event, record: Record, batch: _Batch) -> None:
     fleet.batches = {name: batch for name, batch in fleet.batches.items() if name != event.subject}
     if isinstance(event, AnalysisRequested):
         fleet.batches[event.batch] = OpenBatch(Driver(record.request_id or "", record.author), record.position)
 
 
-_NO_CHIPS: dict[str, int] = {}
-FOLDS: dict[type[Event], Callable[[Fleet, Any, Record, int], None]] = {
+_CREATIONS = {SliceRequested, SliceQuarantined, LeakFound}
+FOLDS: dict[type[Event], Callable[[Fleet, Any, Record, _Batch], None]] = {
     **dict.fromkeys(SLICE_RULES, _fold_slice),
     **dict.fromkeys(HARDWARE_RULES, _fold_hardware),
     **dict.fromkeys([*COMPUTE_RULES, *GROUP_RULES], _fold_compute),

@@ -49,10 +49,14 @@ def test_an_event_cannot_have_two_rules():
 @pytest.mark.parametrize("size", [1, 2, 7, 50, 10_000])
 def test_batches_of_any_size_give_the_same_fleets_and_leave_the_earlier_ones_alone(stored, size):
     records, _ = stored
-    expected = {fleet.position: msgspec.json.encode(fleet) for fleet in fleets_after_each_batch(records, 1)}
+    expected = {
+        fleet.position: msgspec.json.encode(fleet, order="sorted") for fleet in fleets_after_each_batch(records, 1)
+    }
     kept = list(fleets_after_each_batch(records, size))
     assert kept[-1].position == len(records) > 400
-    assert [fleet.position for fleet in kept if msgspec.json.encode(fleet) != expected[fleet.position]] == []
+    assert [
+        fleet.position for fleet in kept if msgspec.json.encode(fleet, order="sorted") != expected[fleet.position]
+    ] == []
 
 
 def test_a_snapshot_at_any_position_restores_the_same_fleet(stored):

@@ -93,7 +93,7 @@ def _too_few(
         return None
     filled = fleet.hardware.copy()
     if fitting:
-        filled.ledger.move("", {}, {unit: chips for unit, chips in taken.items() if chips})
+        filled.ledger.take("", {unit: chips for unit, chips in taken.items() if chips})
     found = find_place_for_request(replace(fleet, hardware=filled), shape, priority, pods=pods)
     return (fitting, found) if isinstance(found, Unschedulable) else None
 

@@ -24,28 +24,36 @@ class Ledger:
     def copy(self) -> "Ledger":
         return Ledger(self.holders.copy(), self.used.copy(), self.chips_in_use.copy(), self.partly_used.copy())
 
-    def move(self, holder: str, before: Chips, after: Chips) -> None:
-        holders, used = self.holders, self.used
-        accelerator = accelerator_of(next(iter(before or after)))
-        whole, gained = ACCELERATORS[accelerator].grid.whole, 0
-        for unit in {**before, **after} if before and after else before or after:
-            old, new = before.get(unit, 0), after.get(unit, 0)
-            if old == new:
-                continue
-            gained += new.bit_count() - old.bit_count()
-            now = used.get(unit, 0) & ~old | new
-            if not now:
-                del holders[unit], used[unit]
-            elif now == new:
-                holders[unit], used[unit] = {holder: new}, now
-            else:
-                others = {name: chips for name, chips in holders[unit].items() if name != holder}
-                holders[unit], used[unit] = others | {holder: new} if new else others, now
-            if now and now != whole:
+    def take(self, holder: str, chips: Chips) -> None:
+        holders, used, whole = self.holders, self.used, self._count(chips, +1)
+        for unit, mask in chips.items():
+            holders[unit] = {**holders[unit], holder: mask} if unit in holders else {holder: mask}
+            now = used[unit] = used.get(unit, 0) | mask
+            if now != whole:
                 self.partly_used[unit] = None
-            elif unit in self.partly_used:
-                del self.partly_used[unit]
-        self.chips_in_use[accelerator] = self.chips_in_use.get(accelerator, 0) + gained
+            elif mask != whole:
+                self.partly_used.pop(unit, None)
+
+    def release(self, holder: str, chips: Chips) -> None:
+        holders, used, whole = self.holders, self.used, self._count(chips, -1)
+        for unit, mask in chips.items():
+            if now := used[unit] & ~mask:
+                holders[unit] = {name: held for name, held in holders[unit].items() if name != holder}
+                used[unit], self.partly_used[unit] = now, None
+            else:
+                del holders[unit], used[unit]
+                if mask != whole:
+                    del self.partly_used[unit]
+
+    def _count(self, chips: Chips, sign: int) -> int:
+        """Add the chips to their accelerator's total, and return the mask of one of its whole units."""
+        accelerator = accelerator_of(next(iter(chips)))
+        total = self.chips_in_use.get(accelerator, 0) + sign * sum(map(int.bit_count, chips.values()))
+        if total:
+            self.chips_in_use[accelerator] = total
+        else:
+            del self.chips_in_use[accelerator]
+        return ACCELERATORS[accelerator].grid.whole
 
     def holders_of(self, unit: str, mask: int) -> list[str]:
         return sorted(holder for holder, chips in self.holders.get(unit, {}).items() if chips & mask)

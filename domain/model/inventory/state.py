@@ -4,7 +4,6 @@ from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
-from functools import cached_property
 
 from ...hardware.parts import Part
 from ...hardware.pods import TpuPod, pod_of
@@ -45,8 +44,13 @@ class _Derived:
     due_times: list[datetime] | None = None
 
 
-@dataclass
-class Hardware:
+class _WithDerived:
+    __slots__ = ("_derived",)
+    _derived: _Derived
+
+
+@dataclass(slots=True)
+class Hardware(_WithDerived):
     pods: dict[str, TpuPod] = field(default_factory=dict[str, TpuPod])
     ledger: Ledger = field(default_factory=Ledger)
     faults: dict[str, Outage] = field(default_factory=dict[str, Outage])
@@ -56,6 +60,9 @@ class Hardware:
     """The log has the fabric's health reports up to this one."""
     pools: dict[str, Pool] = field(default_factory=dict[str, Pool])
 
+    def __post_init__(self) -> None:
+        self._derived = _Derived({})
+
     @property
     def sites(self) -> dict[str, TpuPod | Pool]:
         return self.pods | self.pools
@@ -64,7 +71,6 @@ class Hardware:
         twin = copy(self)
         twin.pods, twin.pools, twin.ledger = self.pods.copy(), self.pools.copy(), self.ledger.copy()
         twin.faults, twin.drains, twin.maintenance = self.faults.copy(), self.drains.copy(), self.maintenance.copy()
-        twin._derived = self._derived
         return twin
 
     def accelerator_of(self, part: str) -> str:
@@ -106,7 +112,3 @@ class Hardware:
         if derived.due_times is None:
             derived.due_times = sorted(time for window in self.maintenance.values() if (time := window.next_change_at))
         return derived.due_times[0] if derived.due_times else None
-
-    @cached_property
-    def _derived(self) -> _Derived:
-        return _Derived({})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .spec import ChangeKind
-from .state import Phase, QueueDeadline, Slice, SliceState
+from .state import Phase, QueueDeadline, Slice
 
 _WAITING = Phase.WAITING
 """Python 3.11 is slow to look an enum's member up, and the fold needs this one for every event."""
@@ -41,13 +41,16 @@ class SliceIndex:
         return twin
 
     def remove(self, slice_: Slice) -> bool:
-        """Take a slice out of the queue before an event changes it. Return whether that may unblock another."""
+        """Forget a slice as it was before some events. Return whether that may unblock another."""
         if self.deadlines:
             for deadline in _running_deadlines(slice_):
                 at = bisect_left(self.deadlines, deadline)
                 self.deadlines = self.deadlines[:at] + self.deadlines[at + 1 :]
-        if slice_.name in self.newcomers:
-            del self.newcomers[slice_.name]
+        if slice_.change is not None:
+            self.newcomers.pop(slice_.name, None)
+            self.needing_drivers.pop(slice_.name, None)
+        if self.pinned:
+            self.pinned.pop(slice_.name, None)
         if slice_.blocked is None:
             return False
         self.blocked.pop(slice_.name, None)
@@ -59,24 +62,19 @@ class SliceIndex:
         return True
 
     def add(self, slice_: Slice) -> bool:
-        """Index a slice after an event has changed it.
+        """Index a slice as it is now.
 
         Return whether it is now ahead of the head of some equivalence class.
         """
-        if slice_.change and slice_.change.deadlines:
+        change, owner = slice_.change, slice_.spec.owner
+        if change is not None and change.deadlines:
             for deadline in _running_deadlines(slice_):
                 at = bisect_left(self.deadlines, deadline)
                 self.deadlines = (*self.deadlines[:at], deadline, *self.deadlines[at:])
-        owner = slice_.spec.owner
-        change = slice_.change
         if change and (slice_.phase is not _WAITING or not (change.driver or slice_.spec.owner_traits.drives_slices)):
             self.needing_drivers[slice_.name] = None
-        elif slice_.name in self.needing_drivers:
-            del self.needing_drivers[slice_.name]
-        if owner and owner.pinned and slice_.state is not SliceState.DELETED:
+        if owner and owner.pinned:
             self.pinned[slice_.name] = None
-        elif self.pinned:
-            self.pinned.pop(slice_.name, None)
         if slice_.blocked and (key := equivalence_class_of(slice_)):
             entries, entry = self.queued.get(key, ()), _queue_entry(slice_)
             at = bisect_left(entries, entry)
