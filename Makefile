@@ -14,7 +14,7 @@ test: .venv/installed-dev
 	$(PYTEST) -m "not slow"
 
 test-slow: .venv/installed-dev
-	$(PYTEST) -m slow
+	CHECK_AGENDA=1 $(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -108,7 +108,7 @@ def test_every_pass_decides_what_an_exhaustive_one_would(seed, tmp_path, monkeyp
             tally["passes with nothing to do"] += bool(before.cluster.backlog.buckets) and before is transaction.fleet
 
     checked = [replace(each, reconcile=both) if each is WORKLOADS else each for each in deciding.CONTROLLERS]
-    monkeypatch.setattr(deciding, "CONTROLLERS", checked)
+    world.controllers, world.checks_the_agenda = checked, False
     world.apply(*sequences.QUEUES)
     for number in range(50):
         draw.choice([sequences.step, sequences.step, other_step])(world, draw, number)

@@ -9,7 +9,7 @@ from itertools import count
 from slicewright.activities.fabric_commands import FabricCommands
 from slicewright.adapters.fabric.machinery import Machinery
 from slicewright.adapters.fabric.protocol import FabricRefusal, PreflightRejection
-from slicewright.domain.controllers.decide import decide, next_due_at
+from slicewright.domain.controllers.decide import CONTROLLERS, decide, next_due_at
 from slicewright.domain.controllers.kubernetes.controller import WORKLOADS
 from slicewright.domain.controllers.maintenance import MaintenanceRequest, request_maintenance
 from slicewright.domain.controllers.slices import requests
@@ -56,8 +56,9 @@ def commands_for(desired):
 
 
 class World:
+    controllers = CONTROLLERS
     checks_the_agenda = bool(os.getenv("CHECK_AGENDA"))
-    """Each decision is then made twice, which the tests in `test_agenda.py` ask for."""
+    """Each decision is then made twice. `make test-slow` asks for that, and so do the tests in `test_agenda.py`."""
 
     def __init__(self, *groups):
         self.fleet = Fleet()
@@ -71,11 +72,11 @@ class World:
 
     def write(self, decider=None):
         transaction = Transaction(self.fleet, self.now, Author("test", "run"))
-        decide(transaction, decider, self.reports[self.fleet.hardware.health_cursor :])
+        decide(transaction, decider, self.reports[self.fleet.hardware.health_cursor :], self.controllers)
         if self.checks_the_agenda:
             # A fleet that is built anew has everything on its agenda, and must come to the same decision.
             exhaustive = Transaction(replace(self.fleet), self.now, transaction.author)
-            decide(exhaustive, decider, self.reports[self.fleet.hardware.health_cursor :])
+            decide(exhaustive, decider, self.reports[self.fleet.hardware.health_cursor :], self.controllers)
             assert transaction.records == exhaustive.records
             assert next_due_at(transaction.fleet) == next_due_at(replace(transaction.fleet))
         self.fleet = transaction.fleet
