@@ -7,7 +7,7 @@ from textwrap import shorten
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
-from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
+from temporalio.common import Priority, SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 from temporalio.contrib.pydantic import PydanticPayloadConverter, pydantic_data_converter
 from temporalio.converter import CompositePayloadConverter
 from temporalio.exceptions import ApplicationError
@@ -23,6 +23,8 @@ WAKE_SIGNAL = "wake"
 PROGRESS_QUERY = "progress"
 TASK_TIMEOUT = timedelta(seconds=5)
 """A worker that dies in a local activity delays its workflow by this long. Temporal's default is 10 s."""
+URGENT = Priority(priority_key=1)
+"""Temporal hands out the tasks of repairs and of the reconciler ahead of all others in the task queue."""
 
 SLICE = SearchAttributeKey.for_keyword("Slice")
 POD = SearchAttributeKey.for_keyword("Pod")

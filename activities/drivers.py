@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowHandle
-from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.common import Priority, WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from ..domain.controllers.controller import PendingWork
 from ..domain.core.events import Driver
-from .conventions import TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL, as_summary, searchable_by
+from .conventions import TASK_QUEUE, TASK_TIMEOUT, URGENT, WAKE_SIGNAL, as_summary, searchable_by
 from .runs import RPC_TIMEOUT, request_id_of
 
 CONCURRENT_CALLS = 16
@@ -72,6 +72,7 @@ class Drivers:
                 task_timeout=TASK_TIMEOUT,
                 start_signal=WAKE_SIGNAL if must_signal else None,  # The workflow may be running already, and asleep.
                 start_signal_args=[work.generation] if must_signal else [],
+                priority=URGENT if work.workflow == "RepairSlice" else Priority.default,
                 static_summary=as_summary(work.summary),
                 static_details="Started by the reconciler.",
                 search_attributes=searchable_by(work.slice) if work.slice else None,

@@ -47,7 +47,7 @@ class StallWatch:
         if stalled and not self._stalled:
             _log.warning(
                 f"due work has made no progress for {self._limit:g} s: {listed(stalled)}. "
-                "See that a worker is running, and that the database and the fabric answer"
+                "See that workers are running and keep up, and that the database and the fabric answer"
             )
         elif self._stalled and not stalled:
             _log.info("due work makes progress again")

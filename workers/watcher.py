@@ -9,7 +9,7 @@ import structlog
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from ..activities.conventions import RECONCILE_ID, TASK_QUEUE, TASK_TIMEOUT, WAKE_SIGNAL
+from ..activities.conventions import RECONCILE_ID, TASK_QUEUE, TASK_TIMEOUT, URGENT, WAKE_SIGNAL
 from ..activities.drivers import repairs_first
 from ..activities.log_writer import LogWriter
 from ..activities.runs import RPC_TIMEOUT
@@ -91,6 +91,7 @@ class Watcher:
             task_timeout=TASK_TIMEOUT,
             execution_timeout=RECONCILE_TIMEOUT,
             start_signal=WAKE_SIGNAL,
+            priority=URGENT,
             static_summary="Record health, schedule what waits, and start missing workflows",
             rpc_timeout=RPC_TIMEOUT,
         )

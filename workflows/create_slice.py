@@ -1,8 +1,10 @@
 """The CreateSlice workflow."""
 
+from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
+from temporalio.common import RetryPolicy
 
 from ..activities.fabric_steps import activate, tear_down
 from ..activities.slice_log import SliceLog
@@ -12,6 +14,8 @@ from ..domain.views.slices import SliceView
 from .common import read_request
 from .driver import shielded
 from .slice_driver import SliceDriver
+
+MOST_COUNTED_ATTEMPTS = 10_000
 
 
 @workflow.defn(name="CreateSlice")
@@ -36,8 +40,20 @@ class CreateSlice(SliceDriver):
 
 def _with_queue_timeout(request: CreateRequest) -> CreateRequest:
     """A workflow that times out cannot withdraw its request, so by default the log does that after as long."""
-    info = workflow.info()
-    lifetime = (None if info.retry_policy else info.run_timeout) or info.execution_timeout
+    lifetime = _lifetime(workflow.info())
     if request.queue and request.queue_timeout is None and lifetime:
         return request.model_copy(update={"queue_timeout": min(lifetime, LONGEST_DURATION).total_seconds()})
     return request
+
+
+def _lifetime(info: workflow.Info) -> timedelta | None:
+    """Return how long Temporal lets this workflow wait, over all of its attempts, or None if there is no end."""
+    policy = info.retry_policy or RetryPolicy(maximum_attempts=1)
+    if not info.run_timeout or not 0 < policy.maximum_attempts <= MOST_COUNTED_ATTEMPTS:
+        return info.execution_timeout
+    pause, longest = policy.initial_interval, policy.maximum_interval or 100 * policy.initial_interval
+    total = info.run_timeout
+    for _ in range(policy.maximum_attempts - 1):
+        total = min(total + pause + info.run_timeout, LONGEST_DURATION)
+        pause = timedelta(seconds=min(pause.total_seconds() * policy.backoff_coefficient, longest.total_seconds()))
+    return min(total, info.execution_timeout or total)

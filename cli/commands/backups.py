@@ -59,7 +59,8 @@ async def recover(
             rows = [(q.name, q.vms, q.circuits, listed(q.units), q.owner) for q in recovery.quarantined]
             out.table(("QUARANTINED", "VMS", "CIRCUITS", "ON", "OWNER"), rows, empty="No hardware needs a quarantine.")
         if recovery.lost:
-            out.line(f"In the log, but gone from the fabric: {', '.join(recovery.lost)}. Repair or delete each.")
+            out.line(f"In the log, but gone from the fabric: {', '.join(recovery.lost)}.")
+            out.line("An owner replaces its own, once no quarantine holds it off. Repair or delete each of the others.")
         if recovery.quarantined:
             out.line("They keep running. `slice delete NAME` stops one, and its owner, if it has one, replaces it.")
         if recovery.cleared:

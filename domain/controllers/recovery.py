@@ -15,7 +15,7 @@ from ..model.fleet import Fleet
 from ..model.inventory.events import LogRecovered
 from ..model.slices.desired_state import desired_state_of, existing_vms
 from ..model.slices.events import LeakFound, PreflightFailed, SliceLost, SliceQuarantined
-from ..model.slices.names import generated_name, number_in
+from ..model.slices.names import generated_name, number_in, stem_of
 from ..model.slices.spec import Leak, RepairPolicy, SliceSpec
 from ..model.slices.state import Phase, Slice
 from ..model.transaction import Transaction
@@ -123,7 +123,7 @@ def _clear(transaction: Transaction, leaked_as: str, holding: _Holding) -> Clear
 
 def _catch_up(transaction: Transaction, inventory: FabricInventory) -> Recovery:
     """The log is an old backup, so what it does not know may be at work. That is quarantined, and not stopped."""
-    fleet, highest = transaction.fleet, inventory.watermark.highest_generation
+    fleet, highest = transaction.fleet.copy(), inventory.watermark.highest_generation
     holdings = _by_slice(inventory.vms, inventory.circuits)
     found = sorted(holdings)
     # The log must not generate a name again that is in use. A slice takes at most one number for each of its VMs.
@@ -132,6 +132,8 @@ def _catch_up(transaction: Transaction, inventory: FabricInventory) -> Recovery:
     cause = transaction.emit(LogRecovered(highest, serial))
     for name in outdated:  # These all give up their chips first, since another slice may have them now.
         transaction.emit(SliceLost(name), cause=cause)
+    lost = sorted(set(outdated) - set(found))
+    suspected = _hold_predecessors(transaction, [fleet.slices[name] for name in lost], found, cause)
     quarantined: list[Quarantine] = []
     for name in (name for name in found if name in outdated or name not in fleet.slices):
         holding, chips = holdings[name], holdings[name].chips()
@@ -148,10 +150,27 @@ def _catch_up(transaction: Transaction, inventory: FabricInventory) -> Recovery:
                 list(chips),
                 len(holding.vms),
                 len(holding.circuits),
-                spec.owner and str(spec.owner),
+                str(spec.owner) if spec.owner else suspected.get(stem_of(name)),
             )
         )
-    return Recovery(True, quarantined, sorted(set(outdated) - set(found)))
+    return Recovery(True, quarantined, lost)
+
+
+def _hold_predecessors(
+    transaction: Transaction, lost: list[Slice], found: list[str], cause: int
+) -> dict[str | None, str]:
+    """Keep owners from replacing lost slices that they may have replaced already. Return those owners, by stem.
+
+    The fabric does not know who owns a slice. But one that the log lacks may be the successor of a lost slice whose
+    name has the same stem, so the lost one is quarantined too, with no hardware, until the unknown ones are deleted.
+    """
+    stems = {stem_of(name) for name in found if name not in transaction.fleet.slices} - {None}
+    owners: dict[str | None, str] = {}
+    for slice_ in lost:
+        if slice_.spec.owner and (stem := stem_of(slice_.name)) in stems:
+            transaction.emit(SliceQuarantined(slice_.name, slice_.spec, {}), cause=cause)
+            owners[stem] = str(slice_.spec.owner)
+    return owners
 
 
 def _agrees(slice_: Slice, holding: _Holding) -> bool:

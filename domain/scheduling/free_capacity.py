@@ -59,9 +59,7 @@ class FreeCapacity:
         self.shape = request.shape
         shape, held = request.shape, request.held
         condition = hardware.condition(shape.accelerator)
-        self.pods = (
-            condition.pods if request.pods is None else [pod for pod in condition.pods if pod.id in request.pods]
-        )
+        self.pods = condition.pods if request.pods is None else condition.pods_among(request.pods)
         self._grid = shape.model.grid
         self._whole = self._grid.whole
         self._closed = (without(hardware.ledger.used, held) if held else hardware.ledger.used.copy()) if taken else {}

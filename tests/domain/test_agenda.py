@@ -1,13 +1,19 @@
 """A decision looks only at what events have affected, and comes to what a look at everything would."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from slicewright.domain.controllers.compute import controller as groups
 from slicewright.domain.controllers.decide import next_due_at
+from slicewright.domain.controllers.slices.inputs import SliceRequest
+from slicewright.domain.controllers.slices.requests import request_resume
+from slicewright.domain.controllers.slices.wakeups import MAX_STARTING
+from slicewright.domain.controllers.wakeups import pending_work
 from slicewright.domain.scheduling import cycle
 from tests.support.groups import CHECKED, GroupWorld
+from tests.support.manifests import WorkloadWorld, obj, tpus
 
 
 @pytest.fixture
@@ -74,3 +80,22 @@ def test_maintenance_starts_once_its_part_is_empty_and_ends_on_time(world):
     assert world.fleet.hardware.maintenance["tpu7x-p0-c000"].state == "RUNNING"
     world.wait(30)
     assert world.fleet.hardware.maintenance == {}
+
+
+def test_a_large_apply_asks_for_few_workflows_at_a_time_and_for_every_repair(tmp_path):
+    world = WorkloadWorld(tmp_path, ("tpu7x", 2), "v6e")
+    world.create("train", "tpu7x", "4x4x4")
+    world.apply(
+        obj("Deployment", "d", {"replicas": 40, "template": tpus("2x2", accelerator="tpu-v6e-slice")}), settle=False
+    )
+    world.break_("tpu7x-p0-c000-h00")
+    world.write()
+
+    def wanted():
+        return [work.slice for work in pending_work(world.fleet, world.now, timedelta(hours=1)) if not work.driver]
+
+    first = wanted()
+    assert (len(first), "train" in first) == (MAX_STARTING + 1, True)
+    for name in first:
+        world.ask(request_resume, SliceRequest(name=name))
+    assert len(set(wanted()) - set(first)) == MAX_STARTING

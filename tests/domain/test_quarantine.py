@@ -35,7 +35,7 @@ def test_a_group_says_so_and_replaces_the_slice_once_a_user_has_deleted_it(size,
     world.wait(3_600)
     assert len(running) == size
     assert vms_of(world, name) == running
-    assert f"{name} is quarantined" in group_of(world).stall
+    assert f"a quarantine holds {name}" in group_of(world).stall
 
     world.delete(name)
     world.wait(1)
@@ -68,7 +68,7 @@ def test_a_workload_is_neither_restarted_nor_preempted_until_a_user_deletes_the_
     running = vms_of(world, name)
     world.apply(job("high", 16, tpus("4x4x4"), "q", "high"))
     assert (len(running), vms_of(world, name), world.running()) == (16, running, set())
-    assert f"{name} is quarantined" in world.workload("low").reason
+    assert f"a quarantine holds {name}" in world.workload("low").reason
 
     world.delete(name)
     assert world.running() == {"high"}
@@ -90,3 +90,25 @@ def test_owners_finish_the_deletions_that_a_restored_log_was_in_the_middle_of(tm
         world.settle()
     assert (len(group_of(groups).instances), group_of(groups).settled) == (1, True)
     assert workloads.fleet.cluster.workloads == {}
+
+
+def test_an_owner_that_may_have_replaced_its_lost_slices_waits_for_the_successors_to_go(tmp_path):
+    groups, workloads = GroupWorld(), WorkloadWorld(tmp_path, ("tpu7x", 2))
+    groups.group(2)
+    workloads.apply(job("j", 1, tpus("2x2x1")))
+    backups = groups.fleet, workloads.fleet
+    groups.update("v2")
+    for action in ("delete", "apply"):
+        workloads.apply(job("j", 1, tpus("2x2x1")), action=action)
+    for world, backup, owner in zip((groups, workloads), backups, ("group g", "workload j"), strict=True):
+        running = world.inventory().vms
+        quarantined = restore(world, backup).quarantined
+        world.wait(3_600)
+        assert [each.owner for each in quarantined] == [owner] * len(running)
+        for each in quarantined:
+            assert set(world.inventory().vms) <= set(running)
+            world.delete(each.name)
+        world.wait(1)
+        assert len(world.inventory().vms) == len(running)
+        assert not any(slice_.quarantined for slice_ in world.fleet.slices.values())
+    assert (group_of(groups).settled, workloads.running()) == (True, {"j"})

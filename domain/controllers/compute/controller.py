@@ -107,8 +107,8 @@ def _stall(group_tx: GroupTransaction) -> tuple[str, str] | None:
         if (slice_ and slice_.has_fabric_work and not is_another_try) or ready_at(status, instance):
             return None
     if held := [slice_.name for slice_ in status.slices if slice_.is_held_by_quarantine]:
-        way_out = "`slicewright slice delete` stops its VMs, and the group then goes on."
-        return f"the slice {listed(held)} is quarantined, and may be at work. {way_out}", "quarantine"
+        way_out = "The group goes on once `slicewright slice delete` has stopped the quarantined VMs."
+        return f"a quarantine holds {listed(held)}. {way_out}", "quarantine"
     if shortfall := bulk_shortfall(group_tx):
         needs = f"it needs {shortfall[0]} of {group_tx.shape_of(group.config.goal.base)}"
         return f"a BULK group starts when all VMs fit: {needs}, and {shortfall[1]} would fit now", "capacity"

@@ -53,7 +53,7 @@ def _reconcile_workload(transaction: Transaction, workload: Workload, admission:
     lost = sorted({node for nodes in admission.nodes.values() for node in nodes if node in unusable})
     if is_quarantined(transaction.fleet, workload):
         held = listed([name for name, each in slices.items() if each and each.is_held_by_quarantine])
-        why = f"its slice {held} is quarantined. `slicewright slice delete` stops those VMs, and it then restarts"
+        why = f"a quarantine holds {held}. It restarts once `slicewright slice delete` has stopped the quarantined VMs"
         if workload.reason != why:
             transaction.emit(events.WorkloadInterrupted(key, why, spends_restart=False), cause=workload.position)
         return

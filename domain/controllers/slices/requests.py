@@ -9,6 +9,7 @@ from ...hardware.shapes import parse_topology, reshaped
 from ...model.fleet import Fleet
 from ...model.slices import events
 from ...model.slices.events import change_kind_of
+from ...model.slices.names import stem_of
 from ...model.slices.spec import ChangeKind, SliceSpec
 from ...model.slices.state import Slice, SliceState
 from ...model.transaction import Transaction
@@ -108,10 +109,21 @@ def delete_slice(transaction: Transaction, name: str, request_id: str) -> None:
         slice_ = transaction.slice(name)
         if not slice_.spec.owner_traits.lists_hardware and not slice_.quarantined:
             _find_unowned(transaction.fleet, name)
-        transaction.emit(events.DeletionRequested(name), request_id=request_id)
+        cause = transaction.emit(events.DeletionRequested(name), request_id=request_id)
         transitions.tear_down(transaction, name)
+        if slice_.quarantined and (stem := stem_of(name)):
+            _lift_holds(transaction, stem, cause)
 
     _decide_or_refuse(transaction, name, ChangeKind.DELETE, request_id, decide)
+
+
+def _lift_holds(transaction: Transaction, stem: str, cause: int) -> None:
+    """A quarantined slice with no hardware only holds its owner off, until its possible successors are deleted."""
+    alike = [each for each in transaction.fleet.slices.values() if each.is_held_by_quarantine]
+    alike = [each for each in alike if stem_of(each.name) == stem]
+    if all(each.spec.owner for each in alike):
+        for placeholder in (each for each in alike if not each.held):
+            transitions.delete_once(transaction, placeholder.name, cause)
 
 
 def request_resume(transaction: Transaction, request: SliceRequest, request_id: str) -> None:

@@ -11,15 +11,25 @@ from ..controller import PendingWork, Wakeup
 from .repair import describe_repair
 
 MAX_BACKOFF_DOUBLINGS = 5
+MAX_STARTING = 16
+"""Only so many workflows, repairs apart, are asked for at a time. The next follow as these take their slices on.
+
+One apply can place thousands of slices. If all their workflows started at once, each would time out behind the others.
+"""
 
 
 def pending_slice_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[PendingWork]:
     """A slice whose owner drives it is left to that owner's controller."""
     found: list[PendingWork] = []
+    starting = 0
     for slice_ in fleet.slices_needing_drivers():
         change = slice_.change
         if change is None or slice_.spec.owner_traits.drives_slices:
             continue
+        if change.driver is None and change.kind is not ChangeKind.REPAIR:
+            starting += 1
+            if starting > MAX_STARTING:
+                continue
         needs_waking = change.driver is None or change.planned_by != change.driver.run.workflow_id
         # Each handover doubles the grace, so a driver that keeps failing is restarted ever less often.
         if needs_waking or now - slice_.changed_at >= grace * 2 ** min(change.handovers, MAX_BACKOFF_DOUBLINGS):

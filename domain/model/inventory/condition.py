@@ -39,3 +39,9 @@ class Condition:
         self.failed_switches = sorted(part.id for part in self.faults if part.kind is PartKind.SWITCH)
         self.answers: dict[Hashable, Any] = {}
         """The scheduler keeps here what it has worked out from nothing but this."""
+
+    def pods_among(self, ids: tuple[str, ...]) -> list[TpuPod]:
+        if (key := ("pods", ids)) not in self.answers:
+            wanted = set(ids)
+            self.answers[key] = [pod for pod in self.pods if pod.id in wanted]
+        return self.answers[key]

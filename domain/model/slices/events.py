@@ -250,6 +250,8 @@ class SliceQuarantined(SliceEvent):
     held: dict[str, int]
 
     def summary(self) -> str:
+        if not self.held:
+            return "it is gone, and a quarantined slice may be its successor. Its owner waits until that is deleted"
         return f"quarantined on {listed(list(self.held))}, where a restored log did not know it. Delete it to free that"
 
 

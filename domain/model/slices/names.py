@@ -22,6 +22,10 @@ def number_in(name: str) -> int | None:
     return int(number) if dot and number.isdecimal() else None
 
 
+def stem_of(name: str) -> str | None:
+    return name.rpartition(".")[0] or None
+
+
 def check_name(name: str) -> str:
     """Accept the name of any slice, whether it was chosen or generated."""
     return name if _GENERATED_NAME.fullmatch(name) else check_new_name(name)

@@ -1,13 +1,13 @@
 """The simulated fleet as Kubernetes nodes."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import prod
 from typing import NamedTuple
 
 from ...hardware import labels
 from ...hardware.catalog import CUBE_PARTITIONS
-from ...hardware.grid import CUBE, Box, spelled
+from ...hardware.grid import CUBE, Box, Dims, Grid, spelled
 from ...hardware.placement import Placement
 from ...hardware.pods import TpuPod
 from ...hardware.pools import Pool
@@ -69,9 +69,15 @@ def node_names(placement: Placement) -> list[str]:
     grid, shape = placement.shape.model.grid, placement.shape
     if shape.chips_per_vm == prod(grid.host_size):
         return [site.host for site in placement.vm_sites()]
-    boxes = [box.mask for box in grid.boxes(shape.vm_box)]
-    on_host = [[mask for mask in boxes if mask & host.mask] for host in grid.hosts]
-    return [f"{site.host}-vm{on_host[grid.host_of(site.chips)].index(site.chips)}" for site in placement.vm_sites()]
+    numbers = _vm_numbers(grid, shape.vm_box)
+    return [f"{site.host}-vm{numbers[site.chips]}" for site in placement.vm_sites()]
+
+
+@cache
+def _vm_numbers(grid: Grid, vm_box: Dims) -> dict[int, int]:
+    """Number the VMs of this size on each host. They are keyed by their chips."""
+    boxes = [box.mask for box in grid.boxes(vm_box)]
+    return {mask: at for host in grid.hosts for at, mask in enumerate(each for each in boxes if each & host.mask)}
 
 
 def partition_id(cube: str, topology: str, index: int) -> str:
