@@ -27,14 +27,10 @@ class Agenda:
     """A BULK group that does not fit comes back when the use of this accelerator changes."""
 
     def copy(self) -> "Agenda":
-        return Agenda(
-            self.queues.copy(),
-            self.maintenance.copy(),
-            self.groups.copy(),
-            self.allocated.copy(),
-            self.group_deadlines.copy(),
-            self.groups_awaiting.copy(),
-        )
+        """Another thread may be moving or striking off entries. Each is read before the place that it moves to."""
+        allocated, groups = self.allocated.copy(), self.groups.copy()
+        deadlines, awaiting = self.group_deadlines.copy(), self.groups_awaiting.copy()
+        return Agenda(self.queues.copy(), self.maintenance.copy(), groups, allocated, deadlines, awaiting)
 
     def recall_groups_awaiting(self, accelerator: str, position: int) -> None:
         self.groups.update({path: position for path, awaited in self.groups_awaiting.items() if awaited == accelerator})

@@ -2,14 +2,21 @@
 
 import re
 
-_KEPT_FOR = re.compile(r"kept for what waits ahead: ([\w-]+)")
+from ..model.slices.names import number_in
+
+_KEPT_FOR = re.compile(r"kept for what waits ahead: ([\w-]+(?:\.[0-9]+)?)")
 
 
 def with_way_out(reason: str) -> str:
-    """If hardware is kept for another slice, say how to get at it."""
+    """If hardware is kept for another slice, or has leaked, say how to get at it."""
+    if " are in use by " in reason:  # The log never gives out chips that a slice holds, so the fabric has a leak.
+        return f"{reason.removesuffix('.')}. `slicewright recover` clears VMs and circuits that have leaked."
     if (kept := _KEPT_FOR.search(reason)) is None:
         return reason
+    withdraw = (
+        "delete or shrink its group or workload" if number_in(kept[1]) else f"`slicewright slice delete {kept[1]}`"
+    )
     return (
-        f"{reason.removesuffix('.')}. To free it, withdraw what waits: `slicewright slice delete {kept[1]}`, or delete "
-        "its group or workload. A higher priority also passes a queued request, though not a repair."
+        f"{reason.removesuffix('.')}. To free it, withdraw what waits: {withdraw}. "
+        "A higher priority also passes a queued request, though not a repair."
     )

@@ -18,6 +18,7 @@ from slicewright.domain.model.kubernetes import events as kubernetes
 from slicewright.domain.model.preconditions import ImpossibleEvent
 from slicewright.domain.model.slices import events as slices
 from slicewright.domain.model.transaction import Transaction
+from slicewright.domain.views.advice import with_way_out
 from tests.support.groups import GroupWorld
 from tests.support.homes import restore
 from tests.support.manifests import WorkloadWorld, job, obj, tpus
@@ -150,8 +151,11 @@ def test_a_slice_that_was_placed_on_leaked_hardware_comes_unstuck(damaged, topol
         damaged.drive("unlucky")
     assert "tpu7x-p0-c000" in damaged.fleet.slices["unlucky"].held
 
+    assert ("`slicewright recover`" in damaged.get("unlucky").reason) == (attempts > 0)
+
     damaged.recover()
     for name in [name for name, slice_ in damaged.fleet.slices.items() if slice_.leak]:
+        damaged.start_delete(name)  # A user may see it, and try to be rid of it.
         damaged.drive(name)
     damaged.settle()
 
@@ -168,3 +172,9 @@ def test_work_in_flight_is_no_leak(tmp_path):
     transaction = Transaction(world.fleet, world.now, Author())
     world.create("new", "tpu7x", "4x4x4")
     assert (recover(transaction, earlier, world.inventory()).cleared, transaction.records) == ([], [])
+
+
+def test_advice_on_an_owned_slice_never_names_a_users_slice_with_its_stem():
+    advice = with_way_out("queued (queue): the free hardware is kept for what waits ahead: serve.12.")
+    assert "slice delete" not in advice
+    assert "its group or workload" in advice

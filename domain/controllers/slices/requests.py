@@ -103,7 +103,8 @@ def request_delete(transaction: Transaction, request: SliceRequest, request_id: 
 
 def delete_slice(transaction: Transaction, name: str, request_id: str) -> None:
     def decide() -> None:
-        if name not in transaction.fleet.slices:
+        # A leak is being cleared already. A newer generation would fence off the slices that wait to use its chips.
+        if name not in transaction.fleet.slices or transaction.slice(name).leak:
             transaction.emit(events.RequestJoined(name, ChangeKind.DELETE), request_id=request_id)
             return
         slice_ = transaction.slice(name)
