@@ -29,7 +29,10 @@ _log = logging.getLogger(__name__)
 
 
 class Journal:
-    """Threads may share a journal. A fleet that it returns is never changed afterwards."""
+    """Threads may share a journal.
+
+    The state of a fleet that it returns never changes, but controllers strike entries off that fleet's agenda.
+    """
 
     def __init__(self, store: EventStore, *, snapshot_every: int = MIN_SPACING) -> None:
         self.store = store
@@ -63,6 +66,7 @@ class Journal:
         return Transaction(fleet, self.now(fleet), Author())
 
     def at(self, position: int, *, use_snapshot: bool = True) -> Fleet:
+        """Return the fleet at `position`, or at the head if the log is shorter, as it may be after a failover."""
         if not use_snapshot:
             return self.fold_from(Fleet(), position)
         return self.fold_from(self._store_checkpoints(self._checkpoints.nearest(position), position), position)
@@ -127,6 +131,8 @@ class Journal:
         with suppress(StorageError):  # A checkpoint only saves time, and this store may be full or read-only.
             while position := self._checkpoints.next_after(fleet, until):
                 fleet = self.fold_from(fleet, position)
+                if fleet.position < position:
+                    break
                 self._checkpoints.save(fleet)
         return fleet
 

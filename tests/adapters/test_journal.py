@@ -106,3 +106,8 @@ def test_a_process_that_outlives_a_restore_drops_what_the_log_has_lost(store, tm
     other.write(Author(), lambda transaction: [transaction.emit(HardwareUndrained("any")) for _ in range(regrown)])
     assert survivor.current() == other.current()
     assert (survivor.current().position, survivor.current().slices) == (1 + regrown, {})
+
+
+def test_a_position_beyond_the_head_gives_the_head(store, world):
+    assert Journal(store).at(5_000) == world.fleet
+    assert not store.snapshot_sizes()
