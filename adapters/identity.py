@@ -22,11 +22,12 @@ _ANIMALS = (
     *("koala", "lemur", "lynx", "marten", "moose", "newt", "orca", "otter", "owl", "panda", "puffin", "quail"),
     *("raven", "robin", "seal", "tapir", "tiger", "walrus", "wren", "zebra"),
 )
-_OBJECT_IDS = text(
-    "SELECT d.oid, n.oid, has_function_privilege('pg_control_system()', 'execute')"
+# Any role that can read the log can read these. Two new servers hand out the same object ids, so the id of the
+# transaction that wrote the first event is taken too. A vacuum keeps that id, even when it freezes the row.
+_POSTGRES_IDS = text(
+    "SELECT d.oid, n.oid, (SELECT xmin::text::bigint FROM events WHERE position = 1)"
     " FROM pg_database d, pg_namespace n WHERE d.datname = current_database() AND n.nspname = :schema"
 )
-_CLUSTER_ID = text("SELECT system_identifier FROM pg_control_system()")
 
 
 def identify(store: SqlEventStore, location: Location) -> FleetIdentity:
@@ -44,9 +45,7 @@ def _storage_ids(store: SqlEventStore, location: Location) -> list[int]:
         except OSError as error:
             raise StorageError(f"{location} cannot be used: {error.strerror}.") from None
     with store.database.reading() as connection:
-        database, schema, may_read_cluster = connection.execute(_OBJECT_IDS, {"schema": location.name}).one()
-        # Object ids alone are not enough, since two new servers hand out the same ones.
-        return [database, schema, connection.execute(_CLUSTER_ID).scalar_one() if may_read_cluster else 0]
+        return list(connection.execute(_POSTGRES_IDS, {"schema": location.name}).one())
 
 
 def _digest(*parts: object) -> bytes:

@@ -1,7 +1,10 @@
 import shutil
 from contextlib import closing
+from uuid import uuid4
 
+import psycopg
 import pytest
+from sqlalchemy import make_url
 
 from slicewright.adapters.archive import export_fleet, import_fleet
 from slicewright.adapters.fleet_file import FleetPlan
@@ -45,3 +48,22 @@ def test_an_import_keeps_the_name_and_is_another_copy(tmp_path, on_postgres, req
     import_fleet(target, tmp_path / "export.gz", log_only=False)
     assert identity(target).name == identity(source).name
     assert identity(target) == identity(target) != identity(source)
+
+
+@pytest.mark.slow
+def test_on_postgres_it_outlasts_grants_and_vacuums_but_not_a_restore_of_the_rows(tmp_path, database_url):
+    home, role = made(Home(tmp_path, database=database_url)), f"reader_{uuid4().hex}"
+    original = identity(home)
+    with psycopg.connect(database_url, autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {role} IN ROLE pg_read_all_data")
+        try:
+            admin.execute("REVOKE EXECUTE ON FUNCTION pg_control_system() FROM PUBLIC")
+            admin.execute("VACUUM (FULL, FREEZE) slicewright_events.events")
+            as_reader = make_url(database_url).update_query_dict({"options": f"-crole={role}"})
+            assert identity(Home(tmp_path, database=as_reader.render_as_string(hide_password=False))) == original
+        finally:
+            admin.execute(f"DROP ROLE {role}")
+        # The object ids stay, as they may when a dump is restored on a new server.
+        admin.execute("CREATE TEMP TABLE dump AS TABLE slicewright_events.events")
+        admin.execute("TRUNCATE slicewright_events.events; INSERT INTO slicewright_events.events TABLE dump")
+    assert identity(home) != original
