@@ -19,7 +19,7 @@ MAX_REMEMBERED_SIGNALS = 100_000
 
 
 def repairs_first(work: PendingWork) -> bool:
-    return work.workflow != "RepairSlice"
+    return not work.is_repair
 
 
 class Drivers:
@@ -72,7 +72,7 @@ class Drivers:
                 task_timeout=TASK_TIMEOUT,
                 start_signal=WAKE_SIGNAL if must_signal else None,  # The workflow may be running already, and asleep.
                 start_signal_args=[work.generation] if must_signal else [],
-                priority=URGENT if work.workflow == "RepairSlice" else Priority.default,
+                priority=URGENT if work.is_repair else Priority.default,
                 static_summary=as_summary(work.summary),
                 static_details="Started by the reconciler.",
                 search_attributes=searchable_by(work.slice) if work.slice else None,

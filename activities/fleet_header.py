@@ -4,7 +4,7 @@ A header names the fleet. Clients put it on each workflow, and the workflow puts
 activities touch a fleet, so a worker checks it there, and workflow code replays alike on any fleet's worker.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any, NoReturn, Protocol, TypeVar
 
@@ -89,11 +89,12 @@ class KeepToOneFleet(worker.Interceptor):
 class FleetGuard(KeepToOneFleet):
     """A worker's guard refuses every activity of another fleet."""
 
-    def __init__(self, fleet: FleetIdentity) -> None:
+    def __init__(self, fleet: FleetIdentity, on_refusal: Callable[[], None] = lambda: None) -> None:
         self._fleet = fleet
+        self._on_refusal = on_refusal
 
     def intercept_activity(self, next: worker.ActivityInboundInterceptor) -> worker.ActivityInboundInterceptor:
-        return _Check(next, self._fleet)
+        return _Check(next, self._fleet, self._on_refusal)
 
     @activity.defn(name="identify_fleet")
     async def identify_fleet(self) -> FleetIdentity:
@@ -101,14 +102,18 @@ class FleetGuard(KeepToOneFleet):
 
 
 class _Check(worker.ActivityInboundInterceptor):
-    def __init__(self, next: worker.ActivityInboundInterceptor, fleet: FleetIdentity) -> None:
+    def __init__(
+        self, next: worker.ActivityInboundInterceptor, fleet: FleetIdentity, on_refusal: Callable[[], None]
+    ) -> None:
         super().__init__(next)
         self._fleet = fleet
+        self._on_refusal = on_refusal
 
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
         if HEADER in input.headers and (meant := _decode(input.headers[HEADER])) != self._fleet:
             message, info = _mismatch(meant, self._fleet), activity.info()
             _log.warning(message)
+            self._on_refusal()
             raise ApplicationError(
                 message,
                 WRONG_FLEET,

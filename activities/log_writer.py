@@ -22,8 +22,8 @@ from ..domain.model.slices.events import SliceEvent
 from ..domain.model.transaction import Transaction
 from .drivers import Drivers
 from .metrics import record_durations
+from .urgency import is_urgent
 
-URGENT_WORKFLOWS = ("Reconcile", "RepairSlice")
 _Request = TypeVar("_Request", bound=Request)
 _log = structlog.get_logger()
 
@@ -37,14 +37,22 @@ class LogWriter:
         """Decisions take turns anyway. In asyncio's own pool, those that wait would leave no thread for readers."""
         self._ordinary_turn = asyncio.Lock()
         """Ordinary decisions go to the thread one at a time, so an urgent one passes all that wait here."""
+        self._writes: set[asyncio.Task[Fleet]] = set()
+        """The event loop holds tasks only weakly, and a write may outlive its activity."""
 
     async def write(self, decider: Decider | None = None) -> Fleet:
-        async with nullcontext() if activity.info().workflow_type in URGENT_WORKFLOWS else self._ordinary_turn:
+        """Decide, and wake the workflows concerned. Once the decision has begun, a cancellation stops neither."""
+        async with nullcontext() if is_urgent() else self._ordinary_turn:
             deciding = self._thread.submit(copy_context().run, self._write, decider)
-            before, transaction = await asyncio.wrap_future(deciding)
-        waiting = workflows_to_wake(before, transaction.fleet, transaction.records)
-        await asyncio.gather(*(self.drivers.wake(driver, generation) for driver, generation in waiting.items()))
-        return transaction.fleet
+            decided = asyncio.wrap_future(deciding)
+            writing = asyncio.create_task(self._wake_after(decided))
+            self._writes.add(writing)
+            writing.add_done_callback(self._forget)
+            try:
+                await asyncio.wait([decided])
+            finally:
+                deciding.cancel()  # This drops only a decision that has not begun, so that retries do not pile up.
+        return await asyncio.shield(writing)
 
     async def submit(self, handler: RequestHandler[_Request], request: _Request) -> Record:
         """Decide on a request once, however often it is retried, reset or sent again, and return its record."""
@@ -59,6 +67,17 @@ class LogWriter:
         logged = await asyncio.to_thread(self.journal.request, request_id)
         handler.check_same(logged, request, fleet)
         return logged
+
+    async def _wake_after(self, decided: asyncio.Future[tuple[Fleet, Transaction]]) -> Fleet:
+        before, transaction = await decided
+        waiting = workflows_to_wake(before, transaction.fleet, transaction.records)
+        await asyncio.gather(*(self.drivers.wake(driver, generation) for driver, generation in waiting.items()))
+        return transaction.fleet
+
+    def _forget(self, writing: asyncio.Task[Fleet]) -> None:
+        self._writes.remove(writing)
+        if not writing.cancelled():
+            writing.exception()  # A cancelled activity's retry meets the error again, so asyncio need not log it.
 
     def _write(self, decider: Decider | None) -> tuple[Fleet, Transaction]:
         info = activity.info()

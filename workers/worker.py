@@ -13,7 +13,7 @@ from ..activities.conventions import PROFILE_QUEUE, TASK_QUEUE
 from ..activities.drivers import Drivers
 from ..activities.errors import ErrorPolicy
 from ..activities.fabric_commands import FabricCommands
-from ..activities.fleet_header import FleetGuard, for_fleet
+from ..activities.fleet_header import for_fleet
 from ..activities.fleet_log import FleetLog
 from ..activities.group_work import GroupWork
 from ..activities.heartbeats import Heartbeats
@@ -24,12 +24,14 @@ from ..activities.profile_work import ProfileWork
 from ..activities.runs import Runs
 from ..activities.slice_fabric import SliceFabric
 from ..activities.slice_log import SliceLog
+from ..activities.urgency import Urgency
 from ..adapters.home import Stores
 from ..adapters.process_pool import ProcessPool, pool_size
 from ..adapters.settings import Settings
 from ..domain.core.identity import FleetIdentity
 from ..workflows.registry import WORKFLOWS, sandbox
 from .drain import Drain
+from .identity_watch import IdentityWatch
 from .roster import stay_on_roster, worker_identity
 from .tasks import first_to_end
 from .watcher import Watcher
@@ -49,23 +51,24 @@ async def work(
 ) -> None:
     """Serve the main task queue and the profile queue, or just one as configured, until cancelled."""
     client, drain = for_fleet(client, fleet), drain or Drain()
-    duties = [] if profiles_only else [_control(client, stores, fleet, settings, drain)]
+    identity = IdentityWatch(fleet, stores.identify)
+    duties = [] if profiles_only else [_control(client, stores, identity, settings, drain)]
     if profiles_only or settings.profile_processes != 0:
-        duties.append(_parse_profiles(client, stores, fleet, settings, drain))
-    await first_to_end(*duties, stay_on_roster(client, fleet))
+        duties.append(_parse_profiles(client, stores, identity, settings, drain))
+    await first_to_end(*duties, stay_on_roster(client, fleet), identity.run())
 
 
 async def _parse_profiles(
-    client: Client, stores: Stores, fleet: FleetIdentity, settings: Settings, drain: Drain
+    client: Client, stores: Stores, identity: IdentityWatch, settings: Settings, drain: Drain
 ) -> None:
     with ProcessPool(pool_size(settings.profile_processes or None)) as pool:
         worker = Worker(
             client,
             task_queue=PROFILE_QUEUE,
             build_id=BUILD_ID,
-            identity=worker_identity(fleet),
+            identity=worker_identity(identity.fleet),
             activities=_activities_of(ProfileWork(stores.profiles, pool)),
-            interceptors=[FleetGuard(fleet), drain, ErrorPolicy()],
+            interceptors=[identity.guard, drain, ErrorPolicy()],
             graceful_shutdown_timeout=drain.timeout,
             # Files that this worker cannot start at once are left for other workers.
             max_concurrent_activities=pool.size,
@@ -74,7 +77,7 @@ async def _parse_profiles(
         await worker.run()
 
 
-async def _control(client: Client, stores: Stores, fleet: FleetIdentity, settings: Settings, drain: Drain) -> None:
+async def _control(client: Client, stores: Stores, identity: IdentityWatch, settings: Settings, drain: Drain) -> None:
     """Serve the main task queue, and watch the fleet."""
     writer = LogWriter(stores.journal, stores.fabric, Drivers(client))
     commands, grace = FabricCommands(stores.fabric), timedelta(seconds=settings.grace_seconds)
@@ -87,16 +90,16 @@ async def _control(client: Client, stores: Stores, fleet: FleetIdentity, setting
         ProfileLog(writer, stores.profiles),
         Runs(client),
     )
-    guard = FleetGuard(fleet)
+    guard = identity.guard
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
         build_id=BUILD_ID,
-        identity=worker_identity(fleet),
+        identity=worker_identity(identity.fleet),
         workflows=WORKFLOWS,
         activities=[guard.identify_fleet, *(activity for holder in steps for activity in _activities_of(holder))],
         workflow_runner=sandbox(),
-        interceptors=[guard, drain, Heartbeats(), ErrorPolicy()],
+        interceptors=[guard, drain, Urgency(), Heartbeats(), ErrorPolicy()],
         graceful_shutdown_timeout=drain.timeout,
         max_concurrent_activities=1_000,  # The limit is high because activities mostly wait for the fabric.
         # A dead worker keeps its cached workflows from the others for this long. The default is 10 s.

@@ -27,6 +27,8 @@ class PendingWork:
     slice: str | None = None
     may_be_quiet: bool = False
     """This is true for work that logs nothing until it ends, so that its silence is no sign of a stall."""
+    is_repair: bool = False
+    """A repair's workflow is started before the others, and at a higher priority."""
 
 
 class Wakeup(NamedTuple):

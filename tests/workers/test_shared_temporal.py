@@ -23,6 +23,7 @@ from slicewright.client import Client, Conflict, OperationFailed, StackUnreachab
 from slicewright.client.connection import Connection
 from slicewright.client.health import check_health
 from slicewright.client.search_attributes import ensure_search_attributes
+from slicewright.domain.core.errors import StorageError
 from slicewright.workers import roster, service, worker
 from slicewright.workers.ports import hand_over, listen
 from slicewright.workers.replay import replay_files
@@ -86,7 +87,7 @@ class Fleet(Live):
             await asyncio.wait([ready, running], return_when=asyncio.FIRST_COMPLETED)
             if running.done():
                 running.result()
-            yield
+            yield running
         finally:
             running.cancel()
             await asyncio.wait([running])
@@ -271,3 +272,13 @@ async def test_a_namespaces_key_on_temporal_cloud_is_enough(fleet, server, plain
         with pytest.raises(RPCError, match="unauthorized"):
             await temporal.service_client.check_health()
     assert not (await check_health(temporal, ours.stores))["temporal"]
+
+
+async def test_a_worker_stops_once_it_finds_its_log_restored_in_place(fleet):
+    ours = fleet("ours")
+    async with ours.worker() as running:
+        log = ours.home.events
+        shutil.copy(log, log.with_suffix(".backup")).replace(log)
+        await ours.slices.start_create("train", "v6e", "2x2")
+        with pytest.raises(StorageError, match=f"{ours.identity.id}.*{ours.stores.identify().id}.*Start it again"):
+            await asyncio.wait_for(running, PATIENCE_SECONDS)

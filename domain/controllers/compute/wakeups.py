@@ -8,7 +8,7 @@ from ...model.compute.refs import Kind
 from ...model.fleet import Fleet
 from ...model.slices.state import Slice
 from ..controller import PendingWork, Wakeup
-from .waves import describe_wave
+from .waves import describe_wave, wave_repairs
 
 
 def busy_slices(fleet: Fleet) -> dict[str, list[Slice]]:
@@ -44,6 +44,7 @@ def pending_group_work(fleet: Fleet, now: datetime, grace: timedelta) -> list[Pe
                     position=max(slice_.position for slice_ in slices),
                     driver=driver,
                     needs_waking=needs_waking,
+                    is_repair=wave_repairs(group, slices),
                 )
             )
     return found

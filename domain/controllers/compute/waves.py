@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...core.text import counted
 from ...model.compute.state import CurrentAction, Group, Instance
 from ...model.slices.desired_state import vm_names
+from ...model.slices.spec import ChangeKind
 from ...model.slices.state import Phase, Slice
 from ..slices.repair import describe_repair
 
@@ -23,6 +24,13 @@ def describe_wave(group: Group, slices: Sequence[Slice]) -> str:
     base = group.config.base_instance_name
     text = "; ".join(f"{action}: {_named(names, base)}" for action, names in names_by_action.items())
     return text[:1].upper() + text[1:]
+
+
+def wave_repairs(group: Group, slices: Sequence[Slice]) -> bool:
+    """Tell whether the wave repairs a slice in place, or re-creates a VM to repair it."""
+    return any(slice_.change and slice_.change.kind is ChangeKind.REPAIR for slice_ in slices) or any(
+        group.instances[name].repair_reason for slice_ in slices for name in vm_names(slice_) if name in group.instances
+    )
 
 
 def _action(slice_: Slice, vm: Instance) -> str:

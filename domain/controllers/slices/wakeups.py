@@ -60,6 +60,7 @@ def _pending_work(slice_: Slice, change: Change, needs_waking: bool) -> PendingW
         needs_waking=needs_waking,
         generation=slice_.generation,
         slice=name,
+        is_repair=is_repair,
     )
 
 
