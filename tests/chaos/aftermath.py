@@ -1,11 +1,11 @@
-"""The end of a run: let the healed fleet settle, audit it, delete everything, and audit it again."""
+"""The end of a run: let the healed fleet settle, and audit it with its drains, without them, and emptied."""
 
 import asyncio
 import time
 
 from tests.chaos.audit import audit, check_empty, check_settled
 from tests.chaos.caller import through_outages
-from tests.chaos.operations import deletions
+from tests.chaos.operations import deletions, undrain
 
 SETTLE_SECONDS = 120
 
@@ -24,8 +24,15 @@ async def findings_after(rig, caller):
                 return findings
             await asyncio.sleep(0.1)
 
-    if findings := await through_outages(lambda: audit_when(lambda fleet: check_settled(fleet, fabric.watermark()))):
+    def audit_at_rest():
+        return audit_when(lambda fleet: check_settled(fleet, fabric.watermark()))
+
+    if findings := await through_outages(audit_at_rest):
         return findings
+    if drains := journal.current().hardware.drains:
+        await asyncio.gather(*(caller.send(undrain(part)) for part in drains))
+        if findings := await through_outages(audit_at_rest):
+            return findings
     await asyncio.gather(*map(caller.send, deletions(journal.current())))
     findings = await through_outages(lambda: audit_when(lambda fleet: check_empty(fleet, fabric.inventory())))
     return [*findings, *_check_workers(rig.workers)]

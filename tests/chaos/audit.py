@@ -6,14 +6,32 @@ from itertools import groupby
 from slicewright.adapters.journal import Journal
 from slicewright.client.verification import verify
 from slicewright.domain.controllers.compute.status import GroupStatus
-from slicewright.domain.model.compute.events import OperationRefused
+from slicewright.domain.hardware.grid import without
+from slicewright.domain.model.compute.events import GroupConfigured, OperationRefused
 from slicewright.domain.model.fleet import Fleet
-from slicewright.domain.model.slices.events import ReconfigurationRequested, RequestRefused, SliceEvent, SliceRequested
+from slicewright.domain.model.kubernetes.events import WorkloadAdmitted
+from slicewright.domain.model.slices.events import (
+    ChangeAbandoned,
+    QueueTimeoutPassed,
+    ReconfigurationRequested,
+    RequestRefused,
+    SliceEvent,
+    SliceFailed,
+    SlicePlaced,
+    SliceRequested,
+)
 from slicewright.domain.scheduling.cycle import waiting_reasons
 from slicewright.domain.views.invariants import check_log
-from tests.chaos.operations import ENDED, GONE, THERE
+from tests.chaos.operations import ENDED, GONE, NEVER_FITS, THERE
 
 NO_ROOM = ("capacity", "fragmentation", "queue")
+EXCUSES = {
+    "was deleted before": "overtaken",
+    "was cancelled": "cancelled",
+    "queue timeout": "timed out",
+    "were preempted": "preempted",
+}
+"""A change that fails with these words did as it was told. `_forbidden` checks that it was told."""
 MANY_REQUESTS = 10
 """Fewer requests of one kind may all be refused by chance."""
 
@@ -24,7 +42,11 @@ def audit(store, fabric, receipts):
     records = list(journal.records())
     if broken := [*check_requests(records, receipts), *check_every_position(records, receipts)]:
         return broken  # Such a log may not even fold.
-    return [*check_effects(journal, records, receipts), *(each.message for each in verify(journal, fabric).violations)]
+    return [
+        *check_effects(journal, records, receipts),
+        *check_cancellations(journal, records, receipts),
+        *(each.message for each in verify(journal, fabric).violations),
+    ]
 
 
 def check_requests(records, receipts):
@@ -46,6 +68,9 @@ def check_every_position(records, receipts):
             if record.position != fleet.position + 1:
                 yield f"position {fleet.position + 1} is missing"
                 return
+            if why := _forbidden(fleet, record, receipts):
+                yield f"at position {record.position}, {why}"
+                return
             fleet.apply([record])
             if shared := _shared_chips(fleet):
                 yield f"at position {fleet.position}, chips of {shared} have two owners"
@@ -55,6 +80,7 @@ def check_every_position(records, receipts):
         if wrong := [
             *(each.message for each in check_log(fleet)),
             *_overdrawn_quota(fleet),
+            *_partial_groups(fleet),
             *(
                 f"a request did not make {name} {fact}"
                 for name, fact in leaves.items()
@@ -63,6 +89,43 @@ def check_every_position(records, receipts):
         ]:
             yield from (f"at position {fleet.position}, {each}" for each in wrong)
             return
+
+
+def _forbidden(fleet, record, receipts):
+    """Say why this event should not have followed this fleet, if it should not."""
+    event = record.event
+    match event:
+        case SlicePlaced():
+            taken = without(event.placement.chips, fleet.slices[event.name].held)
+            if drained := [part for part, drain in fleet.hardware.drains.items() if drain.part.is_used_by(taken)]:
+                return f"{event.name} was put on {drained[0]}, which is drained"
+        case SliceFailed(preempted=True) if not fleet.slices[event.name].spec.spot:
+            return f"{event.name} was preempted, and is not Spot"
+        case WorkloadAdmitted() if event.subject.startswith(NEVER_FITS):
+            return f"{event.key} was admitted, and cannot fit"
+        case QueueTimeoutPassed():
+            slice_ = fleet.slices[event.name]
+            if slice_.held or not slice_.spec.queue:
+                return f"{event.name} timed out, and was not in the queue"
+    if is_withdrawal(fleet, event) and record.author.workflow_id not in receipts.cancelled:
+        return f"a request on {event.subject} was withdrawn, and nobody cancelled it"
+    return None
+
+
+def is_withdrawal(fleet, event):
+    """Say whether the event undoes a change or pauses a rollout. In the mix, only a cancellation asks for that."""
+    if isinstance(event, GroupConfigured):
+        group = fleet.compute.groups.get(event.ref.path)
+        return bool(group and group.config.update.proactive and not event.config.update.proactive)
+    return isinstance(event, ChangeAbandoned) and "was cancelled" in event.failure.message
+
+
+def _partial_groups(fleet):
+    for group in fleet.compute.groups.values():
+        if group.config.is_multi_host:
+            live = GroupStatus(fleet, group).live
+            if len(live) not in (0, group.config.slice_shape.vm_count) or len({vm.slice for vm in live}) > 1:
+                yield f"the multi-host group {group.ref.name} is neither empty nor one whole slice"
 
 
 def _overdrawn_quota(fleet):
@@ -109,15 +172,30 @@ def check_effects(journal, records, receipts):
             yield f"{name} is {found}, but the last accepted request left it {asked}"
 
 
+def check_cancellations(journal, records, receipts):
+    """A workflow that began a creation or a reconfiguration closes as cancelled only if that has failed."""
+    for record in accepted(records, receipts):
+        if (
+            isinstance(record.event, SliceRequested | ReconfigurationRequested)
+            and receipts.cancelled.get(record.author.workflow_id)
+            and not journal.request_status(record).failure
+        ):
+            yield f"the workflow of the request at position {record.position} was cancelled, and the request stands"
+
+
 def outcomes_of_changes(journal, records, receipts):
     """A failure that is reported breaks no promise, so a product that always failed would pass the other checks."""
     outcomes = Counter()
     for record in accepted(records, receipts):
         if isinstance(record.event, SliceRequested | ReconfigurationRequested):
-            request_status = journal.request_status(record)
-            was_deleted = request_status.failure and "was deleted before" in request_status.failure.message
-            ending = "failed" if request_status.failure else "succeeded"
-            outcomes["overtaken or still queued" if was_deleted or not request_status.ended else ending] += 1
+            status = journal.request_status(record)
+            if not status.ended:
+                ending = "still queued"
+            elif status.failure:
+                ending = next((name for text, name in EXCUSES.items() if text in status.failure.message), "failed")
+            else:
+                ending = "succeeded"
+            outcomes[ending] += 1
     return outcomes
 
 
@@ -137,7 +215,7 @@ def accepted(records, receipts):
 
 def facts_of(fleet, *, counting_intent=False):
     """With `counting_intent`, what is on its way out is gone already."""
-    facts = {}
+    facts = {f"drain of {part}": THERE for part in fleet.hardware.drains}
     for key, workload in fleet.cluster.workloads.items():
         fate = workload.fate if workload.state == "STOPPING" else None
         if not (counting_intent and fate == "deleted"):
@@ -158,14 +236,20 @@ def check_settled(fleet, watermark):
     """Nothing is in a passing state, unless it waits for capacity and says so. All faults must have been mended."""
     if fleet.hardware.health_cursor < watermark.health_cursor or fleet.hardware.faults:
         yield "the log is behind the fabric's health"
-    waiting = waiting_reasons(fleet)
+    waiting, drains = waiting_reasons(fleet), fleet.hardware.drains
+    may_wait_for = (*NO_ROOM, "health") if drains else NO_ROOM
     for name, slice_ in fleet.slices.items():
-        if slice_.change and (name not in waiting or waiting[name].waiting_for == "health"):
-            yield f"{name} is still {slice_.state}"
+        is_on_a_drain = slice_.is_active and any(drain.part.is_used_by(slice_.held) for drain in drains.values())
+        if (slice_.change or is_on_a_drain) and (name not in waiting or waiting[name].waiting_for not in may_wait_for):
+            yield f"{name} is still {slice_.state}{' on drained hardware' if is_on_a_drain else ''}"
+    if fleet.index.deadlines:
+        yield f"the queue timeout of {fleet.index.deadlines[0].slice_name} has not passed"
     for group in fleet.compute.groups.values():
-        status = GroupStatus(fleet, group)
-        if not (status.is_stable and status.is_reached) and group.stall_kind not in NO_ROOM:
+        status, is_paused = GroupStatus(fleet, group), not group.config.update.proactive
+        if not (status.is_stable and (status.is_reached or is_paused)) and group.stall_kind not in may_wait_for:
             yield f"the group {group.ref.name} is still changing"
+        if not group.config.is_multi_host and any(map(status.has_failed, status.live)):
+            yield f"the group {group.ref.name} has not re-created a failed VM"
     for key, workload in fleet.cluster.workloads.items():
         if workload.state in ("STARTING", "STOPPING") or (workload.state == "PENDING" and not workload.waiting_for):
             yield f"{key} is still {workload.state}"

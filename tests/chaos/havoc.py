@@ -8,11 +8,13 @@ from functools import partial
 from temporalio.service import RPCError
 
 from slicewright.client.launcher import RPC_TIMEOUT
+from slicewright.domain.core.errors import Conflict, NotFound
 from slicewright.domain.hardware.parts import find_part, parts_inside
 from tests.chaos.caller import through_outages
 
 COMMANDS = ["connect", "disconnect", "preflight", "start", "stop"]
 OPERATIONS_PER_FAULT = 8
+OPERATIONS_PER_PREEMPTION = 16
 
 
 class Havoc:
@@ -34,6 +36,8 @@ class Havoc:
         pods = self._rig.connection.journal.current().hardware.pods
         for place in range(1, operations, OPERATIONS_PER_FAULT):
             plan[place].append(partial(self._fault, *_some_fault(draw, pods), self._some_seconds(draw)))
+        for place in range(3, operations, OPERATIONS_PER_PREEMPTION):
+            plan[place].append(partial(self._preempt, draw.random()))
         return plan
 
     def _some_seconds(self, draw):
@@ -78,6 +82,13 @@ class Havoc:
                         caught += 1
             await asyncio.sleep(0.1)
         self.dealt["workflows terminated"] += caught
+
+    async def _preempt(self, choice):
+        """The fabric takes back one Spot slice, whoever owns it and whatever it is going through."""
+        slices = (await through_outages(self._rig.connection.fleet)).slices.values()
+        if names := [each.name for each in slices if each.spec.spot and each.held and not each.preempted]:
+            with suppress(Conflict, NotFound):  # It has no VMs yet, or none any more.
+                await through_outages(lambda: self._rig.client.faults.preempt(names[int(choice * len(names))]))
 
     async def _fault(self, kind, part, options, seconds):
         faults = self._rig.client.faults

@@ -1,23 +1,71 @@
 """The seeded mix of requests. It assumes that each succeeds, so some meet a conflict or a name that is gone."""
 
+from slicewright.domain.hardware.labels import SPOT
+from slicewright.domain.hardware.parts import find_part, parts_inside
 from tests.chaos import operations as ops
+from tests.chaos.rig import CUBES
 from tests.domain.test_workload_sequences import QUEUES
-from tests.support.manifests import gpus, job, job_set, tpus
+from tests.support import groups
+from tests.support.manifests import gpus, job, job_set, obj, tpus
+from tests.support.world import pods
 
-TEMPLATES = ["v1", "v2", "v3"]
+TEMPLATES = {"v1": {}, "v2": {}, "spot": groups.SPOT}
 TOPOLOGIES = ["2x2x1", "2x2x4", "2x4x4", "4x4x4", "4x4x4", "4x4x8"]
+WHOLE_POD = f"4x4x{4 * CUBES['v5p']}"
+"""A request for this stays in the queue, since the opening leaves slices on the pod."""
+VMS_BY_TOPOLOGY = {"2x2x2": 2, "2x4x4": 8, "4x4x4": 16}
+"""These are the shapes of multi-host groups."""
+NAMES = [f"n{number}" for number in range(8)]
+"""Slices, groups and workloads all take their names from here."""
 RESENT_SHARE = 0.15
+CANCELLED_SHARE = 0.15
+SPOT_SHARE = 0.3
+TIMING_OUT_SHARE = 0.1
+MOST_DRAINS = 2
+BACKLOG = 120
 
 
 def groundwork(folder):
-    return [*map(ops.create_template, TEMPLATES), ops.apply_manifests(ops.read_manifests(folder, *QUEUES))]
+    return [
+        *(ops.create_template(name, **properties) for name, properties in TEMPLATES.items()),
+        *map(ops.create_policy, VMS_BY_TOPOLOGY),
+        ops.apply_manifests(ops.read_manifests(folder, *QUEUES)),
+    ]
+
+
+def deployment(name, replicas):
+    return obj("Deployment", name, {"replicas": replicas, "template": tpus("2x2x1")})
+
+
+def backlog(folder):
+    """These want the hardware and the queues of the mix's workloads, but more than there is."""
+    hosts = 16 * CUBES["tpu7x"]
+    kinds = [
+        lambda name: deployment(name, hosts + 1),
+        lambda name: job(name, 64, tpus("4x4x16")),
+        lambda name: job(name, 64, tpus("4x4x16"), "t1", "high"),
+        lambda name: job(name, 9, gpus()),
+        lambda name: job(name, 5, gpus(), "g1", "high"),
+        lambda name: job(name, 5, gpus(), "g1", "low"),
+    ]
+    objects = (kinds[number % len(kinds)](f"{ops.NEVER_FITS}{number}") for number in range(BACKLOG))
+    return ops.apply_manifests(ops.read_manifests(folder, *objects))
 
 
 def mix(draw, count, folder):
     """`count` operations. Some appear twice: at once, so that the copies race, or after others have undone them."""
     maker, placed = _Maker(draw, folder), []
-    for place in range(count):
-        operation = draw.choice([maker.on_a_slice, maker.on_a_slice, maker.on_a_group, maker.on_a_workload])()
+    weights = {
+        maker.on_a_slice: 8,
+        maker.on_a_group: 4,
+        maker.on_a_multi_host_group: 2,
+        maker.on_a_workload: 4,
+        maker.on_a_drain: 2,
+    }
+    for place, make in enumerate(draw.choices([*weights], [*weights.values()], k=count)):
+        operation = make()
+        if draw.random() < CANCELLED_SHARE:
+            operation = ops.cancelled(operation, draw.choice([0, draw.random()]))
         placed.append((place, operation))
         if draw.random() < RESENT_SHARE:
             placed.append((place + draw.choice([0, draw.randint(1, 60)]), operation))
@@ -28,55 +76,82 @@ class _Maker:
     def __init__(self, draw, folder):
         self._draw = draw
         self._folder = folder
-        self._made = {}
+        self._slices, self._groups, self._workloads, self._drains = set(), {}, {}, []
+        self._pods = {pod.id: pod for pod in pods(*CUBES.items())}
 
     def on_a_slice(self):
         draw = self._draw
-        name, topology = f"s{draw.randrange(8)}", draw.choice(TOPOLOGIES)
-        if name not in self._made:
-            self._made[name] = True
-            repair = draw.choice(["swap", "swap", "reform", "none"])
-            return ops.create_slice(name, topology, queue=draw.random() < 0.5, repair=repair)
+        name, topology = draw.choice(NAMES), draw.choice(TOPOLOGIES)
+        if name not in self._slices:
+            if draw.random() < TIMING_OUT_SHARE:
+                return ops.create_slice(name, WHOLE_POD, queue=True, queue_timeout=draw.uniform(0.1, 1))
+            self._slices.add(name)
+            repair, spot = draw.choice(["swap", "swap", "reform", "none"]), draw.random() < SPOT_SHARE
+            waiting = draw.choice([{}, {}, {"queue": True}, {"queue": True, "queue_timeout": draw.uniform(0.1, 2)}])
+            return ops.create_slice(name, topology, repair=repair, spot=spot, **waiting)
         match draw.choice(["reconfigure"] * 3 + ["delete"] * 3 + ["repair"]):
             case "reconfigure":
                 return ops.reconfigure_slice(name, topology)
             case "repair":
                 return ops.repair_slice(name)
-        del self._made[name]
+        self._slices.remove(name)
         return ops.delete_slice(name)
 
     def on_a_group(self):
         draw = self._draw
-        name, template, size = f"g{draw.randrange(3)}", draw.choice(TEMPLATES), draw.randint(1, 4)
-        if name not in self._made:
-            self._made[name] = True
+        name, template, size = draw.choice(NAMES[:3]), draw.choice([*TEMPLATES]), draw.randint(1, 4)
+        if name not in self._groups:
+            self._groups[name] = size
             return ops.create_group(name, template, size)
         match draw.choice(["resize", "resize", "update", "update", "delete"]):
             case "resize":
                 return ops.resize_group(name, size)
             case "update":
                 return ops.update_group(name, template)
-        del self._made[name]
+        del self._groups[name]
+        return ops.delete_group(name)
+
+    def on_a_multi_host_group(self):
+        draw = self._draw
+        name, (topology, size) = draw.choice(NAMES[3:5]), draw.choice([*VMS_BY_TOPOLOGY.items()])
+        if name not in self._groups:
+            self._groups[name] = size
+            return ops.create_multi_host_group(name, draw.choice(["v1", "spot"]), size, topology)
+        if draw.random() < 0.6:
+            return ops.resize_group(name, draw.choice([0, self._groups[name]]))
+        del self._groups[name]
         return ops.delete_group(name)
 
     def on_a_workload(self):
-        name = f"w{self._draw.randrange(6)}"
-        if name not in self._made:
+        name = self._draw.choice(NAMES[:6])
+        if name not in self._workloads:
             manifests = ops.read_manifests(self._folder, self._manifest(name))
-            (self._made[name],) = manifests.workloads
+            (self._workloads[name],) = manifests.workloads
             return ops.apply_manifests(manifests)
         if self._draw.random() < 0.3:
-            return ops.finish_workload(self._made[name])
-        return ops.delete_workload(self._made.pop(name))
+            return ops.finish_workload(self._workloads[name])
+        return ops.delete_workloads(self._workloads.pop(name))
+
+    def on_a_drain(self):
+        draw = self._draw
+        if len(self._drains) > draw.randrange(MOST_DRAINS):
+            return ops.undrain(self._drains.pop(0))
+        pod = draw.choice([*self._pods.values()])
+        cube = find_part(self._pods, draw.choice(pod.units))
+        hosts = [part for part in parts_inside(pod, cube) if part.kind == "host"]
+        self._drains.append(draw.choice([cube, cube, draw.choice(hosts)]).id)
+        return ops.drain(self._drains[-1])
 
     def _manifest(self, name):
         draw = self._draw
         priority = draw.choice([None, "low", "high"])
-        pods, topology = draw.choice([(1, "2x2x1"), (8, "2x4x4"), (16, "4x4x4")])
+        count, topology = draw.choice([(1, "2x2x1"), (8, "2x4x4"), (16, "4x4x4")])
+        on_tpus = tpus(topology, **({SPOT: "true"} if draw.random() < SPOT_SHARE else {}))
         return draw.choice(
             [
                 job(name, draw.randint(1, 4), gpus(), draw.choice(["g1", "g2"]), priority),
-                job(name, pods, tpus(topology), draw.choice(["t1", "t2"]), priority),
-                job_set(name, 2, pods, tpus(topology)),
+                job(name, count, on_tpus, draw.choice(["t1", "t2"]), priority),
+                job_set(name, 2, count, on_tpus),
+                deployment(name, draw.randint(1, 3)),
             ]
         )

@@ -1,11 +1,13 @@
 """Requests as any Temporal client would send them, each with what it should leave behind."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from slicewright.adapters.manifests.reader import Reading
+from slicewright.client import MULTI_HOST
 from slicewright.domain.controllers.compute.inputs import ComputeCall, UpdateRequest
 from slicewright.domain.controllers.kubernetes.requests import ManifestRequest
+from slicewright.domain.controllers.maintenance import MaintenanceRequest
 from slicewright.domain.controllers.slices.inputs import CreateRequest, ReconfigureRequest, RepairRequest, SliceRequest
 from slicewright.domain.core.inputs import Request
 from slicewright.domain.model.compute.refs import Kind
@@ -13,6 +15,8 @@ from slicewright.domain.model.kubernetes.spec import Manifests
 from tests.support.manifests import saved
 
 GONE, THERE, ENDED = "gone", "there", "the end of"
+NEVER_FITS = "never-fits-"
+"""The names of the standing backlog's workloads begin with this."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class Operation:
     request: Request
     leaves: dict
     """The facts, as `audit.facts_of` names them, that hold if it succeeds and no later request changes them."""
+    cancel_after_seconds: float | None = None
+    """Its workflow is cancelled this long after it was started."""
 
     @property
     def id(self):
@@ -29,6 +35,10 @@ class Operation:
 
 def _operation(workflow, request, leaves):
     return Operation(workflow, request.model_copy(update={"request_id": uuid.uuid4().hex}), leaves)
+
+
+def cancelled(operation, after_seconds=0):
+    return replace(operation, cancel_after_seconds=after_seconds)
 
 
 def create_slice(name, topology, **options):
@@ -49,17 +59,34 @@ def delete_slice(name):
     return _operation("DeleteSlice", SliceRequest.of(name=name), {f"slice {name}": GONE})
 
 
+def drain(part):
+    return _operation("ChangeHardware", MaintenanceRequest.of(action="drain", part=part), {f"drain of {part}": THERE})
+
+
+def undrain(part):
+    return _operation("ChangeHardware", MaintenanceRequest.of(action="undrain", part=part), {f"drain of {part}": GONE})
+
+
 def _command(verb, name, kind=Kind.GROUP, **body):
     return ComputeCall.of(verb=verb, kind=kind, name=name, body=body)
 
 
-def create_template(name):
-    properties = {"machineType": "ct5p-hightpu-4t", "labels": {"release": name}}
+def create_template(name, **properties):
+    properties |= {"machineType": "ct5p-hightpu-4t", "labels": {"release": name}}
     return _operation("ChangeCompute", _command("insert", name, Kind.TEMPLATE, properties=properties), {})
 
 
-def create_group(name, template, size):
-    command = _command("insert", name, instanceTemplate=template, targetSize=size)
+def create_policy(topology):
+    policy = {"type": "HIGH_THROUGHPUT", "acceleratorTopology": topology}
+    return _operation("ChangeCompute", _command("insert", f"slice-{topology}", Kind.POLICY, workloadPolicy=policy), {})
+
+
+def create_multi_host_group(name, template, size, topology):
+    return create_group(name, template, size, **MULTI_HOST, resourcePolicies={"workloadPolicy": f"slice-{topology}"})
+
+
+def create_group(name, template, size, **fields):
+    command = _command("insert", name, instanceTemplate=template, targetSize=size, **fields)
     return _operation("ChangeCompute", command, {f"size of {name}": size, f"template of {name}": template})
 
 
@@ -93,14 +120,15 @@ def finish_workload(spec):
     )
 
 
-def delete_workload(spec):
-    request = ManifestRequest(action="delete", manifests=Manifests(workloads=(spec,)))
-    return _operation("ChangeManifests", request, {f"workload {spec.key}": GONE})
+def delete_workloads(*specs):
+    request = ManifestRequest(action="delete", manifests=Manifests(workloads=specs))
+    return _operation("ChangeManifests", request, {f"workload {spec.key}": GONE for spec in specs})
 
 
 def deletions(fleet):
+    specs = [workload.spec for workload in fleet.cluster.workloads.values()]
     return [
         *(delete_slice(name) for name, slice_ in fleet.slices.items() if not slice_.spec.owner),
         *(delete_group(group.ref.name) for group in fleet.compute.groups.values()),
-        *(delete_workload(workload.spec) for workload in fleet.cluster.workloads.values()),
+        *([delete_workloads(*specs)] if specs else []),
     ]

@@ -18,7 +18,8 @@ from tests.support.live import until
 from tests.support.postgres import LocalPostgres
 from tests.support.processes import COMMAND
 
-FLEET = ("--pod", "v5p,cubes=8", "--pod", "tpu7x,cubes=3")
+CUBES = {"v5p": 10, "tpu7x": 3}
+FLEET = [f"--pod={accelerator},cubes={cubes}" for accelerator, cubes in CUBES.items()]
 POOL = ("--pool", "a3-ultragpu-8g,name=gpus,blocks=1,subblocks=2,hosts=4")
 
 

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from tests.chaos.aftermath import findings_after
 from tests.chaos.audit import accepted, check_some_were_accepted, outcomes_of_changes
 from tests.chaos.caller import Caller
+from tests.chaos.happenings import check_enough_happened, count_happenings
 from tests.chaos.havoc import Havoc
 from tests.chaos.mix import groundwork, mix
+from tests.chaos.opening import play_opening
 from tests.chaos.rig import open_rig
 
 CALLERS = 6
@@ -32,6 +34,7 @@ async def run_chaos(folder, store, *, seed, operations, workers=3, operations_pe
     async with open_rig(folder, store, workers=workers) as rig:
         caller, havoc = Caller(rig.connection), Havoc(rig, longest_blow_seconds)
         await asyncio.gather(*map(caller.send, groundwork(folder)))
+        await play_opening(rig, caller)
         plan, remaining = havoc.plan(draw, len(script), operations_per_blow), enumerate(script)
 
         async def call():
@@ -50,12 +53,15 @@ async def run_chaos(folder, store, *, seed, operations, workers=3, operations_pe
         if outcomes["failed"] > outcomes["succeeded"] + FEW:
             findings.append(f"most creations and reconfigurations failed: {dict(outcomes)}")
         findings += check_some_were_accepted(records, caller.receipts)
+        happenings = count_happenings(records)
+        findings += check_enough_happened(happenings, operations)
         figures = {
             "operations": len(ids),
             "accepted": sum(record.request_id in ids for record in accepted(records, caller.receipts)),
             "sent again on purpose": len(script) - len(ids),
             "workflows started again in all": caller.receipts.sends - len(caller.receipts.sent),
             **{f"creations and reconfigurations {how}": count for how, count in outcomes.items()},
+            **happenings,
             **havoc.dealt,
             "events": len(records),
         }

@@ -205,6 +205,13 @@ async def test_failed_creations_are_counted(bench):
     }
 
 
+async def test_the_audit_notices_a_cancelled_workflow_whose_request_stands(bench):
+    await bench.carry_out(create_slice("s", "4x4x4"))
+    (record,) = bench.receipts.acknowledged
+    bench.receipts.cancelled[record.author.workflow_id] = True
+    assert "was cancelled, and the request stands" in "\n".join(bench.findings())
+
+
 async def test_a_kind_of_request_that_is_always_refused_is_noticed(bench):
     def findings():
         return list(check_some_were_accepted(list(bench.journal.records()), bench.receipts))

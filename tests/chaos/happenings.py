@@ -1,0 +1,64 @@
+"""What the log shows to have really happened in a run. The audit also passes a run in which little did."""
+
+from collections import Counter
+
+from slicewright.domain.model.compute.events import GroupConfigured
+from slicewright.domain.model.fleet import Fleet
+from slicewright.domain.model.kubernetes.events import WorkloadStopping
+from slicewright.domain.model.slices import events
+from tests.chaos.audit import is_withdrawal
+from tests.chaos.mix import BACKLOG
+from tests.chaos.operations import NEVER_FITS
+
+MULTI_HOST = "multi-host groups formed"
+PREEMPTED = "Spot slices preempted"
+MOVED = "slices moved off a drain"
+WITHDRAWN = "changes undone by a cancellation"
+NAMESAKES = "slices requested beside a namesake's"
+TIMED_OUT = "queue timeouts passed"
+STOOD = "workloads that waited throughout"
+LEAST_PER_THOUSAND = {MULTI_HOST: 5, PREEMPTED: 10, MOVED: 3, WITHDRAWN: 5, NAMESAKES: 50, TIMED_OUT: 3}
+"""The mix has to add this many to the opening's one. They are far below what runs do."""
+
+
+def count_happenings(records):
+    fleet, counts = Fleet(), Counter()
+    for record in records:
+        counts.update(_happenings(fleet, record.event))
+        fleet.apply([record])
+    return counts
+
+
+def _happenings(fleet, event):
+    match event:
+        case events.SliceActivated():
+            slice_ = fleet.slices[event.name]
+            if slice_.spec.owner_of_kind("group") and slice_.spec.shape.vm_count > 1 and slice_.change_kind == "create":
+                yield MULTI_HOST
+            if slice_.change.reason.startswith("moving off"):
+                yield MOVED
+        case events.SliceFailed(preempted=True):
+            yield PREEMPTED
+        case events.QueueTimeoutPassed():
+            yield TIMED_OUT
+        case events.SliceRequested():
+            kind, name = _user_of(event.name, event.spec)
+            users = (_user_of(each.name, each.spec) for each in fleet.slices.values())
+            if any(other_name == name and other_kind != kind for other_kind, other_name in users):
+                yield NAMESAKES
+        case WorkloadStopping(fate="deleted") if event.subject.startswith(NEVER_FITS):
+            if fleet.cluster.workloads[event.key].waiting_for:
+                yield STOOD
+        case _ if is_withdrawal(fleet, event):
+            yield "rollouts paused by a cancellation" if isinstance(event, GroupConfigured) else WITHDRAWN
+
+
+def _user_of(name, spec):
+    return (spec.owner.kind, spec.owner.name) if spec.owner else ("slice", name)
+
+
+def check_enough_happened(counts, operations):
+    least = {name: 1 + rate * operations // 1_000 for name, rate in LEAST_PER_THOUSAND.items()} | {STOOD: BACKLOG}
+    for name, count in least.items():
+        if counts[name] < count:
+            yield f"the run proves too little: {counts[name]} {name}, of at least {count}"
