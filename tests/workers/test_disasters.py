@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 from temporalio.client import WorkflowExecutionStatus
 
+from slicewright.activities.log_writer import LogWriter
 from slicewright.adapters.event_store.snapshots import restore_snapshot, take_snapshot
 from slicewright.workers import watcher
 from tests.chaos import operations as ops
@@ -107,7 +108,8 @@ async def test_a_reconciler_that_no_worker_can_advance_makes_way_for_a_new_run(r
     monkeypatch.setattr(watcher, "TASK_QUEUE", "served-by-nobody")
     monkeypatch.setattr(watcher, "RECONCILE_TIMEOUT", timedelta(seconds=1))
     temporal = (await rig.connection.launcher()).temporal
-    await watcher.Watcher(temporal, None, timedelta(seconds=1))._reconcile()
+    writer = LogWriter(rig.connection.journal, rig.connection.fabric, None)
+    await watcher.Watcher(temporal, writer, timedelta(seconds=1))._reconcile()
 
     async def has_timed_out():
         return (await temporal.get_workflow_handle("stuck").describe()).status is WorkflowExecutionStatus.TIMED_OUT
