@@ -18,7 +18,7 @@ NAMESAKES = "slices requested beside a namesake's"
 TIMED_OUT = "queue timeouts passed"
 STOOD = "workloads that waited throughout"
 LEAST_PER_THOUSAND = {MULTI_HOST: 5, PREEMPTED: 10, MOVED: 3, WITHDRAWN: 5, NAMESAKES: 50, TIMED_OUT: 3}
-"""The mix has to add this many to the opening's one. They are far below what runs do."""
+"""The mix has to add this many to the opening's one. Each is at most half of what runs have done."""
 
 
 def count_happenings(records):
