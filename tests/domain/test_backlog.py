@@ -16,8 +16,10 @@ from slicewright.domain.controllers.kubernetes import admission, controller, pre
 from slicewright.domain.controllers.kubernetes.controller import WORKLOADS
 from slicewright.domain.core.events import Author
 from slicewright.domain.model.fleet import Fleet
-from slicewright.domain.model.kubernetes.events import WorkloadAdmitted, WorkloadsTried
+from slicewright.domain.model.kubernetes.backlog import empty_bucket_for
+from slicewright.domain.model.kubernetes.events import WorkloadAdmitted, WorkloadBlocked, WorkloadsTried
 from slicewright.domain.model.transaction import Transaction
+from slicewright.domain.scheduling.flavors import Blocked
 from slicewright.domain.scheduling.nodes.simulated import node_names
 from slicewright.domain.scheduling.quota import usage_of
 from slicewright.domain.views.kubernetes import view_workload
@@ -40,6 +42,12 @@ def decisions(records):
 def reasons(fleet):
     views = (view_workload(fleet, each) for each in fleet.cluster.workloads.values())
     return {view.name: (view.state, view.waiting_for, NAME_NUMBER.sub("", view.reason)) for view in views}
+
+
+def logged_reasons(fleet):
+    """The exhaustive controller logs every change of a reason, so its own need no working out."""
+    with patch(f"{view_workload.__module__}.present_obstacle", lambda _, each: Blocked(each.waiting_for, each.reason)):
+        return reasons(fleet)
 
 
 def to_the_end(fleet, now, reconcile, per_pass=inf):
@@ -99,12 +107,12 @@ def test_every_pass_decides_what_an_exhaustive_one_would(seed, tmp_path, monkeyp
             slowly, passes = to_the_end(before, transaction.now, WORKLOADS.reconcile, per_pass=1)
             at_once, _ = to_the_end(before, transaction.now, exhaustive)
             assert sorted(decisions(slowly.records)) == sorted(decisions(at_once.records))
-            assert admitted(slowly.records) == admitted(at_once.records)
+            assert admitted_by_scope(slowly) == admitted_by_scope(at_once)
             tally["passes that the budget cut"] += passes > 3
         WORKLOADS.reconcile(transaction)
         assert decisions(transaction.records[start:]) == decisions(expected.records)
         if not WORKLOADS.next_due_at(transaction.fleet) and not decisions(expected.records):
-            assert reasons(transaction.fleet) == reasons(expected.fleet)
+            assert reasons(transaction.fleet) == logged_reasons(expected.fleet)
             tally["passes with nothing to do"] += bool(before.cluster.backlog.buckets) and before is transaction.fleet
 
     checked = [replace(each, reconcile=both) if each is WORKLOADS else each for each in deciding.CONTROLLERS]
@@ -126,6 +134,15 @@ def test_every_pass_decides_what_an_exhaustive_one_would(seed, tmp_path, monkeyp
 
 def admitted(records):
     return [record.event.key for record in records if isinstance(record.event, WorkloadAdmitted)]
+
+
+def admitted_by_scope(transaction):
+    """Only workloads that compete have an order to keep."""
+    cluster, order = transaction.fleet.cluster, {}
+    for key in admitted(transaction.records):
+        for scope in empty_bucket_for(cluster.workloads[key].spec, cluster.queues, on_listed_nodes=False).scopes:
+            order.setdefault(scope, []).append(key)
+    return order
 
 
 @pytest.fixture
@@ -226,3 +243,44 @@ def test_totals_spare_a_trial_for_each_victim(tmp_path, calls, pods, nominal, re
     evicted = [each for each in world.fleet.cluster.workloads.values() if each.evictions]
     assert len(evicted) == 30
     assert calls["try_to_admit"] <= 4
+
+
+def fragmented(tmp_path):
+    """Return a world in which six different Jobs have enough free chips of v6e, and no place."""
+    world = WorkloadWorld(tmp_path, ("v6e", None, 2), "v5e")
+    for name, shape in (("a", "8x16"), ("b", "8x16"), ("c", "8x16"), ("d", "2x2")):
+        world.create(name, "v6e", shape)
+    world.start_delete("b")
+    world.start_delete("c")
+    world.settle()
+    jobs = [job(f"big{n}", 64, tpus("16x16", accelerator="tpu-v6e-slice")) for n in range(6)]
+    for n, each in enumerate(jobs):
+        each["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"] = f"{100 + n}Mi"
+    world.apply(*jobs)
+    assert world.workload("big5").waiting_for == "fragmentation"
+    return world
+
+
+def test_churn_uses_up_the_budget_only_of_those_that_compete(tmp_path, calls):
+    world = fragmented(tmp_path)
+    world.controllers = [each for each in deciding.CONTROLLERS if each is not WORKLOADS]
+    world.checks_the_agenda = False
+    world.start_create("churn", "v6e", "2x2")
+    rival = job("rival", 1, tpus("2x2", accelerator="tpu-v6e-slice"))
+    world.apply(rival, job("other", 1, tpus("2x2", accelerator="tpu-v5-lite-podslice")), settle=False)
+    transaction = Transaction(world.fleet, world.now, Author())
+    transaction.steps.per_pass = 2 * admission.STEPS_PER_TRY
+    calls.clear()
+    WORKLOADS.reconcile(transaction)
+    assert (admitted(transaction.records), calls["_try"]) == (["default/Job/other"], 3)
+    rest, _ = to_the_end(transaction.fleet, world.now, WORKLOADS.reconcile)
+    assert admitted(rest.records) == ["default/Job/rival"]
+
+
+def test_a_wait_is_logged_once_and_read_with_present_numbers(tmp_path):
+    world = fragmented(tmp_path)
+    assert "380 chips are free" in world.workload("big0").reason
+    world.create("churn", "v6e", "2x2")
+    assert "376 chips are free" in world.workload("big0").reason
+    logged = [each.event for each in world.records if isinstance(each.event, WorkloadBlocked)]
+    assert [each.cause for each in logged if each.key.endswith("/big0")] == ["fragmentation"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from heapq import merge
-from itertools import count, repeat
+from itertools import count, repeat, takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -20,7 +20,7 @@ from ...scheduling.totals import lacks_chips, needed_chips
 from .checks import problems_of
 from .placing import try_to_admit
 from .preemption import Preemption, seniority
-from .retrying import buckets_to_visit, still_blocked
+from .retrying import rivals_to_visit, still_blocked
 from .stopping import stop
 
 MAX_CYCLES = 100
@@ -64,20 +64,33 @@ class _Progress:
     least_chips: set[int | None] = field(default_factory=set[int | None])
 
 
+@dataclass(slots=True)
+class _Budget:
+    """Buckets that compete share one budget, so they keep their order and hold up no others."""
+
+    steps_left: float
+    has_cut_cycle: bool = False
+
+
 def admit_workloads(transaction: Transaction) -> None:
-    """Run one pass. Whatever its budget does not reach stays due, for the next."""
-    last_step = transaction.steps.taken + transaction.steps.per_pass
+    """Run one pass. Whatever its budgets do not reach stays due, for the next."""
+    budgets: dict[str, _Budget] = {}
     for _ in range(MAX_CYCLES):
-        buckets = buckets_to_visit(transaction.fleet)
-        if not buckets or _Cycle(transaction, buckets, last_step).run():
+        buckets = list[Bucket]()
+        for rivals in rivals_to_visit(transaction.fleet):
+            left = (budgets[each.name].steps_left for each in rivals if each.name in budgets)
+            budget = _Budget(min(left, default=transaction.steps.per_pass))
+            budgets.update((each.name, budget) for each in rivals)
+            buckets += rivals
+        if not buckets or _Cycle(transaction, buckets, budgets).run():
             return
 
 
 class _Cycle:
-    def __init__(self, transaction: Transaction, buckets: list[Bucket], last_step: float) -> None:
+    def __init__(self, transaction: Transaction, buckets: list[Bucket], budgets: dict[str, _Budget]) -> None:
         self._transaction = transaction
         self._buckets = buckets
-        self._last_step = last_step
+        self._budgets = budgets
         self._queues = transaction.fleet.cluster.queues.cluster_queues
         self._holds: list[_Hold] = []
         self._progress: dict[str, _Progress] = {}
@@ -95,18 +108,22 @@ class _Cycle:
             if index < self._count_still_blocked(bucket):
                 self._set_aside(workload, bucket, bucket.least_chips, is_held=bool(hold))
                 continue
-            if self._transaction.steps.taken >= self._last_step:
-                break
+            budget, steps_before = self._budgets[bucket.name], self._transaction.steps.taken
+            if budget.steps_left <= 0:
+                budget.has_cut_cycle = True
+                continue
             outcome = (
                 _Refusal(Blocked("queue", hold), is_held=True)
                 if hold
                 else self._try_once_for_class(workload, queue, bucket)
             )
+            has_stopped_victims = isinstance(outcome, _Refusal) and self._refuse(workload, outcome)
+            budget.steps_left -= self._transaction.steps.taken - steps_before
             if isinstance(outcome, Transaction):
                 self._transaction.adopt(outcome)
                 self._forget_answers()
                 continue
-            if self._refuse(workload, outcome):
+            if has_stopped_victims:
                 return False
             latest = self._transaction.fleet.cluster.workloads[entry.key]
             if latest.has_preempted != workload.has_preempted:
@@ -119,7 +136,8 @@ class _Cycle:
     def _in_order(self) -> Iterator[_Place]:
         by_queue: dict[str | None, list[Iterator[_Place]]] = {}
         for bucket in self._buckets:
-            by_queue.setdefault(bucket.queue, []).append(map(_Place, bucket.entries, count(), repeat(bucket)))
+            places = map(_Place, bucket.entries, count(), repeat(bucket))
+            by_queue.setdefault(bucket.queue, []).append(takewhile(self._is_in_reach, places))
         waiting = {name: merge(*places) for name, places in by_queue.items()}
         heads = {name: next(places) for name, places in waiting.items()}
 
@@ -129,9 +147,13 @@ class _Cycle:
 
         while heads:
             name = min(heads, key=order) if len(heads) > 1 else next(iter(heads))
-            yield heads.pop(name)
+            if self._is_in_reach(head := heads.pop(name)):
+                yield head
             if following := next(waiting[name], None):
                 heads[name] = following
+
+    def _is_in_reach(self, place: _Place) -> bool:
+        return not self._budgets[place.bucket.name].has_cut_cycle
 
     def _would_borrow(self, entry: BacklogEntry, queue: str) -> bool:
         fleet = self._transaction.fleet
@@ -162,7 +184,7 @@ class _Cycle:
     def _refuse(self, workload: Workload, refusal: _Refusal) -> bool:
         """Log why the workload waits, and stop its victims. Return whether any of them was still running."""
         blocked, position = refusal.blocked, workload.position
-        if blocked and (blocked, refusal.is_held) != (Blocked(workload.waiting_for, workload.reason), workload.is_held):
+        if blocked and _is_news(workload, blocked, refusal):
             event = WorkloadBlocked(
                 workload.spec.key, blocked.waiting_for, blocked.reason, bool(refusal.victims), refusal.is_held
             )
@@ -225,6 +247,15 @@ def _try(
         names = listed([each.spec.name for each in victims])
         outcome = Blocked("queue", f"it has preempted {names}, which must stop first.")
     return _Refusal(outcome, 0, tuple(victims))
+
+
+def _is_news(workload: Workload, blocked: Blocked, refusal: _Refusal) -> bool:
+    """Say whether the workload waits for something other than what the log says."""
+    logged = workload.waiting_for, workload.is_held, workload.has_preempted
+    if logged != (blocked.waiting_for, refusal.is_held, bool(refusal.victims)):
+        return True
+    # These reasons name the hold or the victims. The others have counts, which `present_obstacle` works out anew.
+    return not workload.did_not_fit and blocked.reason != workload.reason
 
 
 def _equivalence_class(spec: WorkloadSpec) -> bytes:
