@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Integer, MetaData, Table, inspect, select
+from sqlalchemy import Column, Connection, Executable, Integer, MetaData, Table, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from ..domain.core.errors import StorageBusy, StorageError
@@ -63,6 +63,14 @@ class Database:
             if self._dialect.may_pass(error):
                 raise StorageBusy(f"{self._location} cannot be used for now: {reason}.") from error
             raise StorageError(f"{self._location} cannot be used: {reason}.") from error
+
+    def plain_rows(self, query: Executable, parameters: Mapping[str, object]) -> Sequence[Any]:
+        """Return the driver's own tuples. To wrap each in SQLAlchemy's `Row` would take a tenth of a replay's time."""
+        with self.reading() as connection, connection.execute(query, parameters) as result:
+            try:
+                return result.cursor.fetchall()
+            except connection.dialect.loaded_dbapi.Error as error:
+                raise DBAPIError(None, None, error) from error
 
     @contextmanager
     def snapshot(self) -> Generator[Connection]:

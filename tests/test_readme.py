@@ -65,6 +65,7 @@ def test_writing_the_examples_again_keeps_a_users_changes(cli):
 
 
 @pytest.mark.slicewright(pods=["v6e"])
+@pytest.mark.slow
 def test_the_commands_of_the_groups_page_work(slicewright_stack, cli):
     for line in commands_in((ROOT / "docs/groups.md").read_text()):
         cli(line)

@@ -172,8 +172,7 @@ class SqlEventStore:
         }
 
     def _records(self, query: Any, **parameters: object) -> list[Record]:
-        with self.database.reading() as connection:
-            rows: Sequence[Any] = connection.execute(query, parameters).all()
+        rows = self.database.plain_rows(query, parameters)
         records: list[Record] = []
         decode, last_time_us, time, author = self._codec.decode, 0, EPOCH, Author()
         for at, time_us, kind, version, flow, run, cause, request, data in rows:

@@ -167,6 +167,7 @@ def test_a_file_that_is_no_profile_says_what_it_is(tmp_path, data, said):
     assert said in read(tmp_path, data).error
 
 
+@pytest.mark.slow
 def test_damage_anywhere_gives_an_error_or_a_table_and_never_an_exception(tmp_path):
     outcomes = Counter()
 

@@ -85,6 +85,7 @@ def test_the_commands_of_the_estimates_page_give_what_it_says(run):
         assert json.loads(run(f"{line} --json").stdout)["bottleneck"]
 
 
+@pytest.mark.slow
 def test_without_a_stack_a_temporary_one_is_used_and_its_results_are_kept(shell):
     scratch = shell.folder / "tmp"
     scratch.mkdir()

@@ -73,6 +73,7 @@ def placements(folder, **scenario):
     ]
 
 
+@pytest.mark.slow
 def test_the_parts_add_up_to_the_whole_and_every_policy_meets_the_same_jobs_and_faults(tmp_path):
     results = outcomes(tmp_path, **STORMY, seeds=3, policies=POLICIES)
     for outcome in results:
@@ -390,6 +391,7 @@ TABLE = {
 
 
 @pytest.mark.parametrize("chips", TABLE)
+@pytest.mark.slow
 def test_availability_matches_the_table_for_a_v4_pod_within_a_point(chips):
     for host_availability, expected in zip((0.99, 0.995, 0.999), TABLE[chips], strict=True):
         result = simulate_availability("v4", chips, host_availability)

@@ -78,6 +78,7 @@ def test_the_guard_refuses_before_any_lookup_or_connection_is_made(monkeypatch):
     assert reached == ["127.0.0.1"] * 2
 
 
+@pytest.mark.slow
 async def test_the_example_rolls_a_group(live):
     example = Path(loopback_guard.__file__).with_name("rolling_update.py")
     process = await asyncio.create_subprocess_exec(sys.executable, example, live.http, stdout=asyncio.subprocess.PIPE)

@@ -77,6 +77,7 @@ async def test_a_page_of_the_server_itself_may_call_it(live):
     ] == "DONE"
 
 
+@pytest.mark.slow
 def test_with_a_token_all_but_the_health_check_need_it(shell, cli, monkeypatch):
     token = "a-secret-of-some-length"
     up = shell.up("--pod", "v6e", SLICEWRIGHT_HTTP_TOKEN=token)

@@ -163,6 +163,7 @@ async def test_a_failed_preflight_moves_to_other_cubes(live):
     assert (await live.slices.create("train", "v5p", "4x4x4")).cubes == ["v5p-p0-c003"]
 
 
+@pytest.mark.slow
 async def test_a_caller_is_not_kept_waiting_while_the_way_back_fails_too(live):
     await live.slices.create(**TRAIN)
     await live.faults.inject("command", "start", effect="error")

@@ -108,6 +108,7 @@ async def test_a_newer_request_overtakes_a_running_rollout(live, overtake, messa
     assert message in (await failure_of(handle)).message
 
 
+@pytest.mark.slow
 async def test_timers_move_a_group_on_with_nobody_asking(live):
     await serving(live, 1)
     await live.groups.update("g", "v2", min_ready_seconds=1)

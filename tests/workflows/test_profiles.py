@@ -91,6 +91,7 @@ async def test_a_long_batch_continues_as_new_with_bounded_concurrency_and_small_
     assert most == 2
 
 
+@pytest.mark.slow
 async def test_a_repair_goes_on_while_every_parser_is_stuck_and_a_cancelled_batch_is_logged(live, tmp_path):
     await live.client.profiles.analyze(many_files(tmp_path / "warm", 30, "warm"))
     stuck = parsers(psutil.Process())

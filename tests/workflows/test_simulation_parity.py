@@ -1,3 +1,5 @@
+import pytest
+
 from slicewright.client import Client, simulate
 from tests.support.live import instrument, live_stack, until
 from tests.support.scenarios import written
@@ -21,6 +23,7 @@ async def placements(client):
     ]
 
 
+@pytest.mark.slow
 async def test_the_simulator_and_the_live_stack_make_the_same_placements(temporal_binary, tmp_path):
     """The hours between steps leave the simulated fleet at rest, as the live one is before each."""
     path = written(

@@ -52,6 +52,7 @@ async def test_applied_workloads_run_wait_are_preempted_and_outlive_a_killed_sta
 
 
 @pytest.mark.slicewright(pools=[POOL])
+@pytest.mark.slow
 def test_the_fleets_nodes_can_be_piped_into_a_plan(slicewright_stack, cli):
     nodes = cli("nodes").stdout
     files = [str(EXAMPLES / "gpu-queue.yaml"), str(EXAMPLES / "gpu-levels.yaml")]
