@@ -67,6 +67,7 @@ class Database:
     def plain_rows(self, query: Executable, parameters: Mapping[str, object]) -> Sequence[Any]:
         """Return the driver's own tuples. To wrap each in SQLAlchemy's `Row` would take a tenth of a replay's time."""
         with self.reading() as connection, connection.execute(query, parameters) as result:
+            assert result.cursor is not None
             try:
                 return result.cursor.fetchall()
             except connection.dialect.loaded_dbapi.Error as error:

@@ -40,6 +40,6 @@ def simulated_month() -> None:
             events.add(count)
             return Cost(float(seconds), 0)
 
-        ours, theirs = medians(partial(run, now), partial(run, then))
+        ours, theirs = medians(partial(run, now), partial(run, then), runs=7)
     assert len(events) == 1, f"the two versions logged different numbers of events: {events}"
     report("30 simulated days, over release 0.1.0", ours.seconds, theirs.seconds, "CPU-s", at_most=0.6)

@@ -45,9 +45,9 @@ def measure(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
     return Cost(time.perf_counter() - started, sum(peaks_kb.values()) / 1_024)
 
 
-def medians(*sides: Callable[[], Cost]) -> list[Cost]:
+def medians(*sides: Callable[[], Cost], runs: int = RUNS) -> list[Cost]:
     """Return each side's median cost. The sides take turns, so that a slow spell of the machine hits them all."""
-    rounds = [[side() for side in sides] for _ in range(RUNS)]
+    rounds = [[side() for side in sides] for _ in range(runs)]
     return [Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 
 

@@ -24,6 +24,7 @@ def replay() -> None:
             ours, theirs = medians(
                 lambda: _cpu_time(lambda: stores.journal.at(EVENTS, use_snapshot=False).position),
                 lambda: _cpu_time(lambda: library_replay.replay(library)),
+                runs=9,
             )
     rates = EVENTS / ours.seconds, EVENTS / theirs.seconds
     report(
